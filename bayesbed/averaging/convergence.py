@@ -1,0 +1,49 @@
+"""Whether a NUTS run can be trusted."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import xarray as xr
+
+MAX_RHAT = 1.01
+MIN_ESS = 400
+
+
+def varying(draws: xr.Dataset) -> xr.Dataset:
+    """One scalar variable for each quantity, named as in `coef[gru]`, without those that never move."""
+    flat = {}
+    for name, values in draws.items():
+        if "member" in values.dims:
+            flat |= {f"{name}[{m}]": values.sel(member=m, drop=True) for m in values["member"].to_numpy()}
+        else:
+            flat[str(name)] = values
+    return xr.Dataset({name: values for name, values in flat.items() if np.ptp(values.to_numpy()) > 1e-12})
+
+
+@dataclass(frozen=True)
+class Convergence:
+    """The worst value of each diagnostic over the quantities watched."""
+
+    rhat: float
+    ess: float
+    divergences: int
+
+    @classmethod
+    def of(cls, draws: xr.Dataset, sample_stats: xr.Dataset) -> Self:
+        import arviz_stats as azs
+
+        draws, divergences = varying(draws), int(sample_stats["diverging"].sum())
+        if not draws.data_vars:
+            return cls(np.inf, 0, divergences)
+        rhat, ess = azs.rhat(draws).to_dataarray().max(), azs.ess(draws).to_dataarray().min()
+        return cls(float(rhat), float(ess), divergences)
+
+    @property
+    def problems(self) -> list[str]:
+        found = {
+            f"{self.divergences} divergent transitions": self.divergences > 0,
+            f"R-hat is {self.rhat:.3f}, and should be below {MAX_RHAT}": not self.rhat < MAX_RHAT,
+            f"the effective sample size is {self.ess:.0f}, and should be above {MIN_ESS}": not self.ess > MIN_ESS,
+        }
+        return [message for message, present in found.items() if present]

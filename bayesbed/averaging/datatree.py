@@ -1,0 +1,75 @@
+"""Draws from either engine as the DataTree that ArviZ reads.
+
+The priors on the intercept and σ are improper and the likelihood is a potential, so PyMC cannot
+produce the prior, predictive and log-likelihood groups. They are computed here.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from bayesbed.averaging.posterior import Posterior
+from bayesbed.averaging.predictive import log_density
+
+MOST_ROWS = 400
+
+
+def chains(draws: dict[str, np.ndarray], names: tuple[str, ...], count: int) -> xr.Dataset:
+    """Independent draws, dealt into chains."""
+    dims = ("chain", "draw", "member")
+    variables = {k: (dims[: v.ndim + 1], v.reshape(count, -1, *v.shape[1:])) for k, v in draws.items()}
+    length = len(draws["coef"]) // count
+    return xr.Dataset(variables, {"chain": np.arange(count), "draw": np.arange(length), "member": list(names)})
+
+
+def stacked(draws: xr.Dataset) -> tuple[np.ndarray, np.ndarray, np.ndarray, Any]:
+    """Intercept, coefficients, σ and ν (None under normal noise), with the chains end to end."""
+    sigma = draws["sigma"].to_numpy().ravel()
+    intercept = draws["intercept"].to_numpy().ravel() if "intercept" in draws else np.zeros(len(sigma))
+    nu = draws["nu"].to_numpy().ravel() if "nu" in draws else None
+    return intercept, draws["coef"].to_numpy().reshape(len(sigma), -1), sigma, nu
+
+
+def observation_groups(
+    draws: xr.Dataset, rows: np.ndarray, y: np.ndarray, weights: np.ndarray, rng: np.random.Generator
+) -> dict[str, xr.Dataset]:
+    """The predictive, log-likelihood and data groups for centred rows."""
+    intercept, coef, sigma, nu = stacked(draws)
+    location, scale = intercept[:, None] + coef @ rows.T, sigma[:, None] / np.sqrt(weights)
+    df = None if nu is None else nu[:, None]
+    noise = rng.standard_normal(location.shape) if df is None else rng.standard_t(df, location.shape)
+    coords = {"chain": draws["chain"], "draw": draws["draw"], "row": np.arange(len(y))}
+
+    def group(values: np.ndarray) -> xr.Dataset:
+        return xr.Dataset({"y": (tuple(coords), values.reshape(*draws["sigma"].shape, -1))}, coords)
+
+    return {
+        "posterior_predictive": group(location + scale * noise),
+        "log_likelihood": group(log_density((y - location) / scale, df) - np.log(scale)),
+        "observed_data": xr.Dataset({"y": ("row", y)}, {"row": coords["row"]}),
+    }
+
+
+def assemble(
+    posterior: Posterior,
+    groups: dict[str, xr.Dataset],
+    draw_g: Callable[[np.ndarray, np.random.Generator], np.ndarray],
+    seed: int,
+) -> xr.DataTree:
+    """Add the other groups, on at most MOST_ROWS rows. The prior is drawn at the posterior mean of σ²."""
+    problem, space, rng = posterior.problem, posterior.space, np.random.default_rng([seed, 1])
+    shown = problem.thinned(MOST_ROWS)
+    groups = groups | observation_groups(groups["posterior"], shown.X - problem.x_mean, shown.y, shown.weights, rng)
+    models = rng.choice(len(space.size), 1000, p=np.exp(space.log_prior))
+    g = draw_g(models, rng)
+    noise = np.einsum("dij,dj->di", space.basis(models), rng.standard_normal((len(g), len(problem.names))))
+    coef = problem.prior_mean + np.sqrt(g * posterior.sigma2_mean)[:, None] * noise
+    prior = {"coef": coef, "included": space.includes(models).astype(float)}
+    if "log_g" in groups["posterior"]:
+        prior |= {"log_g": np.log(g), "shrinkage": g / (1 + g)}
+    constant = {"forecast": (("row", "member"), shown.X), "weight": ("row", shown.weights)}
+    groups["prior"] = chains(prior, problem.names, 1)
+    groups["constant_data"] = xr.Dataset(constant, {"row": np.arange(len(shown.y)), "member": list(problem.names)})
+    return xr.DataTree.from_dict(groups)

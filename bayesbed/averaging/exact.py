@@ -1,0 +1,205 @@
+"""The closed form. A hierarchical g is integrated out by the trapezoid rule in log g.
+
+The integrand is smooth and decays exponentially both ways, so that rule converges geometrically, and it
+works with logarithms where the hypergeometric form overflows.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from bayesbed.averaging.posterior import Posterior
+from bayesbed.averaging.predictive import Components
+from bayesbed.averaging.priors import Prior
+from bayesbed.averaging.problem import Problem
+from bayesbed.averaging.spaces import Space
+from bayesbed.errors import InputError
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+_NEGLIGIBLE = 1e-15
+_MODELS_AT_ONCE = 256
+
+
+@dataclass(frozen=True, eq=False)
+class _Conditional:
+    """g given each model: a point mass, or weights on a grid of log g that all models share."""
+
+    problem: Problem
+    prior: Prior
+    space: Space
+
+    def point(self) -> np.ndarray:
+        problem, space = self.problem, self.space
+        if self.prior.g != "eb":
+            return np.full(len(space.size), self.prior.fixed_g(problem.n, len(problem.names)))
+        f = (1 - space.unexplained) * (problem.df - space.size) / np.maximum(space.size, 1)
+        return np.maximum(f / np.maximum(space.unexplained, 1e-300) - 1, 0) * np.isfinite(space.log_prior)
+
+    def grid(self, refine: int = 1) -> np.ndarray:
+        """The integrand's peak narrows as models grow, and moves right as their fit improves."""
+        closest = self.space.unexplained[np.isfinite(self.space.log_prior)].min()
+        step = 1.2 / np.sqrt(self.space.size.max() + 8) / refine
+        return np.arange(-22, np.log(self.problem.n / closest) + 24, step)
+
+    def log_bayes_factor(self, g: np.ndarray, size: np.ndarray, unexplained: np.ndarray) -> np.ndarray:
+        df = self.problem.df
+        return (df - size) / 2 * np.log1p(g) - df / 2 * np.log1p(g * unexplained)
+
+    def integrate(self, models: np.ndarray, grid: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """Blocks of models, with their log Bayes factors and their weights (model, node)."""
+        log_prior = self.prior.log_density(grid, self.problem.n) + np.log(grid[1] - grid[0])
+        g, space = np.exp(grid), self.space
+        for first in range(0, len(models), _MODELS_AT_ONCE):
+            block = models[first : first + _MODELS_AT_ONCE]
+            terms = self.log_bayes_factor(g, space.size[block, None], space.unexplained[block, None]) + log_prior
+            peak = terms.max(1, keepdims=True)
+            weight = np.exp(np.maximum(terms - peak, -100))
+            total = weight.sum(1, keepdims=True)
+            yield block, (peak + np.log(total))[:, 0], weight / total
+
+    def moments(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For each model, the log Bayes factor against the null, E[s] and E[s²], where s = g/(1+g)."""
+        space = self.space
+        if not self.prior.hierarchical:
+            g = self.point()
+            return self.log_bayes_factor(g, space.size, space.unexplained), g / (1 + g), (g / (1 + g)) ** 2
+        grid, result = self.grid(), np.zeros((3, len(space.size)))
+        powers = expit(grid)[:, None] ** [1, 2]
+        for block, log_bf, weight in self.integrate(np.flatnonzero(np.isfinite(space.log_prior)), grid):
+            result[0, block], result[1:, block] = log_bf * (space.size[block] > 0), (weight @ powers).T
+        return result[0], result[1], result[2]
+
+    def mixture(self, probability: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The (model, g) pairs that carry any posterior mass, and that mass."""
+        models = np.flatnonzero(probability > _NEGLIGIBLE)
+        if not self.prior.hierarchical:
+            return models, self.point()[models], probability[models]
+        grid, parts = self.grid(), []
+        for block, _, weight in self.integrate(models, grid):
+            mass = weight * probability[block, None]
+            model, node = np.nonzero(mass > _NEGLIGIBLE)
+            parts.append((block[model], np.exp(grid[node]), mass[model, node]))
+        model, g, mass = map(np.concatenate, zip(*parts, strict=True))
+        return model, g, mass
+
+    def draw(self, models: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        if not self.prior.hierarchical:
+            return self.point()[models]
+        grid = self.grid(refine=8)
+        nodes = [
+            (weight.cumsum(1)[:, :-1] < rng.random((len(weight), 1))).sum(1)
+            for _, _, weight in self.integrate(models, grid)
+        ]
+        return np.exp(grid[np.concatenate(nodes)] + (grid[1] - grid[0]) * rng.uniform(-0.5, 0.5, len(models)))
+
+
+@dataclass(frozen=True, eq=False)
+class Exact(Posterior):
+    """The posterior in closed form. `log_bf` and `shrinkage`, E[g/(1+g)], have one entry for each model."""
+
+    log_bf: np.ndarray
+    shrinkage: np.ndarray
+
+    @property
+    def _g(self) -> _Conditional:
+        return _Conditional(self.problem, self.prior, self.space)
+
+    def g_posterior(self) -> pd.DataFrame:
+        """Probabilities of values of g: the quadrature nodes, under a hierarchical prior.
+
+        The mean of g can be infinite, so summarise `log_g` or `shrinkage`.
+        """
+        _, g, mass = self._g.mixture(self.model_probability)
+        values, which = np.unique(g, return_inverse=True)
+        log_g = np.log(values, out=np.full(len(values), -np.inf), where=values > 0)
+        probability = np.bincount(which, mass) / mass.sum()
+        return pd.DataFrame({"g": values, "log_g": log_g, "shrinkage": expit(log_g), "probability": probability})
+
+    def sample(self, count: int, seed: int) -> dict[str, np.ndarray]:
+        """Independent draws of the model, g, σ, the intercept and the coefficients."""
+        problem, space, rng = self.problem, self.space, np.random.default_rng(seed)
+        model = rng.choice(len(space.size), count, p=self.model_probability)
+        g = self._g.draw(model, rng)
+        s = g / (1 + g)
+        sigma = np.sqrt(self._squares(model, g) / rng.chisquare(problem.df, count))
+        noise = np.einsum("dij,dj->di", space.basis(model), rng.standard_normal((count, len(self.names))))
+        coef = problem.prior_mean + (s * space.ols[:, model] + sigma * np.sqrt(s) * noise.T).T
+        draws = {"coef": coef, "included": space.includes(model).astype(float), "sigma": sigma}
+        if problem.intercept:
+            draws["intercept"] = rng.normal(problem.y_mean, sigma / np.sqrt(problem.total_weight))
+        if self.prior.hierarchical:
+            draws |= {"log_g": np.log(g), "shrinkage": s}
+        return draws
+
+    def to_datatree(self, seed: int = 0) -> "xr.DataTree":
+        from bayesbed.averaging.datatree import assemble, chains
+
+        def draw_g(models: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+            hierarchical = self.prior.hierarchical
+            return self.prior.draw_g(rng, self.problem.n, len(models)) if hierarchical else self._g.point()[models]
+
+        return assemble(self, {"posterior": chains(self.sample(4000, seed), self.names, 4)}, draw_g, seed)
+
+    def _squares(self, models: np.ndarray, g: np.ndarray) -> np.ndarray:
+        """SST·(1 − s·R²), without cancellation."""
+        return self.problem.total_squares * (1 + g * self.space.unexplained[models]) / (1 + g)
+
+    def _variances(self, rows: np.ndarray) -> tuple[np.ndarray, float]:
+        return self.intercept_sd**2 + ((rows @ self.coef_cov) * rows).sum(1).clip(0), self.sigma2_mean
+
+    def _components(self, rows: np.ndarray, weights: np.ndarray) -> Components:
+        problem, space = self.problem, self.space
+        model, g, mass = self._g.mixture(self.model_probability)
+        distinct, which = np.unique(model, return_inverse=True)
+        s, variance = g / (1 + g), self._squares(model, g) / problem.df
+        blocks = np.array_split(distinct, -(-len(distinct) // 4096))
+
+        def at(chosen: slice) -> tuple[np.ndarray, np.ndarray]:
+            z = rows[chosen]
+            leverage = np.concatenate([((z @ space.basis(block)) ** 2).sum(-1) for block in blocks]).T
+            base = problem.y_mean + z @ problem.prior_mean
+            spread = 1 / weights[chosen, None] + problem.intercept / problem.total_weight + s * leverage[:, which]
+            return base[:, None] + s * (z @ space.ols[:, distinct])[:, which], np.sqrt(variance * spread)
+
+        return Components(mass / mass.sum(), problem.df, at)
+
+
+def check_proper(prior: Prior, space: Space) -> None:
+    """A g that is learnt runs off to infinity when a model leaves no residual."""
+    if (prior.hierarchical or prior.g == "eb") and space.unexplained[np.isfinite(space.log_prior)].min() < 1e-13:
+        raise InputError(f"The members fit y exactly, so g = {prior.g!r} has no finite answer. Give g as a number.")
+
+
+def solve(problem: Problem, prior: Prior) -> Exact:
+    """Posterior moments, mixed over the models and over g."""
+    space = Space.of(problem, prior)
+    check_proper(prior, space)
+    log_bf, s, s2 = _Conditional(problem, prior, space).moments()
+    log_posterior = log_bf + space.log_prior
+    probability = np.exp(log_posterior - log_posterior.max())
+    probability /= probability.sum()
+    r2, unit = 1 - space.unexplained, problem.total_squares / (problem.df - 2)
+    sigma2 = float(probability @ (1 - s * r2) * unit)
+    shift = space.ols @ (probability * s)
+    between = (space.ols * (probability * s2)) @ space.ols.T - np.outer(shift, shift)
+    within = space.inverse_sum(probability * (s - s2 * r2) * unit)
+    allowed = np.isfinite(space.log_prior)
+    return Exact(
+        problem,
+        prior,
+        space,
+        model_probability=probability,
+        coef_mean=problem.prior_mean + shift,
+        coef_cov=between + within,
+        intercept_mean=problem.y_mean,
+        intercept_sd=float(np.sqrt(sigma2 / problem.total_weight)) * problem.intercept,
+        sigma2_mean=sigma2,
+        log_bf=np.where(allowed, log_bf, np.nan),
+        shrinkage=np.where(allowed & (space.size > 0), s, np.nan),
+    )
