@@ -1,0 +1,1 @@
+"""Read, check, window and simulate occupancy data."""
