@@ -1,0 +1,100 @@
+"""Jobs: batches of trials of one shape. A job is the unit that is saved, resumed and sent to a worker."""
+
+import hashlib
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import jax
+import numpy as np
+
+from bayesbed.networks.device import platform
+from bayesbed.search.lanes import Data, lanes_that_fit, train
+from bayesbed.search.program import Program
+from bayesbed.search.trials import Outcome, Setting, Trial
+from bayesbed.spec import Spec
+
+ACCELERATOR_JOBS = 4  # programs in flight on one accelerator
+_CPU_TRIALS = 12  # to a job, so that little is lost to a kill
+_ACCELERATOR_TRIALS = 4096
+
+
+@dataclass(frozen=True)
+class Job:
+    program: Program
+    trials: tuple[Trial, ...]
+    lanes: int | str
+
+    @property
+    def cost(self) -> float:
+        """Roughly proportional to the work, for ordering jobs and pacing the progress bar."""
+        network = self.program.network
+        gates = {"tdnn": 0.3, "mlp": 0.1, "rnn": 1, "gru": 3, "lstm": 4, "bigru": 6, "bilstm": 8}[
+            network.kind
+        ]
+        return (
+            gates * network.depth * network.units * (network.units + 96) * sum(t.epochs for t in self.trials)
+        )
+
+    def key(self, data_digest: str) -> str:
+        return hashlib.sha256(f"{self!r}{data_digest}".encode()).hexdigest()[:24]
+
+
+def digest(data: Data) -> str:
+    whole = hashlib.sha256()
+    for leaf in jax.tree.leaves(data):
+        whole.update(np.ascontiguousarray(leaf))
+    return whole.hexdigest()
+
+
+def plan(trials: Sequence[Trial], spec: Spec, device: str) -> list[Job]:
+    """Group trials by shape, keeping the repeats of a setting together. The longest jobs come first."""
+    by_setting: dict[Setting, list[Trial]] = defaultdict(list)
+    for trial in trials:
+        by_setting[trial.setting].append(trial)
+    lanes = spec.search.lanes
+    most = max(_CPU_TRIALS if device == "cpu" else _ACCELERATOR_TRIALS, 0 if lanes == "auto" else lanes)
+    batches: dict[Program, list[list[Trial]]] = defaultdict(lambda: [[]])
+    for setting, repeats in by_setting.items():
+        own = batches[setting.program(spec)]
+        if own[-1] and len(own[-1]) + len(repeats) > most:
+            own.append([])
+        own[-1].extend(repeats)
+    jobs = [Job(program, tuple(batch), lanes) for program, own in batches.items() for batch in own]
+    # Each shape's first job goes early, so that shapes compile side by side.
+    firsts = {own[0][0] for own in batches.values()}
+    return sorted(jobs, key=lambda job: (job.trials[0] not in firsts, -job.cost))
+
+
+def run(job: Job, data: Data, cancel: threading.Event | None = None) -> list[Outcome]:
+    """Train a job's trials. Only its best setting can win the search, so only that one, and refits, keep weights."""
+    fitting = 1 if platform() == "cpu" else lanes_that_fit(job.program, data, ACCELERATOR_JOBS)
+    began = time.perf_counter()
+    outcomes = train(
+        job.program, job.trials, data, fitting if job.lanes == "auto" else int(job.lanes), cancel
+    )
+    best = ranked(job.trials, outcomes)[0]
+    an_epoch = (time.perf_counter() - began) / sum(len(outcome.curve) for outcome in outcomes)
+    return [
+        replace(
+            outcome,
+            weights=outcome.weights if trial.setting == best or not trial.stop_early else {},
+            seconds=an_epoch * len(outcome.curve),
+        )
+        for trial, outcome in zip(job.trials, outcomes, strict=True)
+    ]
+
+
+def ranked(trials: Sequence[Trial], outcomes: Sequence[Outcome]) -> list[Setting]:
+    """Settings, best first: by their share of failed repeats, then by the mean loss of the others."""
+    losses: dict[Setting, list[float]] = defaultdict(list)
+    for trial, outcome in zip(trials, outcomes, strict=True):
+        losses[trial.setting].append(outcome.loss)
+
+    def merit(setting: Setting) -> tuple[float, float, Setting]:
+        finite = [loss for loss in losses[setting] if np.isfinite(loss)]
+        return -len(finite) / len(losses[setting]), float(np.mean(finite or 0)), setting
+
+    return sorted(losses, key=merit)

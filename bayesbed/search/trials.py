@@ -1,0 +1,68 @@
+"""Trials: which settings to try, and what came of each."""
+
+from dataclasses import dataclass
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesbed.networks.network import Network
+from bayesbed.search.program import Program
+from bayesbed.spec import Spec
+
+
+class Setting(NamedTuple):
+    kind: str
+    units: int
+    depth: int
+    batch_size: int
+    learning_rate: float
+    dropout: float
+    activation: str
+
+    def program(self, spec: Spec) -> Program:
+        """The program that trains it. Settings of one shape share theirs."""
+        networks = spec.networks
+        network = Network(self.kind, self.units, self.depth, networks.linear_path, networks.dropout_on)
+        return Program(network, self.batch_size, networks.loss, spec.training)
+
+
+class Trial(NamedTuple):
+    setting: Setting
+    seed: int
+    epochs: int
+    stop_early: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """A finished trial. A failed one has an infinite loss."""
+
+    loss: float
+    best_epoch: int
+    curve: np.ndarray  # (epoch run, 2): training and validation loss
+    weights: dict[str, np.ndarray]
+    seconds: float = 0.0  # its share of its job's wall time
+
+    @property
+    def failed(self) -> bool:
+        return not np.isfinite(self.loss)
+
+
+def grid(spec: Spec, kind: str) -> list[Setting]:
+    return [Setting(kind, *values) for values in product(*spec.search.axes)]
+
+
+def draw(spec: Spec, kind: str) -> list[Setting]:
+    """Random search: distinct points of the grid. Activations take turns, as an unbounded one may diverge."""
+    settings = grid(spec, kind)
+    rng = np.random.default_rng([spec.seed, *kind.encode()])
+    by_activation = np.arange(len(settings)).reshape(-1, len(spec.search.activation))
+    order = rng.permuted(rng.permutation(by_activation, axis=1), axis=0).ravel()
+    return [settings[i] for i in sorted(order[: int(spec.search.draws)])]
+
+
+def repeats(spec: Spec, setting: Setting, epochs: int, count: int) -> list[Trial]:
+    """Every setting of a network meets the same seeds, so settings are compared on equal terms."""
+    seeds = np.random.SeedSequence([spec.seed, *setting.kind.encode()]).generate_state(count)
+    return [Trial(setting, int(seed), epochs) for seed in seeds]
