@@ -14,6 +14,7 @@ _HOMES = {
     "diagnose": "workflow.diagnose",
     "example": "data.simulate",
     "fit": "workflow.fit",
+    "issue": "workflow.weekly",
     "load": "workflow.store",
     "read": "data.read",
     "show_progress": "progress",

@@ -44,6 +44,7 @@ class Convergence:
         found = {
             f"{self.divergences} divergent transitions": self.divergences > 0,
             f"R-hat is {self.rhat:.3f}, and should be below {MAX_RHAT}": not self.rhat < MAX_RHAT,
-            f"the effective sample size is {self.ess:.0f}, and should be above {MIN_ESS}": not self.ess > MIN_ESS,
+            f"the effective sample size is {self.ess:.0f}, and should be above {MIN_ESS}": not self.ess
+            > MIN_ESS,
         }
         return [message for message, present in found.items() if present]

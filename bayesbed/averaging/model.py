@@ -28,7 +28,9 @@ def build_model(problem: Problem, prior: Prior, space: Space, noise: str, priors
     that name inside the model, as in `{"sigma": lambda name: pm.HalfNormal(name, 5)}`."""
     changeable = ["g", "sigma"] + ["intercept"] * problem.intercept + ["nu"] * (noise == "student-t")
     if unknown := set(priors) - set(changeable):
-        raise InputError(f"priors names {listing(sorted(unknown))}, but this model has {listing(changeable)}.")
+        raise InputError(
+            f"priors names {listing(sorted(unknown))}, but this model has {listing(changeable)}."
+        )
     models = np.flatnonzero(np.isfinite(space.log_prior))
     held, basis = space.includes(models).astype(float), space.basis(models)
     projection = problem.gram[-1, :-1] @ basis  # Qₘᵀy
@@ -58,7 +60,11 @@ def build_model(problem: Problem, prior: Prior, space: Space, noise: str, priors
             squares = unexplained + ((theta - projection) ** 2).sum(1) + problem.total_weight * offset**2
             likelihood = -problem.n * pt.log(sigma) - squares / (2 * sigma**2)
         else:
-            nu = priors["nu"]("nu") if "nu" in priors else pm.Deterministic("nu", 2 + pm.Gamma("nu_excess", 2, 0.1))
+            nu = (
+                priors["nu"]("nu")
+                if "nu" in priors
+                else pm.Deterministic("nu", 2 + pm.Gamma("nu_excess", 2, 0.1))
+            )
             fitted = offset + (basis * theta[:, None, :]).sum(-1) @ problem.centred[:, :-1].T
             squared = (problem.centred[:, -1] - fitted) ** 2 * (problem.weights / (nu * sigma**2))
             constant = pt.gammaln((nu + 1) / 2) - pt.gammaln(nu / 2) - 0.5 * pt.log(nu) - pt.log(sigma)
@@ -75,7 +81,9 @@ def build_model(problem: Problem, prior: Prior, space: Space, noise: str, priors
         # `pick` is independent of all else, and draws one model from each draw's weights.
         chosen = (pt.cumsum(weight) < pm.math.invprobit(pm.Normal("pick"))).sum().clip(0, len(models) - 1)
         pm.Deterministic("included", pt.as_tensor(held)[chosen], dims="member")
-        pm.Deterministic("coef", problem.prior_mean + pt.as_tensor(basis)[chosen] @ theta[chosen], dims="member")
+        pm.Deterministic(
+            "coef", problem.prior_mean + pt.as_tensor(basis)[chosen] @ theta[chosen], dims="member"
+        )
     return model
 
 
@@ -98,7 +106,10 @@ def _sigma(problem: Problem, space: Space, typical: float | None) -> Any:
 def _robust_target(problem: Problem) -> tuple[np.ndarray, float]:
     """y with its outliers pulled in, and the noise that is left. Centring z there keeps the models' modes together."""
     root = np.sqrt(problem.weights)
-    design = np.column_stack([problem.centred[:, :-1], np.full(len(root), float(problem.intercept))]) * root[:, None]
+    design = (
+        np.column_stack([problem.centred[:, :-1], np.full(len(root), float(problem.intercept))])
+        * root[:, None]
+    )
     y = target = problem.centred[:, -1] * root
     for _ in range(20):
         fitted = design @ np.linalg.lstsq(design, target)[0]

@@ -43,23 +43,36 @@ class Problem:
         labelled = isinstance(X, pd.DataFrame)
         names = tuple(map(str, X.columns)) if labelled else tuple(f"x{j + 1}" for j in range(members))
         if members == 0 or len(set(names)) < members:
-            raise InputError(f"X needs one column for each member, each with its own name; it has [{listing(names)}].")
+            raise InputError(
+                f"X needs one column for each member, each with its own name; it has [{listing(names)}]."
+            )
         for label, other in (("y", y), ("weights", weights)):
-            if labelled and isinstance(other, pd.Series) and len(other) == rows and not other.index.equals(X.index):
+            if (
+                labelled
+                and isinstance(other, pd.Series)
+                and len(other) == rows
+                and not other.index.equals(X.index)
+            ):
                 raise InputError(f"X and {label} have different indexes. Align them, or pass arrays.")
         if labelled and isinstance(prior_mean, pd.Series):
             prior_mean = prior_mean.reindex(X.columns)
         row_weights = np.ones(rows) if weights is None else numbers(weights, "weights", 1, rows)
         if (row_weights <= 0).any():
-            raise InputError(f"weights must be positive, and row {np.argmax(row_weights <= 0)} is not. Drop that row.")
+            raise InputError(
+                f"weights must be positive, and row {np.argmax(row_weights <= 0)} is not. Drop that row."
+            )
         if effective_rows is not None and not 0 < effective_rows <= rows:
             raise InputError(f"effective_rows must lie in (0, {rows}]; it is {effective_rows}.")
         centre = np.zeros(members) if prior_mean is None else numbers(prior_mean, "prior_mean", 1, members)
-        problem = cls(forecasts, numbers(y, "y", 1, rows), names, row_weights, centre, intercept, effective_rows or rows)
+        problem = cls(
+            forecasts, numbers(y, "y", 1, rows), names, row_weights, centre, intercept, effective_rows or rows
+        )
         if problem.df < 3:
             raise InputError(f"Averaging needs at least {3 + intercept} rows; there are {problem.n:g}.")
         if not problem.informative:
-            raise InputError("y is constant, or the prior mean fits it exactly, so there is no noise to estimate.")
+            raise InputError(
+                "y is constant, or the prior mean fits it exactly, so there is no noise to estimate."
+            )
         return problem
 
     @property
@@ -141,5 +154,7 @@ def numbers(values: Any, label: str, dimensions: int, length: int | None = None)
         raise InputError(f"{label} must be {wanted}; its shape is {array.shape}.")
     if not np.isfinite(array).all():
         row = np.argwhere(~np.isfinite(array))[0, 0]
-        raise InputError(f"{label} has a missing or infinite value at position {row}. Drop or fill such rows.")
+        raise InputError(
+            f"{label} has a missing or infinite value at position {row}. Drop or fill such rows."
+        )
     return array

@@ -124,14 +124,22 @@ def sample(
 
 
 def _summarise(
-    problem: Problem, prior: Prior, space: Space, model: Any, full: xr.Dataset, stats: xr.Dataset, check: Convergence
+    problem: Problem,
+    prior: Prior,
+    space: Space,
+    model: Any,
+    full: xr.Dataset,
+    stats: xr.Dataset,
+    check: Convergence,
 ) -> Sampled:
     probability = np.zeros(len(space.size))
     probability[full["model"]] = full["model_probability"].mean(["chain", "draw"])
     draws = full[[name for name in _KEPT if name in full]].map(np.asarray, keep_attrs=True)
     intercept, coef, sigma, _ = stacked(draws)
     moments = (coef.mean(0), np.atleast_2d(np.cov(coef.T, bias=True)), intercept.mean(), intercept.std())
-    return Sampled(problem, prior, space, probability, *moments, np.mean(sigma**2), model, draws, stats, check)
+    return Sampled(
+        problem, prior, space, probability, *moments, np.mean(sigma**2), model, draws, stats, check
+    )
 
 
 @contextmanager

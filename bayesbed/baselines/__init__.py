@@ -1,0 +1,1 @@
+"""Statistical models, as baselines and as members of the average."""

@@ -1,0 +1,1 @@
+"""Scores for forecasts. Every function takes the observation first, and lower is better."""

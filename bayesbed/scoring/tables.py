@@ -1,0 +1,116 @@
+"""Scores over many forecasts, as tables."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from bayesbed.forecast import LEVELS, level
+from bayesbed.scoring.dm import diebold_mariano
+from bayesbed.scoring.metrics import covered, crps_samples, wis
+
+REFERENCE = "last-value"
+COVERAGES = (50, 68, 80, 95, 99)
+_EVEN = (np.arange(100) + 0.5) / 100
+_BOUNDS = np.array([[0.5 - c / 200, 0.5 + c / 200] for c in COVERAGES])
+SCORED_LEVELS = np.concatenate([LEVELS, _BOUNDS.ravel(), _EVEN])
+
+
+def cell_scores(y: np.ndarray, quantiles: np.ndarray) -> dict[str, np.ndarray]:
+    """Every score of forecasts given at SCORED_LEVELS. CRPS treats 100 evenly spaced quantiles as a sample."""
+    hub, bounds, even = np.split(quantiles, [len(LEVELS), len(LEVELS) + _BOUNDS.size], axis=-1)
+    parts, median = wis(y, hub, LEVELS), level(hub, 0.5)
+    scores = {
+        "median": median,
+        "error": y - median,
+        "crps": crps_samples(y, even),
+        "wis": parts.total,
+        **parts._asdict(),
+    }
+    scores |= {
+        f"coverage_{c}": covered(y, bounds[..., 2 * i], bounds[..., 2 * i + 1])
+        for i, c in enumerate(COVERAGES)
+    }
+    return scores | {"width_95": level(hub, 0.975) - level(hub, 0.025) + 0 * y}
+
+
+def mean(values: np.ndarray, axis: int | tuple[int, ...] | None = None) -> np.ndarray:
+    """The mean of what is not NaN, and NaN where that is nothing."""
+    count = np.isfinite(values).sum(axis)
+    return np.nansum(values, axis) / np.where(count > 0, count, np.nan)
+
+
+def point_scores(
+    y: np.ndarray, error: np.ndarray, axis: int | tuple[int, ...] | None = None
+) -> dict[str, np.ndarray]:
+    """MAPE, in percent, leaves out the zeros and counts them."""
+    return {
+        "n": np.isfinite(error).sum(axis),
+        "rmse": np.sqrt(mean(error**2, axis)),
+        "mae": mean(np.abs(error), axis),
+        "mape": 100 * mean(np.abs(error) / np.where(y > 0, y, np.nan), axis),
+        "mape_zeros": ((y == 0) & np.isfinite(error)).sum(axis),
+    }
+
+
+def _ratio(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+    return ours / np.where(theirs > 0, theirs, np.nan)
+
+
+@dataclass(frozen=True, eq=False)
+class Scorecard:
+    """`cells[model][score]` and `truth` are (site, origin, horizon)."""
+
+    sites: Sequence[str]
+    truth: np.ndarray
+    cells: dict[str, dict[str, np.ndarray]]
+    naive_error: np.ndarray  # (site,): the mean absolute one-step change in training, which scales MASE
+    every: int
+
+    def _means(self, model: str, axis: int | None) -> dict[str, np.ndarray]:
+        cells = self.cells[model]
+        scores = point_scores(self.truth, cells["error"], axis)
+        scores["mase"] = mean(_ratio(np.abs(cells["error"]), self.naive_error[:, None, None]), axis)
+        return scores | {
+            name: mean(values, axis) for name, values in cells.items() if name not in ("median", "error")
+        }
+
+    def by_site_and_horizon(self) -> pd.DataFrame:
+        sites, _, horizon = self.truth.shape
+        keys = {"site": np.repeat(self.sites, horizon), "horizon": np.tile(np.arange(1, horizon + 1), sites)}
+        tables, reference = [], self._means(REFERENCE, 1)["wis"]
+        for model in self.cells:
+            scores = self._means(model, 1)
+            scores["relative_wis"] = _ratio(scores["wis"], reference)
+            tables.append(pd.DataFrame({"model": model, **keys, **{k: v.ravel() for k, v in scores.items()}}))
+        return pd.concat(tables, ignore_index=True)
+
+    def summary(self) -> pd.DataFrame:
+        """One row for each model. Relative WIS is a geometric mean over sites, against the last value."""
+        rows = []
+        for model, cells in self.cells.items():
+            reference = self.cells[REFERENCE]["wis"] + 0 * cells["wis"]
+            ratio = _ratio(mean(cells["wis"], (1, 2)), mean(reference, (1, 2)))
+            relative = np.exp(mean(np.log(np.where(ratio > 0, ratio, np.nan))))
+            rows.append({"model": model, "relative_wis": relative, **self._means(model, None)})
+        return pd.DataFrame(rows)
+
+    def tests(self) -> pd.DataFrame:
+        """Diebold-Mariano for each pair, horizon and loss. Sites move together, so their losses are averaged first."""
+        rows = []
+        for first, second in combinations(self.cells, 2):
+            a, b = self.cells[first], self.cells[second]
+            for loss, gap in (
+                ("squared error", a["error"] ** 2 - b["error"] ** 2),
+                ("wis", a["wis"] - b["wis"]),
+            ):
+                for step, series in enumerate(mean(gap, 0).T, start=1):
+                    test = diebold_mariano(series[np.isfinite(series)], -(-step // self.every))
+                    winner = first if test.statistic < 0 else second
+                    verdict = f"{winner} is more accurate" if test.p_value < 0.05 else "no clear difference"
+                    rows.append((first, second, step, loss, test.statistic, test.p_value, verdict))
+        return pd.DataFrame(
+            rows, columns=["first", "second", "horizon", "loss", "statistic", "p_value", "verdict"]
+        )

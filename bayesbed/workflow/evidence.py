@@ -1,0 +1,154 @@
+"""The record beside what then happened, in the units of the meta-layer, as it stood at any moment."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayesbed.averaging.priors import Prior
+from bayesbed.averaging.problem import Problem
+from bayesbed.data.history import History, future
+from bayesbed.data.windows import Frame, anchored_frame
+from bayesbed.spec import AverageSpec
+from bayesbed.transforms import Power
+from bayesbed.workflow.record import Record
+
+_HALF_LIFE = {"daily": 30, "weekly": 15, "monthly": 9, "quarterly": 6}  # of an error's say in the weights
+_STRAY = 8  # a member this many units from the others' median has broken down
+_OUTLIER = 3  # widths
+_MOST_ROWS = 200_000
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """Arrays are (site, origin, horizon[, member]). `known` counts the periods observed so far."""
+
+    average: AverageSpec
+    transform: Power
+    history: History
+    record: Record
+    recorded: tuple[str, ...]
+    names: tuple[str, ...]  # the members to combine
+
+    @property
+    def prior(self) -> Prior:
+        return Prior(self.average.g, self.average.space, self.average.model_prior)
+
+    @property
+    def horizon(self) -> int:
+        return self.record.opinions.width.shape[2]
+
+    @cached_property
+    def origins(self) -> np.ndarray:
+        return self.record.first - self.history.panel.start + np.arange(len(self.record))
+
+    @cached_property
+    def targets(self) -> np.ndarray:
+        """(origin, horizon): the position of the period forecast."""
+        return self.origins[:, None] + np.arange(1, self.horizon + 1)
+
+    @cached_property
+    def _sites(self) -> np.ndarray:
+        return np.arange(len(self.history.panel.sites))[:, None]
+
+    @cached_property
+    def _anchored(self) -> Frame:
+        return anchored_frame(self.history, self._sites, self.origins, self.horizon)
+
+    @cached_property
+    def walk(self) -> Frame:
+        """The last value and a random walk's spread, under the meta-layer's transform."""
+        last = self.history.last[:, self.origins, None]
+        stretch = self.transform.slope(last) / self.history.root.slope(last)
+        return Frame(self.transform, self.transform.forward(last), self._anchored.unit * stretch)
+
+    @cached_property
+    def frame(self) -> Frame:
+        if self.average.form == "anchored":
+            return self.walk
+        return Frame(self.transform, np.zeros_like(self.walk.anchor), np.ones_like(self.walk.unit))
+
+    def _working(self, change: np.ndarray) -> np.ndarray:
+        if self.average.form == "anchored" and self.transform == self.history.root:
+            return change.astype(float)
+        return self.frame.scaled(self._anchored.occupancy(change))
+
+    def member(self, name: str) -> np.ndarray:
+        """One member's forecasts, NaN where it has none."""
+        return self._working(self.record.opinions.change[..., self.recorded.index(name)])
+
+    @cached_property
+    def _change(self) -> np.ndarray:
+        return self.record.opinions.change[..., [self.recorded.index(name) for name in self.names]]
+
+    @cached_property
+    def X(self) -> np.ndarray:
+        """A member without a forecast takes the others' median, and none may stray far from it."""
+        change = self._change
+        count = np.isfinite(change).sum(-1, keepdims=True)
+        ordered = np.sort(change, axis=-1)
+        middle = (
+            sum(np.take_along_axis(ordered, k, -1) for k in (np.maximum(count - 1, 0) // 2, count // 2)) / 2
+        )
+        middle = np.nan_to_num(middle)
+        filled = np.where(np.isnan(change), middle, change)
+        if self.average.form == "anchored":
+            filled = filled.clip(middle - _STRAY, middle + _STRAY)
+        return np.stack([self._working(filled[..., k]) for k in range(len(self.names))], axis=-1)
+
+    @cached_property
+    def y(self) -> np.ndarray:
+        return self.frame.scaled(future(self.history.observed, self._sites, self.origins, self.horizon))
+
+    @cached_property
+    def served(self) -> np.ndarray:
+        """(site, origin): where the members make the forecast. Elsewhere the last value stands in."""
+        return self.history.lively[:, self.origins] & np.isfinite(self._change[:, :, 0]).any(-1)
+
+    @cached_property
+    def learnt_width(self) -> bool:
+        return self.average.form == "anchored" and bool(np.isfinite(self.record.opinions.width[:, 0]).any())
+
+    @cached_property
+    def width(self) -> np.ndarray:
+        """The expected size of each error, up to a common factor."""
+        return (
+            np.nan_to_num(self.record.opinions.width.astype(float), nan=1)
+            if self.learnt_width
+            else np.ones(self.y.shape)
+        )
+
+    @cached_property
+    def _scorable(self) -> np.ndarray:
+        return self.served[..., None] & np.isfinite(self.y)
+
+    def seen(self, known: int) -> np.ndarray:
+        return self._scorable & (self.targets < known)
+
+    def recency(self, known: int) -> np.ndarray:
+        return 0.5 ** (
+            np.maximum(known - 1 - self.targets, 0) / _HALF_LIFE[self.history.panel.frequency.name]
+        )
+
+    def problem(self, known: int) -> Problem | None:
+        """The regression for the weights, or None while there is nothing to learn from."""
+        cells, members = np.nonzero(self.seen(known)), len(self.names)
+        kept = slice(None, None, len(cells[0]) // _MOST_ROWS + 1)
+        sites, cells = len(np.unique(cells[0])), tuple(axis[kept] for axis in cells)
+        X, y, width = self.X[cells], self.y[cells], self.width[cells]
+        if len(y) < 4:
+            return None
+        if self.average.form == "weights":
+            problem = Problem(X, y, self.names, np.ones(len(y)), np.zeros(members), True, len(y))
+        else:
+            recency = self.recency(known)[cells[1:]] if self.average.update else np.ones(len(y))
+            reach = _OUTLIER * width * (1 if self.learnt_width else 1.5 * np.median(np.abs(y - X.mean(1))))
+            if self.average.noise == "normal":
+                y = y.clip(X.mean(1) - reach, X.mean(1) + reach)
+            # Overlapping horizons and neighbouring sites repeat each other.
+            n = np.clip(
+                recency.sum() * kept.step / (self.horizon * np.sqrt(sites)), min(members + 6, len(y)), len(y)
+            )
+            weights = recency / recency.mean() / width**2
+            problem = Problem(X, y, self.names, weights, np.full(members, 1 / members), False, float(n))
+        return problem if problem.informative and np.diag(problem.gram)[:-1].any() else None
