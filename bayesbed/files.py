@@ -3,15 +3,15 @@
 import os
 import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
+
+import numpy as np
+import pandas as pd
 
 from bayesbed.errors import InputError
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
@@ -56,19 +56,28 @@ def replacing(path: Path) -> Iterator[Path]:
             draft.unlink(missing_ok=True)
 
 
+def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
+    with replacing(path) as draft:
+        np.savez(draft, **arrays)
+
+
+def read_arrays(path: Path) -> dict[str, np.ndarray]:
+    """Pickled objects are refused, so reading executes nothing."""
+    with path.open("rb") as file:
+        return dict(np.load(file, allow_pickle=False))
+
+
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8")
 
 
-def write_csv(path: Path, table: "pd.DataFrame") -> None:
+def write_csv(path: Path, table: pd.DataFrame) -> None:
     """Write the columns of a table, with its text guarded against spreadsheets."""
     safe = table.rename(columns=lambda name: guarded(str(name)))
     for name in safe.select_dtypes(["object", "str", "category"]):
         changes = {
-            cell: guarded(cell)
-            for cell in safe[name].unique()
-            if isinstance(cell, str) and guarded(cell) != cell
+            cell: guarded(cell) for cell in safe[name].unique() if isinstance(cell, str) and guarded(cell) != cell
         }
         if changes:
             safe[name] = safe[name].astype(object).replace(changes)

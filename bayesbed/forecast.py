@@ -19,6 +19,14 @@ def level(quantiles: np.ndarray, probability: float) -> np.ndarray:
     return quantiles[..., np.flatnonzero(np.isclose(LEVELS, probability))[0]]
 
 
+def percentages(thresholds: Sequence[float] | None) -> tuple[float, ...]:
+    """Thresholds, checked and in rising order."""
+    for threshold in thresholds or ():
+        if not 2 < threshold < np.inf:
+            raise InputError(f"A threshold is a percentage of capacity, such as 92; got {threshold:g}.")
+    return tuple(sorted(set(thresholds or THRESHOLDS)))
+
+
 @dataclass(frozen=True, eq=False)
 class Forecast:
     """The distribution of what will be observed at each site in the periods after `origin`."""
@@ -73,35 +81,37 @@ class Forecast:
         table = self._table(self.quantiles[..., :1], "quantile", LEVELS).drop(columns=["quantile", "value"])
         columns = {"median": 0.5, "low_80": 0.1, "high_80": 0.9, "low_95": 0.025, "high_95": 0.975}
         table = table.assign(**{name: level(self.quantiles, p).ravel() for name, p in columns.items()})
-        return table.assign(note=table["site"].map(self.notes).fillna(""))
+        return table.assign(note=[self.notes.get(site, "") for site in table["site"]])
 
     def _passes(self, threshold: float) -> np.ndarray:
         """Whether each path is above a percentage of capacity in each period, or NaN without a capacity."""
-        if not 1 < threshold < np.inf:
-            raise InputError(f"A threshold is a percentage of capacity, such as 92; got {threshold:g}.")
         limit = self.capacity[:, None] * threshold / 100
         return np.where(np.isnan(limit), np.nan, self.samples > limit + 1e-9)
 
     def risk_by_period(self, thresholds: Sequence[float] = THRESHOLDS) -> pd.DataFrame:
         """The probability of being above each percentage of capacity, in each period."""
+        thresholds = percentages(thresholds)
         chances = np.stack([self._passes(threshold).mean(1) for threshold in thresholds], axis=-1)
-        return self._table(chances, "threshold", np.array(thresholds)).rename(
-            columns={"value": "probability"}
-        )
+        return self._table(chances, "threshold", np.array(thresholds)).rename(columns={"value": "probability"})
 
     def risk(self, thresholds: Sequence[float] = THRESHOLDS) -> pd.DataFrame:
         """For each site, over the whole horizon: the likely peak, the beds that cover the peak with 95%
         probability, and the probability of passing each percentage of capacity at any time."""
-        peak = self.samples.max(2)
+        thresholds, peak = percentages(thresholds), self.samples.max(2)
         low, middle, high, safe = np.quantile(peak, [0.1, 0.5, 0.9, 0.95], axis=1, method="inverted_cdf")
         columns = {"latest": self.latest, "capacity": self.capacity[:, 0], "peak": middle}
         columns |= {"peak_low_80": low, "peak_high_80": high}
         columns["peak_date"] = self.dates[self.samples.mean(1).argmax(1)].to_numpy()
         if self.unit == "beds":
             columns["beds_needed"] = np.ceil(safe)
-        columns |= {
-            f"above_{threshold:g}": self._passes(threshold).max(2).mean(1) for threshold in thresholds
-        }
-        return pd.DataFrame(
-            {"site": self.sites, **columns, "note": [self.notes.get(site, "") for site in self.sites]}
-        )
+        columns |= {f"above_{threshold:g}": self._passes(threshold).max(2).mean(1) for threshold in thresholds}
+        return pd.DataFrame({"site": self.sites, **columns, "note": [self.notes.get(site, "") for site in self.sites]})
+
+    def alerts(self, threshold: float, probability: float) -> list[str]:
+        """The sites that pass a percentage of capacity, at some time, with at least this probability."""
+        if not 0 < probability <= 1:
+            raise InputError(f"--alert is a probability above 0 and up to 1, such as 0.2; got {probability:g}.")
+        chance = self._passes(*percentages([threshold])).max(2).mean(1)
+        if np.isnan(chance).all():
+            raise InputError("An alert needs a capacity. Give --capacity a column or a number of beds.")
+        return [site for site, own in zip(self.sites, chance, strict=True) if own >= probability]

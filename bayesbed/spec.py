@@ -211,8 +211,7 @@ class Spec(_Section):
                 windows.strategy == "recursive" and (anchored or covariates)
             ),
             "'ridge' and windows.simulated need windows.scaling = 'anchored'": (
-                not anchored
-                and (windows.simulated or "ridge" in self.baselines.members + self.baselines.compare)
+                not anchored and (windows.simulated or "ridge" in self.baselines.members + self.baselines.compare)
             ),
             "windows.single_site_scaling must be 'same' when the scaling is 'anchored'": (
                 anchored and windows.single_site_scaling != "same"

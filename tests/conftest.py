@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import bayesbed
+from bayesbed.cli import main
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
@@ -20,3 +23,49 @@ def shared():
 @pytest.fixture(scope="session")
 def reference(shared):
     return lambda name: json.loads((shared / "reference" / f"{name}.json").read_text())
+
+
+@pytest.fixture(scope="session")
+def wards():
+    """Three simulated daily intensive care units."""
+    table = bayesbed.example("icu")
+    return table[table["site"].str.match("North|South|Rural") & (table["date"] >= "2023-06-01")].reset_index(drop=True)
+
+
+@pytest.fixture(scope="session")
+def early(wards):
+    return wards[wards["date"] <= "2023-11-30"]
+
+
+@pytest.fixture(scope="session")
+def small_file():
+    return Path(__file__).parent / "small.toml"
+
+
+@pytest.fixture(scope="session")
+def small(small_file):
+    return bayesbed.Spec.load(small_file)
+
+
+@pytest.fixture(scope="session")
+def run(early, small):
+    return bayesbed.fit(early, spec=small)
+
+
+@pytest.fixture
+def saved(run, tmp_path):
+    run.save(tmp_path / "run")
+    return tmp_path / "run"
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch, tmp_path):
+    """Runs the command line in a scratch folder, and returns its exit code, output and errors."""
+    monkeypatch.chdir(tmp_path)
+
+    def call(*arguments):
+        with pytest.raises(SystemExit) as ended:
+            main([str(argument) for argument in arguments])
+        return ended.value.code, *capsys.readouterr()
+
+    return call

@@ -62,7 +62,5 @@ def average(
 
         return sample(problem, prior, seed=seed, noise=noise, priors=priors, draws=draws)
     if noise != "normal" or priors:
-        raise InputError(
-            "The closed form has normal noise and its own priors. Use meta='pymc' to change them."
-        )
+        raise InputError("The closed form has normal noise and its own priors. Use meta='pymc' to change them.")
     return solve(problem, prior)

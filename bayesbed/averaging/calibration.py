@@ -8,11 +8,13 @@ from scipy import special
 from bayesbed.averaging.predictive import log_density
 from bayesbed.transforms import Power
 
-DF = 5
-_CAP = 2.0  # an error beyond this many widths says little more about the usual width
-_CAPPED_MEAN = 0.86  # E min(|T|, 2) for Student's t with 5 degrees of freedom
+DF = 5  # of the Student-t whose width the networks learn
+_TAIL_DF = 4.5  # real errors have slightly heavier tails
+_NARROWING = 0.96  # and a narrower centre; both were set on the development tasks
+_CAP = 1.5  # an error beyond this many widths says little more about the usual width
+_CAPPED_MEAN = 0.7885  # E min(|T|, 1.5) for Student's t with 5 degrees of freedom
 # How many independent errors the members' own width is worth: overall, for a horizon and for a site.
-_TRUST_OVERALL, _TRUST_HORIZON, _TRUST_SITE = 12, 300, 30
+_TRUST_OVERALL, _TRUST_HORIZON, _TRUST_SITE = 20, 300, 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,12 +33,21 @@ class Errors:
         known, size = np.isfinite(self.standard), np.abs(np.nan_to_num(self.standard))
         fast, slow = known * self.recency, known * self.recency**0.35
         overall = 1.0
-        for _ in range(4):  # the cap moves with the estimate, so it can follow a large change
+        for _ in range(6):  # the cap moves with the estimate, so it can follow a large change
             capped = np.minimum(size, _CAP * overall) / _CAPPED_MEAN
             overall = float(_pooled(capped, fast / (horizon * np.sqrt(sites)), None, _TRUST_OVERALL))
         relative = capped / max(float(_pooled(capped, slow, None, 1e-9)), 1e-9)
         by_horizon = _pooled(relative, slow / np.sqrt(sites), (0, 1), _TRUST_HORIZON)
         return overall * by_horizon * _pooled(relative, slow / horizon, (1, 2), _TRUST_SITE)[:, None]
+
+    def tails(self) -> tuple[float, float]:
+        """The degrees of freedom to forecast with, and what that does to the scale.
+
+        A short record cannot have met the rare shocks, so it gets heavier tails round the same 80% interval.
+        """
+        origins = max(int(np.isfinite(self.standard).any((0, 2)).sum()), 4)
+        df = 1 / (1 / _TAIL_DF + 1 / origins)
+        return df, _NARROWING * special.stdtrit(DF, 0.9) / special.stdtrit(df, 0.9)
 
     def dependence(self) -> tuple[np.ndarray, float]:
         """The correlation between horizons, pooled toward a noisy random walk's, and that between sites."""
@@ -92,10 +103,6 @@ class Distribution:
         root, common = np.linalg.cholesky(correlation), rng.standard_normal((horizon, count))
         standard = np.empty((sites, horizon, count), np.float32)
         for site in range(sites):
-            own = np.sqrt(between_sites) * common + np.sqrt(1 - between_sites) * rng.standard_normal(
-                common.shape
-            )
-            standard[site] = (
-                root @ own / (1 if self.df is None else np.sqrt(rng.chisquare(self.df, count) / self.df))
-            )
+            own = np.sqrt(between_sites) * common + np.sqrt(1 - between_sites) * rng.standard_normal(common.shape)
+            standard[site] = root @ own / (1 if self.df is None else np.sqrt(rng.chisquare(self.df, count) / self.df))
         return self._occupancy(standard).swapaxes(1, 2)

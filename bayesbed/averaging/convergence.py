@@ -12,7 +12,7 @@ MIN_ESS = 400
 
 def varying(draws: xr.Dataset) -> xr.Dataset:
     """One scalar variable for each quantity, named as in `coef[gru]`, without those that never move."""
-    flat = {}
+    flat: dict[str, xr.DataArray] = {}
     for name, values in draws.items():
         if "member" in values.dims:
             flat |= {f"{name}[{m}]": values.sel(member=m, drop=True) for m in values["member"].to_numpy()}
@@ -40,11 +40,18 @@ class Convergence:
         return cls(float(rhat), float(ess), divergences)
 
     @property
+    def rhat_is_fine(self) -> bool:
+        return self.rhat < MAX_RHAT
+
+    @property
+    def ess_is_fine(self) -> bool:
+        return self.ess > MIN_ESS
+
+    @property
     def problems(self) -> list[str]:
         found = {
             f"{self.divergences} divergent transitions": self.divergences > 0,
-            f"R-hat is {self.rhat:.3f}, and should be below {MAX_RHAT}": not self.rhat < MAX_RHAT,
-            f"the effective sample size is {self.ess:.0f}, and should be above {MIN_ESS}": not self.ess
-            > MIN_ESS,
+            f"R-hat is {self.rhat:.3f}, and should be below {MAX_RHAT}": not self.rhat_is_fine,
+            f"the effective sample size is {self.ess:.0f}, and should be above {MIN_ESS}": not self.ess_is_fine,
         }
         return [message for message, present in found.items() if present]

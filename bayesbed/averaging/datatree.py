@@ -21,9 +21,7 @@ def chains(draws: dict[str, np.ndarray], names: tuple[str, ...], count: int) -> 
     dims = ("chain", "draw", "member")
     variables = {k: (dims[: v.ndim + 1], v.reshape(count, -1, *v.shape[1:])) for k, v in draws.items()}
     length = len(draws["coef"]) // count
-    return xr.Dataset(
-        variables, {"chain": np.arange(count), "draw": np.arange(length), "member": list(names)}
-    )
+    return xr.Dataset(variables, {"chain": np.arange(count), "draw": np.arange(length), "member": list(names)})
 
 
 def stacked(draws: xr.Dataset) -> tuple[np.ndarray, np.ndarray, np.ndarray, Any]:
@@ -63,9 +61,7 @@ def assemble(
     """Add the other groups, on at most MOST_ROWS rows. The prior is drawn at the posterior mean of σ²."""
     problem, space, rng = posterior.problem, posterior.space, np.random.default_rng([seed, 1])
     shown = problem.thinned(MOST_ROWS)
-    groups = groups | observation_groups(
-        groups["posterior"], shown.X - problem.x_mean, shown.y, shown.weights, rng
-    )
+    groups = groups | observation_groups(groups["posterior"], shown.X - problem.x_mean, shown.y, shown.weights, rng)
     models = rng.choice(len(space.size), 1000, p=np.exp(space.log_prior))
     g = draw_g(models, rng)
     noise = np.einsum("dij,dj->di", space.basis(models), rng.standard_normal((len(g), len(problem.names))))
@@ -75,7 +71,5 @@ def assemble(
         prior |= {"log_g": np.log(g), "shrinkage": g / (1 + g)}
     constant = {"forecast": (("row", "member"), shown.X), "weight": ("row", shown.weights)}
     groups["prior"] = chains(prior, problem.names, 1)
-    groups["constant_data"] = xr.Dataset(
-        constant, {"row": np.arange(len(shown.y)), "member": list(problem.names)}
-    )
+    groups["constant_data"] = xr.Dataset(constant, {"row": np.arange(len(shown.y)), "member": list(problem.names)})
     return xr.DataTree.from_dict(groups)

@@ -51,17 +51,13 @@ class _Conditional:
         df = self.problem.df
         return (df - size) / 2 * np.log1p(g) - df / 2 * np.log1p(g * unexplained)
 
-    def integrate(
-        self, models: np.ndarray, grid: np.ndarray
-    ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    def integrate(self, models: np.ndarray, grid: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """Blocks of models, with their log Bayes factors and their weights (model, node)."""
         log_prior = self.prior.log_density(grid, self.problem.n) + np.log(grid[1] - grid[0])
         g, space = np.exp(grid), self.space
         for first in range(0, len(models), _MODELS_AT_ONCE):
             block = models[first : first + _MODELS_AT_ONCE]
-            terms = (
-                self.log_bayes_factor(g, space.size[block, None], space.unexplained[block, None]) + log_prior
-            )
+            terms = self.log_bayes_factor(g, space.size[block, None], space.unexplained[block, None]) + log_prior
             peak = terms.max(1, keepdims=True)
             weight = np.exp(np.maximum(terms - peak, -100))
             total = weight.sum(1, keepdims=True)
@@ -123,9 +119,7 @@ class Exact(Posterior):
         values, which = np.unique(g, return_inverse=True)
         log_g = np.log(values, out=np.full(len(values), -np.inf), where=values > 0)
         probability = np.bincount(which, mass) / mass.sum()
-        return pd.DataFrame(
-            {"g": values, "log_g": log_g, "shrinkage": expit(log_g), "probability": probability}
-        )
+        return pd.DataFrame({"g": values, "log_g": log_g, "shrinkage": expit(log_g), "probability": probability})
 
     def sample(self, count: int, seed: int) -> dict[str, np.ndarray]:
         """Independent draws of the model, g, σ, the intercept and the coefficients."""
@@ -148,11 +142,7 @@ class Exact(Posterior):
 
         def draw_g(models: np.ndarray, rng: np.random.Generator) -> np.ndarray:
             hierarchical = self.prior.hierarchical
-            return (
-                self.prior.draw_g(rng, self.problem.n, len(models))
-                if hierarchical
-                else self._g.point()[models]
-            )
+            return self.prior.draw_g(rng, self.problem.n, len(models)) if hierarchical else self._g.point()[models]
 
         return assemble(self, {"posterior": chains(self.sample(4000, seed), self.names, 4)}, draw_g, seed)
 
@@ -174,9 +164,7 @@ class Exact(Posterior):
             z = rows[chosen]
             leverage = np.concatenate([((z @ space.basis(block)) ** 2).sum(-1) for block in blocks]).T
             base = problem.y_mean + z @ problem.prior_mean
-            spread = (
-                1 / weights[chosen, None] + problem.intercept / problem.total_weight + s * leverage[:, which]
-            )
+            spread = 1 / weights[chosen, None] + problem.intercept / problem.total_weight + s * leverage[:, which]
             return base[:, None] + s * (z @ space.ols[:, distinct])[:, which], np.sqrt(variance * spread)
 
         return Components(mass / mass.sum(), problem.df, at)
@@ -184,12 +172,8 @@ class Exact(Posterior):
 
 def check_proper(prior: Prior, space: Space) -> None:
     """A g that is learnt runs off to infinity when a model leaves no residual."""
-    if (prior.hierarchical or prior.g == "eb") and space.unexplained[
-        np.isfinite(space.log_prior)
-    ].min() < 1e-13:
-        raise InputError(
-            f"The members fit y exactly, so g = {prior.g!r} has no finite answer. Give g as a number."
-        )
+    if (prior.hierarchical or prior.g == "eb") and space.unexplained[np.isfinite(space.log_prior)].min() < 1e-13:
+        raise InputError(f"The members fit y exactly, so g = {prior.g!r} has no finite answer. Give g as a number.")
 
 
 def solve(problem: Problem, prior: Prior) -> Exact:

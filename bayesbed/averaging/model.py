@@ -28,16 +28,20 @@ def build_model(problem: Problem, prior: Prior, space: Space, noise: str, priors
     that name inside the model, as in `{"sigma": lambda name: pm.HalfNormal(name, 5)}`."""
     changeable = ["g", "sigma"] + ["intercept"] * problem.intercept + ["nu"] * (noise == "student-t")
     if unknown := set(priors) - set(changeable):
-        raise InputError(
-            f"priors names {listing(sorted(unknown))}, but this model has {listing(changeable)}."
-        )
+        raise InputError(f"priors names {listing(sorted(unknown))}, but this model has {listing(changeable)}.")
     models = np.flatnonzero(np.isfinite(space.log_prior))
     held, basis = space.includes(models).astype(float), space.basis(models)
     projection = problem.gram[-1, :-1] @ basis  # Qₘᵀy
     target, typical = _robust_target(problem) if noise == "student-t" else (problem.centred[:, -1], None)
-    centre = problem.temper * (problem.weights * target) @ problem.centred[:, :-1] @ basis
+    centre = (problem.mass * target) @ problem.centred[:, :-1] @ basis
 
     with pm.Model(coords={"member": problem.names, "model": models}) as model:
+        # Under normal noise y enters through these alone, so one compiled density can serve many outcomes.
+        projection = pm.Data("projection", projection, dims=("model", "member"))
+        centre = pm.Data("centre", centre, dims=("model", "member"))
+        unexplained = pm.Data("unexplained", problem.total_squares * space.unexplained[models], dims="model")
+        y_mean = pm.Data("y_mean", problem.y_mean)
+
         g = priors["g"]("g") if "g" in priors else _g(prior, problem)
         s = g / (1 + g)
         if "g" in priors or prior.hierarchical:
@@ -46,29 +50,24 @@ def build_model(problem: Problem, prior: Prior, space: Space, noise: str, priors
         sigma = priors["sigma"]("sigma") if "sigma" in priors else _sigma(problem, space, typical)
         offset = pt.zeros(())
         if "intercept" in priors:
-            offset = priors["intercept"]("intercept") - problem.y_mean
+            offset = priors["intercept"]("intercept") - y_mean
         elif problem.intercept:
-            start = problem.weights @ target / problem.weights.sum()
+            start = 0 if noise == "normal" else problem.mass @ target / problem.total_weight
             offset = start + sigma / np.sqrt(problem.total_weight) * pm.Flat("intercept_z")
             pm.Potential("intercept_jacobian", pt.log(sigma))
-            pm.Deterministic("intercept", problem.y_mean + offset)
+            pm.Deterministic("intercept", y_mean + offset)
 
         z = pm.Flat("z", dims="member")
         theta = held * (s * centre + sigma * pt.sqrt(s) * z)
         if noise == "normal":
-            unexplained = problem.total_squares * space.unexplained[models]
             squares = unexplained + ((theta - projection) ** 2).sum(1) + problem.total_weight * offset**2
             likelihood = -problem.n * pt.log(sigma) - squares / (2 * sigma**2)
         else:
-            nu = (
-                priors["nu"]("nu")
-                if "nu" in priors
-                else pm.Deterministic("nu", 2 + pm.Gamma("nu_excess", 2, 0.1))
-            )
+            nu = priors["nu"]("nu") if "nu" in priors else pm.Deterministic("nu", 2 + pm.Gamma("nu_excess", 2, 0.1))
             fitted = offset + (basis * theta[:, None, :]).sum(-1) @ problem.centred[:, :-1].T
             squared = (problem.centred[:, -1] - fitted) ** 2 * (problem.weights / (nu * sigma**2))
             constant = pt.gammaln((nu + 1) / 2) - pt.gammaln(nu / 2) - 0.5 * pt.log(nu) - pt.log(sigma)
-            likelihood = problem.n * constant - problem.temper * (nu + 1) / 2 * pt.log1p(squared).sum(1)
+            likelihood = problem.n * constant - (nu + 1) / 2 * (pt.log1p(squared) @ problem.power)
         size = space.size[models]
         g_prior = -size / 2 * pt.log(g * sigma**2) - (theta**2).sum(1) / (2 * g * sigma**2)
         jacobian, unused = size * pt.log(sigma * pt.sqrt(s)), -0.5 * (1 - held) @ z**2
@@ -81,9 +80,7 @@ def build_model(problem: Problem, prior: Prior, space: Space, noise: str, priors
         # `pick` is independent of all else, and draws one model from each draw's weights.
         chosen = (pt.cumsum(weight) < pm.math.invprobit(pm.Normal("pick"))).sum().clip(0, len(models) - 1)
         pm.Deterministic("included", pt.as_tensor(held)[chosen], dims="member")
-        pm.Deterministic(
-            "coef", problem.prior_mean + pt.as_tensor(basis)[chosen] @ theta[chosen], dims="member"
-        )
+        pm.Deterministic("coef", problem.prior_mean + pt.as_tensor(basis)[chosen] @ theta[chosen], dims="member")
     return model
 
 
@@ -100,16 +97,13 @@ def _sigma(problem: Problem, space: Space, typical: float | None) -> Any:
     """p(σ) ∝ 1/σ. The origin and unit of the sampled variable only set where the chains start."""
     closest = max(space.unexplained[np.isfinite(space.log_prior)].min(), 1e-6)
     typical = typical or np.sqrt(problem.total_squares * closest / problem.df)
-    return pm.Deterministic("sigma", typical * pt.exp(pm.Flat("sigma_z") / np.sqrt(problem.df)))
+    return pm.Deterministic("sigma", pm.Data("sigma_start", typical) * pt.exp(pm.Flat("sigma_z") / np.sqrt(problem.df)))
 
 
 def _robust_target(problem: Problem) -> tuple[np.ndarray, float]:
     """y with its outliers pulled in, and the noise that is left. Centring z there keeps the models' modes together."""
     root = np.sqrt(problem.weights)
-    design = (
-        np.column_stack([problem.centred[:, :-1], np.full(len(root), float(problem.intercept))])
-        * root[:, None]
-    )
+    design = np.column_stack([problem.centred[:, :-1], np.full(len(root), float(problem.intercept))]) * root[:, None]
     y = target = problem.centred[:, -1] * root
     for _ in range(20):
         fitted = design @ np.linalg.lstsq(design, target)[0]

@@ -91,9 +91,7 @@ class Predictive:
                 noise = rng.standard_normal(picked.shape)
             else:
                 noise = rng.standard_t(np.broadcast_to(parts.df, parts.weight.shape)[picked])
-            result[rows] = (
-                np.take_along_axis(location, picked, 1) + np.take_along_axis(scale, picked, 1) * noise
-            )
+            result[rows] = np.take_along_axis(location, picked, 1) + np.take_along_axis(scale, picked, 1) * noise
         return result.T
 
 

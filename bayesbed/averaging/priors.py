@@ -20,15 +20,11 @@ class Prior:
 
     def __post_init__(self) -> None:
         named = (*FIXED, "eb", *HIERARCHICAL)
-        if not (
-            self.g in named if isinstance(self.g, str) else isinstance(self.g, Real) and 0 < self.g < np.inf
-        ):
+        if not (self.g in named if isinstance(self.g, str) else isinstance(self.g, Real) and 0 < self.g < np.inf):
             raise InputError(f"g must be a positive number or one of {listing(named)}; it is {self.g!r}.")
         if self.space not in ("subsets", "single"):
             raise InputError(f"space must be 'subsets' or 'single'; it is {self.space!r}.")
-        pair = (
-            isinstance(self.model_prior, tuple) and len(self.model_prior) == 2 and min(self.model_prior) > 0
-        )
+        pair = isinstance(self.model_prior, tuple) and len(self.model_prior) == 2 and min(self.model_prior) > 0
         if not pair and self.model_prior not in ("uniform", "beta-binomial"):
             raise InputError(
                 "model_prior must be 'uniform', 'beta-binomial', or a beta-binomial's positive (a, b); "

@@ -14,8 +14,8 @@ from bayesbed.errors import InputError, listing
 class Problem:
     """yᵢ = α + (xᵢ − x̄)ᵀβ + εᵢ with Var εᵢ = σ²/wᵢ, and a prior on β centred at `prior_mean`.
 
-    Without an intercept, α and x̄ are zero. The likelihood is raised to the power n/len(y), so that rows
-    which overlap can count for less than their number.
+    Without an intercept, α and x̄ are zero. Row i's likelihood is raised to `power[i]`, so that old or
+    overlapping rows can count for less than one each; n is the sum of the powers.
     """
 
     X: np.ndarray
@@ -24,7 +24,7 @@ class Problem:
     weights: np.ndarray
     prior_mean: np.ndarray
     intercept: bool
-    n: float
+    power: np.ndarray
 
     @classmethod
     def build(
@@ -43,58 +43,51 @@ class Problem:
         labelled = isinstance(X, pd.DataFrame)
         names = tuple(map(str, X.columns)) if labelled else tuple(f"x{j + 1}" for j in range(members))
         if members == 0 or len(set(names)) < members:
-            raise InputError(
-                f"X needs one column for each member, each with its own name; it has [{listing(names)}]."
-            )
+            raise InputError(f"X needs one column for each member, each with its own name; it has [{listing(names)}].")
         for label, other in (("y", y), ("weights", weights)):
-            if (
-                labelled
-                and isinstance(other, pd.Series)
-                and len(other) == rows
-                and not other.index.equals(X.index)
-            ):
+            if labelled and isinstance(other, pd.Series) and len(other) == rows and not other.index.equals(X.index):
                 raise InputError(f"X and {label} have different indexes. Align them, or pass arrays.")
         if labelled and isinstance(prior_mean, pd.Series):
             prior_mean = prior_mean.reindex(X.columns)
         row_weights = np.ones(rows) if weights is None else numbers(weights, "weights", 1, rows)
         if (row_weights <= 0).any():
-            raise InputError(
-                f"weights must be positive, and row {np.argmax(row_weights <= 0)} is not. Drop that row."
-            )
+            raise InputError(f"weights must be positive, and row {np.argmax(row_weights <= 0)} is not. Drop that row.")
         if effective_rows is not None and not 0 < effective_rows <= rows:
             raise InputError(f"effective_rows must lie in (0, {rows}]; it is {effective_rows}.")
         centre = np.zeros(members) if prior_mean is None else numbers(prior_mean, "prior_mean", 1, members)
-        problem = cls(
-            forecasts, numbers(y, "y", 1, rows), names, row_weights, centre, intercept, effective_rows or rows
-        )
+        power = np.full(rows, effective_rows / rows if effective_rows else 1.0)
+        problem = cls(forecasts, numbers(y, "y", 1, rows), names, row_weights, centre, intercept, power)
         if problem.df < 3:
             raise InputError(f"Averaging needs at least {3 + intercept} rows; there are {problem.n:g}.")
         if not problem.informative:
-            raise InputError(
-                "y is constant, or the prior mean fits it exactly, so there is no noise to estimate."
-            )
+            raise InputError("y is constant, or the prior mean fits it exactly, so there is no noise to estimate.")
         return problem
+
+    @property
+    def n(self) -> float:
+        return round(float(self.power.sum()), 9)
 
     @property
     def df(self) -> float:
         """n − 1 with an intercept, n without."""
         return self.n - self.intercept
 
-    @property
-    def temper(self) -> float:
-        return self.n / len(self.y)
+    @cached_property
+    def mass(self) -> np.ndarray:
+        """Each row's say in the sums of squares."""
+        return self.power * self.weights
 
     @cached_property
     def total_weight(self) -> float:
-        return self.temper * float(self.weights.sum())
+        return float(self.mass.sum())
 
     @cached_property
     def x_mean(self) -> np.ndarray:
-        return self.weights @ self.X / self.weights.sum() * self.intercept
+        return self.mass @ self.X / self.total_weight * self.intercept
 
     @cached_property
     def y_mean(self) -> float:
-        return float(self.weights @ self.y / self.weights.sum()) * self.intercept
+        return float(self.mass @ self.y / self.total_weight) * self.intercept
 
     @cached_property
     def centred(self) -> np.ndarray:
@@ -108,7 +101,7 @@ class Problem:
     @cached_property
     def gram(self) -> np.ndarray:
         """The weighted cross-products of `centred`."""
-        return self.temper * (self.centred.T * self.weights) @ self.centred
+        return (self.centred.T * self.mass) @ self.centred
 
     @property
     def total_squares(self) -> float:
@@ -141,7 +134,8 @@ class Problem:
             return self
         keep = np.sort(np.random.default_rng(0).choice(len(self.y), most, replace=False))
         rows = (self.X[keep], self.y[keep], self.names, self.weights[keep])
-        return type(self)(*rows, self.prior_mean, self.intercept, min(self.n, most))
+        power = self.power[keep] * min(self.n, most) / self.power[keep].sum()
+        return type(self)(*rows, self.prior_mean, self.intercept, power)
 
 
 def numbers(values: Any, label: str, dimensions: int, length: int | None = None) -> np.ndarray:
@@ -154,7 +148,5 @@ def numbers(values: Any, label: str, dimensions: int, length: int | None = None)
         raise InputError(f"{label} must be {wanted}; its shape is {array.shape}.")
     if not np.isfinite(array).all():
         row = np.argwhere(~np.isfinite(array))[0, 0]
-        raise InputError(
-            f"{label} has a missing or infinite value at position {row}. Drop or fill such rows."
-        )
+        raise InputError(f"{label} has a missing or infinite value at position {row}. Drop or fill such rows.")
     return array

@@ -42,7 +42,7 @@ class Sampled(Posterior):
         def draw_g(models: np.ndarray, rng: np.random.Generator) -> np.ndarray:
             import pymc as pm
 
-            with _sampler_environment():
+            with sampler_environment():
                 return pm.draw(self.model["g"], len(models), random_seed=rng, mode="FAST_COMPILE")
 
         return assemble(self, {"posterior": self.draws, "sample_stats": self.sample_stats}, draw_g, seed)
@@ -94,7 +94,7 @@ def sample(
         problem = problem.thinned(max(_STUDENT_CELLS // len(space.size), 256))
         space = Space.of(problem, prior)
     check_proper(prior, space)
-    with _sampler_environment() as nuts:
+    with sampler_environment() as nuts:
         from bayesbed.averaging.model import build_model
 
         model = build_model(problem, prior, space, noise, priors or {})
@@ -124,26 +124,18 @@ def sample(
 
 
 def _summarise(
-    problem: Problem,
-    prior: Prior,
-    space: Space,
-    model: Any,
-    full: xr.Dataset,
-    stats: xr.Dataset,
-    check: Convergence,
+    problem: Problem, prior: Prior, space: Space, model: Any, full: xr.Dataset, stats: xr.Dataset, check: Convergence
 ) -> Sampled:
     probability = np.zeros(len(space.size))
     probability[full["model"]] = full["model_probability"].mean(["chain", "draw"])
     draws = full[[name for name in _KEPT if name in full]].map(np.asarray, keep_attrs=True)
     intercept, coef, sigma, _ = stacked(draws)
     moments = (coef.mean(0), np.atleast_2d(np.cov(coef.T, bias=True)), intercept.mean(), intercept.std())
-    return Sampled(
-        problem, prior, space, probability, *moments, np.mean(sigma**2), model, draws, stats, check
-    )
+    return Sampled(problem, prior, space, probability, *moments, np.mean(sigma**2), model, draws, stats, check)
 
 
 @contextmanager
-def _sampler_environment() -> Iterator[Any]:
+def sampler_environment() -> Iterator[Any]:
     """Float64 on the CPU, where this small problem is fastest, without PyMC's changes to the process.
 
     Importing PyMC's JAX module switches the whole process to float64 and asks XLA for 100 host devices.

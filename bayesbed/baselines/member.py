@@ -31,9 +31,7 @@ def fit_sites(member: Member, history: History) -> np.ndarray:
     season = history.panel.frequency.season
     fitted = [np.asarray(member.fit(y.copy(), season), float).ravel() for y in history.observed]
     if len({len(parameters) for parameters in fitted}) > 1:
-        raise InputError(
-            f"Member {member.name!r} must return as many parameters for one site as for another."
-        )
+        raise InputError(f"Member {member.name!r} must return as many parameters for one site as for another.")
     return np.stack(fitted)
 
 
@@ -42,9 +40,7 @@ def predict_site(
 ) -> np.ndarray:
     forecasts = np.asarray(member.predict(parameters, y[: origins.max() + 1].copy(), origins, horizon), float)
     if forecasts.shape != (len(origins), horizon):
-        raise InputError(
-            f"Member {member.name!r} returned shape {forecasts.shape}, and (origins, horizon) is {len(origins), horizon}."
-        )
+        raise InputError(f"Member {member.name!r} returned shape {forecasts.shape}, but needs {len(origins), horizon}.")
     return forecasts
 
 

@@ -47,9 +47,7 @@ class _StateSpace:
         with _judged_by_fit():
             for form in self._forms(y, season):
                 try:
-                    result = self._model(y, form).fit(
-                        disp=False, maxiter=50, cov_type="none", low_memory=True
-                    )
+                    result = self._model(y, form).fit(disp=False, maxiter=50, cov_type="none", low_memory=True)
                 except (np.linalg.LinAlgError, ValueError, IndexError):  # too little data for this form
                     continue
                 if result.aic < lowest and result.llf != 0:
@@ -85,9 +83,7 @@ class Arima(_StateSpace):
 
         if self.orders:
             return [(*self.orders[:6], (self.orders[6] or season) * any(self.orders[3:6]))]
-        d = int(
-            kpss(y[np.isfinite(y)], nlags=int(3 * np.sqrt(len(y)) / 13), result_object=True).pvalue < 0.05
-        )
+        d = int(kpss(y[np.isfinite(y)], nlags=int(3 * np.sqrt(len(y)) / 13), result_object=True).pvalue < 0.05)
         plain = [(p, d, q, 0, 0, 0, 0) for p, q in product(range(3), range(3)) if p + q <= 3]
         if self.name == "arima" or len(y) < 3 * season:
             return plain
@@ -117,10 +113,5 @@ class Ets(_StateSpace):
         start = {"initial_level": filled[0], "initial_trend": 0.0 if trend else None}
         start["initial_seasonal"] = np.zeros(season) if season else None
         return ExponentialSmoothing(
-            filled,
-            trend=trend,
-            damped_trend=trend,
-            seasonal=season or None,
-            initialization_method="known",
-            **start,
+            filled, trend=trend, damped_trend=trend, seasonal=season or None, initialization_method="known", **start
         )

@@ -78,8 +78,8 @@ def cut(windows: Windows, rows: np.ndarray, begin: int, end: int, most: int) -> 
         site, origin = site[keep], origin[keep]
     site, origin = rows[site], origin + first
     target = windows.targets(site, origin, end)
-    keep = np.isfinite(target).any(1)
-    return Examples(windows.inputs(site[keep], origin[keep]), target[keep], np.ones(keep.sum(), np.float32))
+    known = np.isfinite(target).any(1)
+    return Examples(windows.inputs(site[known], origin[known]), target[known], np.ones(known.sum(), np.float32))
 
 
 def simulated(like: Windows, count: int, seed: int) -> Examples:

@@ -72,9 +72,8 @@ class Frequency:
         ticks = np.asarray(numbers) * _STRIDE[self.name] + self.phase
         if self.name in ("daily", "weekly"):
             return pd.DatetimeIndex(ticks.astype("datetime64[D]"))
-        months = ticks.astype("datetime64[M]")
-        last = (months + 1).astype("datetime64[D]") - 1
-        return pd.DatetimeIndex(np.minimum(months.astype("datetime64[D]") + self.day - 1, last))
+        first, following = (t.astype("datetime64[M]").astype("datetime64[D]").astype(int) for t in (ticks, ticks + 1))
+        return pd.DatetimeIndex((np.minimum(first + self.day, following) - 1).astype("datetime64[D]"))
 
 
 def _commonest(values: np.ndarray) -> int:

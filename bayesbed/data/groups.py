@@ -14,9 +14,7 @@ def dtw_distances(series: list[np.ndarray]) -> np.ndarray:
     """The root of the least summed squared difference along a warping path, for every pair."""
     from dtaidistance import dtw
 
-    return np.asarray(
-        dtw.distance_matrix_fast([np.array(s, float) for s in series], compact=True, parallel=False)
-    )
+    return np.asarray(dtw.distance_matrix_fast([np.array(s, float) for s in series], compact=True, parallel=False))
 
 
 def group_sites(panel: Panel, training_end: int, groups: GroupSpec) -> list[tuple[str, ...]]:

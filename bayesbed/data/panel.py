@@ -44,10 +44,7 @@ class Panel:
         sites = tuple(sorted(table["site"][seen].unique()))
         row, column = pd.Index(sites).get_indexer(table["site"]), numbers - numbers[seen].min()
         check_size(
-            len(sites),
-            int(column.max()) + 1,
-            frequency.per_year,
-            f"{dates.min().date()} to {dates.max().date()}",
+            len(sites), int(column.max()) + 1, frequency.per_year, f"{dates.min().date()} to {dates.max().date()}"
         )
         keep = (row >= 0) & (column >= 0)
         clash = pd.Series(column * len(sites) + row)[seen].duplicated(keep=False)
@@ -118,9 +115,7 @@ class Panel:
 def check_size(sites: int, length: int, per_year: float, span: str) -> None:
     """Refuse a panel past the limits, before it is allocated."""
     if sites > MAX_SITES:
-        raise InputError(
-            f"The data has {sites:,} sites; the limit is {MAX_SITES:,}. Check --site, or split it."
-        )
+        raise InputError(f"The data has {sites:,} sites; the limit is {MAX_SITES:,}. Check --site, or split it.")
     if length > MAX_YEARS * per_year:
         raise InputError(f"The dates run from {span}, over {MAX_YEARS} years. Look for a mistyped year.")
     if sites * length > MAX_CELLS:

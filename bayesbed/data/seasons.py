@@ -35,7 +35,7 @@ def yearly_steps(history: History, horizon: int) -> np.ndarray:
     if slow == 0:
         parts[..., 0] = steps - smooth(steps, 4)
     calm = 1 / np.maximum(_centred_mean(np.abs(steps), 2 * slow), 0.7 * history.scale) ** 2
-    total, weight, years = np.zeros((len(steps), length, 2)), np.zeros((len(steps), length)), 0.0
+    total, (weight, years) = np.zeros((len(steps), length, 2)), np.zeros((2, len(steps), length))
     for year in range(1, _YEARS + 1):
         lag = round(year * frequency.per_year)
         if horizon + 2 * slow <= lag < length:
@@ -44,8 +44,8 @@ def yearly_steps(history: History, horizon: int) -> np.ndarray:
             share = np.where(seen, _YEARLY_DECAY**year * np.nan_to_num(_lagged(calm, lag, length)), 0)
             total += share[..., None] * np.nan_to_num(then)
             weight += share
-            years = years + seen
-    return total / np.maximum(weight, 1e-300)[..., None] * np.asarray(years / (years + 1.5))[..., None]
+            years += seen
+    return total / np.maximum(weight, 1e-300)[..., None] * (years / (years + 1.5))[..., None]
 
 
 def weekday_profile(history: History) -> np.ndarray:

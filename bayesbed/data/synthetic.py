@@ -95,8 +95,6 @@ def random_systems(frequency: Frequency, systems: int, sites: int, whole: bool, 
     """Hospital systems of `sites` wards each, stacked. Size, noise, memory, waves and seasons are all random."""
     dice = _Dice(np.random.default_rng(seed), sites, _PERIODS[frequency.name])
     epidemic = dice.rng.random(systems) < _EPIDEMIC_SHARE[frequency.name]
-    beds = np.concatenate(
-        [(_epidemic_wards if wave else _general_wards)(dice, frequency) for wave in epidemic]
-    )
+    beds = np.concatenate([(_epidemic_wards if wave else _general_wards)(dice, frequency) for wave in epidemic])
     names = tuple(f"{i} (simulated)" for i in range(len(beds)))
     return Panel(names, frequency, 0, np.round(beds) if whole else beds)

@@ -59,9 +59,7 @@ class Scaler:
             "anchored": (0 * mean, 0 * mean),
         }[spec.windows.single_site_scaling if lone else spec.windows.scaling]
         spreads = [np.nan_to_num(panel.extra(name, len(panel))).std() or 1.0 for name in spec.data.known]
-        return cls(
-            sites, offset.filled(np.nan), np.where(unit.filled(0) > 0, unit.data, 1.0), np.array(spreads)
-        )
+        return cls(sites, offset.filled(np.nan), np.where(unit.filled(0) > 0, unit.data, 1.0), np.array(spreads))
 
 
 def _squash(values: np.ndarray) -> np.ndarray:
@@ -131,11 +129,7 @@ class Windows:
         level = (rooted - rooted[:, -1:]) / scale / np.sqrt(past.shape[1])
         sequence = [level, steps / 2, self._common_steps[rows, past], self._yearly[rows, past, 0] / scale]
         yearly = np.cumsum(self._yearly[rows, coming], axis=1) / unit[..., None]
-        ahead = [
-            (self._weekday[rows, now, coming % 7] - weekday[:, -1:]) / unit,
-            yearly[..., 0],
-            yearly[..., 1],
-        ]
+        ahead = [(self._weekday[rows, now, coming % 7] - weekday[:, -1:]) / unit, yearly[..., 0], yearly[..., 1]]
         common = np.cumsum(self._common_yearly[rows, coming], axis=1) / np.sqrt(coming - now)[..., None]
         ahead += [common[..., 0], common[..., 1]]
         static = [summary[sites, origins] for summary in self._summaries]
@@ -194,9 +188,7 @@ class Windows:
         trending = np.nan_to_num(np.log((long + 1e-3) / (short + 1e-3))).clip(-1, 1)
         common = [self._across_sites(gap, history.lively) for gap in gaps]
         calm = np.log(smooth(history.scale, 40) / history.scale)
-        nearly_empty = np.exp(
-            -np.nan_to_num(history.anchor - history.root.forward(np.zeros(1))) / history.scale / 4
-        )
+        nearly_empty = np.exp(-np.nan_to_num(history.anchor - history.root.forward(np.zeros(1))) / history.scale / 4)
         parts = [*gaps, *(gap * trending for gap in gaps), *common, trending, calm, nearly_empty]
         return [part.astype(np.float32) for part in parts]
 
@@ -211,9 +203,7 @@ class Windows:
     def _known_covariates(self) -> list[np.ndarray]:
         panel, names = self.history.panel, self.spec.data.known
         length = len(panel) + self.outputs
-        return [
-            panel.extra(n, length) / unit for n, unit in zip(names, self.scaler.covariate_unit, strict=True)
-        ]
+        return [panel.extra(n, length) / unit for n, unit in zip(names, self.scaler.covariate_unit, strict=True)]
 
 
 def anchored_frame(history: History, sites: np.ndarray, origins: np.ndarray, horizon: int) -> Frame:

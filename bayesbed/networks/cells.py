@@ -61,9 +61,7 @@ class Cell(NamedTuple):
 CELLS = {"rnn": Cell(_rnn, (1,), 1), "gru": Cell(_gru, (2, 1), 1), "lstm": Cell(_lstm, (4,), 2)}
 
 
-def scan_cell(
-    cell: Cell, drive: State, weights: State, mask: Array, activation: Array
-) -> tuple[Array, State]:
+def scan_cell(cell: Cell, drive: State, weights: State, mask: Array, activation: Array) -> tuple[Array, State]:
     """Hidden states (time, direction, batch, unit) from a zero state, and the inputs of each matrix."""
 
     def step(state: State, now: State) -> tuple[State, tuple[Array, State]]:

@@ -16,9 +16,7 @@ _UNIFORM = nn.initializers.variance_scaling(1.0, "fan_avg", "uniform")
 class Masks:
     """Dropout masks. Each is drawn once for a sequence, and the rate may be a traced value."""
 
-    def __init__(
-        self, key: Array | None, rate: Array, places: tuple[str, ...], batch: int, width: int
-    ) -> None:
+    def __init__(self, key: Array | None, rate: Array, places: tuple[str, ...], batch: int, width: int) -> None:
         # One draw serves the whole network: every draw is costly to compile.
         self._draws = None if key is None else jax.random.uniform(key, (batch, width), jnp.float32)
         self._rate, self._places, self._batch, self._used = rate, places, batch, 0
@@ -69,9 +67,7 @@ class Network(nn.Module):
     dropout_on: tuple[str, ...] = ("output",)
 
     @nn.compact
-    def __call__(
-        self, inputs: Inputs, activation: Array, rate: Array, key: Array | None = None
-    ) -> tuple[Array, Array]:
+    def __call__(self, inputs: Inputs, activation: Array, rate: Array, key: Array | None = None) -> tuple[Array, Array]:
         """Dropout is on when there is a key."""
         batch, lookback, channels = inputs.sequence.shape
         horizon, known = inputs.ahead.shape[1:]

@@ -91,7 +91,7 @@ def _roll_out(apply: Callable[[Inputs], tuple[Array, Array]], inputs: Inputs, ho
     if inputs.ahead.shape[1] == horizon:
         return jnp.stack(apply(inputs))
 
-    def step(sequence: Any, _: None) -> tuple[Array, Array]:
+    def step(sequence: Any, _: None) -> tuple[Any, Array]:
         location, log_width = apply(inputs._replace(sequence=sequence))
         moved = jnp.concatenate([sequence[:, 1:], location[:, :, None]], axis=1)
         return moved, jnp.stack([location[:, 0], log_width[:, 0]])
@@ -100,29 +100,18 @@ def _roll_out(apply: Callable[[Inputs], tuple[Array, Array]], inputs: Inputs, ho
 
 
 @partial(jax.jit, static_argnums=(0, 1))
-def _deterministic(
-    network: Any, horizon: int, params: Any, inputs: Inputs, activation: Any, rate: Any
-) -> Array:
+def _deterministic(network: Any, horizon: int, params: Any, inputs: Inputs, activation: Any, rate: Any) -> Array:
     return _roll_out(lambda batch: network.apply(params, batch, activation, rate), inputs, horizon)
 
 
 @partial(jax.jit, static_argnums=(0, 1, 2))
 def _stochastic(
-    network: Any,
-    horizon: int,
-    passes: int,
-    params: Any,
-    inputs: Inputs,
-    activation: Any,
-    rate: Any,
-    seeds: Any,
+    network: Any, horizon: int, passes: int, params: Any, inputs: Inputs, activation: Any, rate: Any, seeds: Any
 ) -> Array:
     def one(window: Inputs, seed: Array) -> Array:
         """Each pass is one thinned network, kept along the window and along the path it feeds back."""
         copies = jax.tree.map(lambda part: jnp.broadcast_to(part, (passes, *part.shape)), window)
         key = jax.random.key(seed)
-        return _roll_out(lambda batch: network.apply(params, batch, activation, rate, key), copies, horizon)[
-            0
-        ]
+        return _roll_out(lambda batch: network.apply(params, batch, activation, rate, key), copies, horizon)[0]
 
     return jax.vmap(one)(inputs, seeds)

@@ -32,9 +32,7 @@ def diebold_mariano(
     weight = np.where(lags > 0, 2, 1) * (1 - lags / horizon if variance == "bartlett" else 1)
     spread = weight @ autocovariance / n
     if spread <= 0:
-        return (
-            diebold_mariano(difference, 1, variance, alternative) if horizon > 1 else Test(np.nan, np.nan, 1)
-        )
+        return diebold_mariano(difference, 1, variance, alternative) if horizon > 1 else Test(np.nan, np.nan, 1)
     correction = (n + 1 - 2 * horizon + horizon * (horizon - 1) / n) / n
     statistic = difference.mean() * np.sqrt(correction / spread)
     tails = {"two.sided": (2, -abs(statistic)), "less": (1, statistic), "greater": (1, -statistic)}

@@ -17,14 +17,10 @@ class Parts(NamedTuple):
         return self.dispersion + self.overprediction + self.underprediction
 
 
-def interval_score(
-    y: np.ndarray, lower: np.ndarray, upper: np.ndarray, coverage: float | np.ndarray
-) -> Parts:
+def interval_score(y: np.ndarray, lower: np.ndarray, upper: np.ndarray, coverage: float | np.ndarray) -> Parts:
     """(u − l) + (2/α)(l − y)₊ + (2/α)(y − u)₊, with α = 1 − coverage (Gneiting and Raftery 2007)."""
     penalty = 2 / (1 - coverage)
-    return Parts(
-        upper - lower + 0 * y, penalty * np.maximum(lower - y, 0), penalty * np.maximum(y - upper, 0)
-    )
+    return Parts(upper - lower + 0 * y, penalty * np.maximum(lower - y, 0), penalty * np.maximum(y - upper, 0))
 
 
 def wis(y: np.ndarray, quantiles: np.ndarray, levels: np.ndarray) -> Parts:

@@ -15,6 +15,7 @@ REFERENCE = "last-value"
 COVERAGES = (50, 68, 80, 95, 99)
 _EVEN = (np.arange(100) + 0.5) / 100
 _BOUNDS = np.array([[0.5 - c / 200, 0.5 + c / 200] for c in COVERAGES])
+_ENDS = [f"{end}_{c}" for c in COVERAGES for end in ("low", "high")]
 SCORED_LEVELS = np.concatenate([LEVELS, _BOUNDS.ravel(), _EVEN])
 
 
@@ -29,10 +30,8 @@ def cell_scores(y: np.ndarray, quantiles: np.ndarray) -> dict[str, np.ndarray]:
         "wis": parts.total,
         **parts._asdict(),
     }
-    scores |= {
-        f"coverage_{c}": covered(y, bounds[..., 2 * i], bounds[..., 2 * i + 1])
-        for i, c in enumerate(COVERAGES)
-    }
+    scores |= {f"coverage_{c}": covered(y, bounds[..., 2 * i], bounds[..., 2 * i + 1]) for i, c in enumerate(COVERAGES)}
+    scores |= {name: bounds[..., i] for i, name in enumerate(_ENDS)}
     return scores | {"width_95": level(hub, 0.975) - level(hub, 0.025) + 0 * y}
 
 
@@ -42,9 +41,7 @@ def mean(values: np.ndarray, axis: int | tuple[int, ...] | None = None) -> np.nd
     return np.nansum(values, axis) / np.where(count > 0, count, np.nan)
 
 
-def point_scores(
-    y: np.ndarray, error: np.ndarray, axis: int | tuple[int, ...] | None = None
-) -> dict[str, np.ndarray]:
+def point_scores(y: np.ndarray, error: np.ndarray, axis: int | tuple[int, ...] | None = None) -> dict[str, np.ndarray]:
     """MAPE, in percent, leaves out the zeros and counts them."""
     return {
         "n": np.isfinite(error).sum(axis),
@@ -64,6 +61,7 @@ class Scorecard:
     """`cells[model][score]` and `truth` are (site, origin, horizon)."""
 
     sites: Sequence[str]
+    origins: np.ndarray
     truth: np.ndarray
     cells: dict[str, dict[str, np.ndarray]]
     naive_error: np.ndarray  # (site,): the mean absolute one-step change in training, which scales MASE
@@ -74,7 +72,7 @@ class Scorecard:
         scores = point_scores(self.truth, cells["error"], axis)
         scores["mase"] = mean(_ratio(np.abs(cells["error"]), self.naive_error[:, None, None]), axis)
         return scores | {
-            name: mean(values, axis) for name, values in cells.items() if name not in ("median", "error")
+            name: mean(values, axis) for name, values in cells.items() if name not in ("median", "error", *_ENDS)
         }
 
     def by_site_and_horizon(self) -> pd.DataFrame:
@@ -102,15 +100,10 @@ class Scorecard:
         rows = []
         for first, second in combinations(self.cells, 2):
             a, b = self.cells[first], self.cells[second]
-            for loss, gap in (
-                ("squared error", a["error"] ** 2 - b["error"] ** 2),
-                ("wis", a["wis"] - b["wis"]),
-            ):
+            for loss, gap in (("squared error", a["error"] ** 2 - b["error"] ** 2), ("wis", a["wis"] - b["wis"])):
                 for step, series in enumerate(mean(gap, 0).T, start=1):
                     test = diebold_mariano(series[np.isfinite(series)], -(-step // self.every))
                     winner = first if test.statistic < 0 else second
                     verdict = f"{winner} is more accurate" if test.p_value < 0.05 else "no clear difference"
                     rows.append((first, second, step, loss, test.statistic, test.p_value, verdict))
-        return pd.DataFrame(
-            rows, columns=["first", "second", "horizon", "loss", "statistic", "p_value", "verdict"]
-        )
+        return pd.DataFrame(rows, columns=["first", "second", "horizon", "loss", "statistic", "p_value", "verdict"])

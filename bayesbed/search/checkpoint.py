@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesbed.files import replacing
+from bayesbed.files import read_arrays, write_arrays
 from bayesbed.search.trials import Outcome
 
 
@@ -21,8 +21,7 @@ class Checkpoint:
         if self.folder is None:
             return None
         try:
-            with np.load(self.folder / f"{key}.npz") as file:
-                arrays = dict(file)
+            arrays = read_arrays(self.folder / f"{key}.npz")
         except (OSError, ValueError, EOFError, zipfile.BadZipFile):  # absent or damaged: the job is run again
             return None
         curves = np.split(arrays["curves"], np.cumsum(arrays["epochs"])[:-1])
@@ -43,8 +42,5 @@ class Checkpoint:
             "epochs": [len(o.curve) for o in outcomes],
             "curves": np.concatenate([o.curve for o in outcomes]),
         }
-        arrays |= {
-            f"{i}/{name}": values for i, o in enumerate(outcomes) for name, values in o.weights.items()
-        }
-        with replacing(self.folder / f"{key}.npz") as draft:
-            np.savez(draft, **arrays)
+        arrays |= {f"{i}/{name}": values for i, o in enumerate(outcomes) for name, values in o.weights.items()}
+        write_arrays(self.folder / f"{key}.npz", arrays)

@@ -58,16 +58,12 @@ class Cluster:
 
         # As a task, and not scattered, the data outlives the worker that first held it.
         shared = self._client.submit(_hold, [data], pure=False)
-        futures = {
-            self._client.submit(run, job, shared, pure=False, priority=-i): job for i, job in enumerate(jobs)
-        }
+        futures = {self._client.submit(run, job, shared, pure=False, priority=-i): job for i, job in enumerate(jobs)}
         try:
-            for future in distributed.as_completed(list(futures)):
+            for future in distributed.as_completed(list(futures), loop=self._client.loop):
                 yield futures.pop(future), future.result()
         except (distributed.KilledWorker, distributed.CancelledError) as error:
-            raise FitError(
-                f"The cluster lost a job: {error}. Run the same command again to resume."
-            ) from None
+            raise FitError(f"The cluster lost a job: {error}. Run the same command again to resume.") from None
         finally:
             self._client.cancel(list(futures))
 
@@ -84,9 +80,7 @@ def connect(scheduler: str | None) -> Iterator[Executor]:
     try:
         from distributed import Client
     except ImportError:
-        raise InputError(
-            "--scheduler needs Dask. In the bayesbed checkout, run: pip install '.[dask]'"
-        ) from None
+        raise InputError("--scheduler needs Dask. In the bayesbed checkout, run: pip install '.[dask]'") from None
     try:
         client = Client(scheduler, timeout=10, set_as_default=False)
     except (OSError, ValueError):

@@ -31,12 +31,8 @@ class Job:
     def cost(self) -> float:
         """Roughly proportional to the work, for ordering jobs and pacing the progress bar."""
         network = self.program.network
-        gates = {"tdnn": 0.3, "mlp": 0.1, "rnn": 1, "gru": 3, "lstm": 4, "bigru": 6, "bilstm": 8}[
-            network.kind
-        ]
-        return (
-            gates * network.depth * network.units * (network.units + 96) * sum(t.epochs for t in self.trials)
-        )
+        gates = {"tdnn": 0.3, "mlp": 0.1, "rnn": 1, "gru": 3, "lstm": 4, "bigru": 6, "bilstm": 8}[network.kind]
+        return gates * network.depth * network.units * (network.units + 96) * sum(t.epochs for t in self.trials)
 
     def key(self, data_digest: str) -> str:
         return hashlib.sha256(f"{self!r}{data_digest}".encode()).hexdigest()[:24]
@@ -72,9 +68,7 @@ def run(job: Job, data: Data, cancel: threading.Event | None = None) -> list[Out
     """Train a job's trials. Only its best setting can win the search, so only that one, and refits, keep weights."""
     fitting = 1 if platform() == "cpu" else lanes_that_fit(job.program, data, ACCELERATOR_JOBS)
     began = time.perf_counter()
-    outcomes = train(
-        job.program, job.trials, data, fitting if job.lanes == "auto" else int(job.lanes), cancel
-    )
+    outcomes = train(job.program, job.trials, data, fitting if job.lanes == "auto" else int(job.lanes), cancel)
     best = ranked(job.trials, outcomes)[0]
     an_epoch = (time.perf_counter() - began) / sum(len(outcome.curve) for outcome in outcomes)
     return [

@@ -58,7 +58,8 @@ def _train(
     program: Program, trials: Sequence[Trial], data: Data, lanes: int, cancel: threading.Event | None
 ) -> list[Outcome]:
     examples, check = jax.device_put((data.train, data.check))
-    waiting, outcomes = deque(range(len(trials))), {}
+    waiting = deque(range(len(trials)))
+    outcomes: dict[int, Outcome] = {}
     seats: list[int | None] = [None] * lanes
     shapes = jax.tree.map(lambda part: jax.ShapeDtypeStruct((1, *part.shape[1:]), part.dtype), data.train)
     states = jax.tree.map(lambda leaf: np.zeros((lanes, *leaf.shape), leaf.dtype), _layout(program, shapes))
@@ -69,9 +70,7 @@ def _train(
         seats = [waiting.popleft() if seat is None and waiting else seat for seat in seats]
         idle = trials[0]._replace(epochs=0)
         dials = _dials([idle if seat is None else trials[seat] for seat in seats])
-        states = advance(
-            program, states, fresh, dials, np.int32(_EPOCHS_A_CALL), examples, np.int32(data.count), check
-        )
+        states = advance(program, states, fresh, dials, np.int32(_EPOCHS_A_CALL), examples, np.int32(data.count), check)
         done = np.asarray(states.progress.done)
         finished = [(lane, seat) for lane, seat in enumerate(seats) if seat is not None and done[lane]]
         if finished:

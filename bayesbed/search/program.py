@@ -66,9 +66,7 @@ def _optimiser(training: TrainingSpec) -> optax.GradientTransformation:
 def loss(program: Program, params: Any, batch: Examples, dials: Dials, key: Array | None) -> Array:
     """The weighted mean loss over the targets that exist."""
     network: Any = program.network
-    location, log_width = network.apply(
-        {"params": params}, batch.inputs, dials.activation, dials.dropout, key
-    )
+    location, log_width = network.apply({"params": params}, batch.inputs, dials.activation, dials.dropout, key)
     weight = batch.weight[:, None] * jnp.isfinite(batch.target)
     error = jnp.nan_to_num(batch.target) - location
     if program.loss == "mse":
@@ -89,9 +87,7 @@ def start(program: Program, dials: Dials, examples: Examples) -> State:
     return State(params, params, params, _optimiser(program.training).init(params), progress)
 
 
-def _epoch(
-    program: Program, state: State, dials: Dials, train: Examples, count: Array, check: Examples
-) -> State:
+def _epoch(program: Program, state: State, dials: Dials, train: Examples, count: Array, check: Examples) -> State:
     """One shuffled pass over the first `count` training windows, then the stopping rule."""
     training, size, progress = program.training, program.batch_size, state.progress
     key = jax.random.fold_in(jax.random.key(dials.seed), progress.epoch + 1)
@@ -104,9 +100,7 @@ def _epoch(
         params, smoothed, optimiser, total = carry
         chosen = order[(i * size + jnp.arange(size)) % count]  # the last batch wraps round
         batch = jax.tree.map(lambda part: part[chosen], train)
-        value, gradient = jax.value_and_grad(loss, 1)(
-            program, params, batch, dials, jax.random.fold_in(key, i)
-        )
+        value, gradient = jax.value_and_grad(loss, 1)(program, params, batch, dials, jax.random.fold_in(key, i))
         direction, optimiser = _optimiser(training).update(gradient, optimiser, params)
         params = jax.tree.map(lambda p, d: p - dials.learning_rate * d, params, direction)
         if training.smoothing:
@@ -135,14 +129,7 @@ def _epoch(
 
 @partial(jax.jit, static_argnums=0)
 def advance(
-    program: Program,
-    states: State,
-    fresh: Any,
-    dials: Dials,
-    epochs: Any,
-    train: Examples,
-    count: Any,
-    check: Examples,
+    program: Program, states: State, fresh: Any, dials: Dials, epochs: Any, train: Examples, count: Any, check: Examples
 ) -> State:
     """Take each lane up to `epochs` further. A `fresh` lane starts its trial first."""
 

@@ -42,15 +42,15 @@ class Tuner:
     def search(self, method: str, data: Data, label: str) -> tuple[dict[str, Winner], pd.DataFrame]:
         """The winner for each network that has one, and a table of every trial."""
         spec, tables = self.spec, []
-        alive = {kind: (draw if method == "random" else grid)(spec, kind) for kind in spec.networks.kinds}
+        alive: dict[str, list[Setting]] = {
+            kind: (draw if method == "random" else grid)(spec, kind) for kind in spec.networks.kinds
+        }
         size = len(grid(spec, spec.networks.kinds[0]))
         rounds = [*RUNGS * (method == "halving"), (1.0, 0.0)]
         for rung, (share, passed) in enumerate(rounds):
             epochs = max(round(share * spec.training.epochs), 1)
             count = spec.search.repeats if share == 1 else min(spec.search.repeats, 2)
-            trials = [
-                t for settings in alive.values() for s in settings for t in repeats(spec, s, epochs, count)
-            ]
+            trials = [t for settings in alive.values() for s in settings for t in repeats(spec, s, epochs, count)]
             outcomes = self.train(trials, data, f"{label}: {len(trials):,} trials of {method} search")
             order = ranked(trials, outcomes)
             alive = {
@@ -88,20 +88,12 @@ class Tuner:
         """Time a few epochs of one middling job on every thread, and scale by cost."""
         middle = sorted(jobs, key=lambda job: job.cost / len(job.trials))[len(jobs) // 2]
         probe = Job(
-            middle.program,
-            tuple(trial._replace(epochs=min(trial.epochs, 3)) for trial in middle.trials),
-            middle.lanes,
+            middle.program, tuple(trial._replace(epochs=min(trial.epochs, 3)) for trial in middle.trials), middle.lanes
         )
         for _ in range(2):  # the first pass compiles
             began = time.perf_counter()
             list(self.executor.run([probe] * self.executor.slots, data))
-        minutes = (
-            (time.perf_counter() - began)
-            / self.executor.slots
-            / probe.cost
-            * sum(job.cost for job in jobs)
-            / 60
-        )
+        minutes = (time.perf_counter() - began) / self.executor.slots / probe.cost * sum(job.cost for job in jobs) / 60
         return (
             f"This search will take about {_duration(minutes)} if no trial stops early. Ctrl-C keeps the finished "
             "trials. To shorten it, lower search.repeats or training.epochs with --set, or use 'halving'."

@@ -41,9 +41,7 @@ class Backtest:
     @property
     def notes(self) -> pd.DataFrame:
         """Odd data, and where a simpler model stood in."""
-        rows = [
-            (site, forecast.origin, note) for forecast in self.issued for site, note in forecast.notes.items()
-        ]
+        rows = [(site, forecast.origin, note) for forecast in self.issued for site, note in forecast.notes.items()]
         return pd.DataFrame(rows, columns=["site", "origin", "note"])
 
     def save(self, folder: str | Path) -> None:
@@ -77,7 +75,8 @@ def backtest(
     if first < 0 or not len(origins):
         earliest, latest = panel.dates(np.array([0, len(panel) - horizon - 1])).date
         raise InputError(
-            f"--train-end {end.date()} leaves nothing to learn from or to test. Choose a date from {earliest} to {latest}."
+            f"--train-end {end.date()} leaves nothing to learn from or to test. "
+            f"Choose a date from {earliest} to {latest}."
         )
     size, issued, runs, stretches = refit_every or len(origins), [], [], []
     for own in (origins[i : i + size] for i in range(0, len(origins), size)):
@@ -93,7 +92,5 @@ def backtest(
 def _until(task: Task, origin: int) -> Task:
     """The task as it stood at an origin, without the sites that had not begun to report."""
     panel = task.panel.head(origin + 1)
-    started = [
-        site for site, values in zip(panel.sites, panel.values, strict=True) if np.isfinite(values).any()
-    ]
+    started = [site for site, values in zip(panel.sites, panel.values, strict=True) if np.isfinite(values).any()]
     return replace(task, panel=panel.select(started))

@@ -19,16 +19,14 @@ FORECAST = "forecast"
 PLAIN_MEAN = "plain mean"
 
 
-def _rivals(forecaster: Forecaster) -> dict[str, Forecaster]:
+def rivals(forecaster: Forecaster) -> dict[str, Forecaster]:
     """An average over the winners of each search method but the last."""
     rivals = {}
     for method in forecaster.pool.spec.search.methods[:-1]:
         if names := tuple(name for name in forecaster.pool.names if name.endswith(f" ({method})")):
             evidence = replace(forecaster.evidence, names=names)
             weights = Weights.exact(evidence, forecaster.learnt)
-            rivals[f"{FORECAST} ({method})"] = replace(
-                forecaster, evidence=evidence, fitted=weights, exact=weights
-            )
+            rivals[f"{FORECAST} ({method})"] = replace(forecaster, evidence=evidence, fitted=weights, exact=weights)
     return rivals
 
 
@@ -36,17 +34,15 @@ class _Contest:
     """Every model that a forecaster can put forward. Members share the forecast's calibration stage."""
 
     def __init__(self, forecaster: Forecaster) -> None:
-        self.forecaster, self.rivals = forecaster, _rivals(forecaster)
-        self.points = {
-            name: forecaster.evidence.member(name) for name in forecaster.pool.names if name != REFERENCE
-        }
+        self.forecaster, self.rivals = forecaster, rivals(forecaster)
+        self.points = {name: forecaster.evidence.member(name) for name in forecaster.pool.names if name != REFERENCE}
         self.points[PLAIN_MEAN] = forecaster.evidence.X.mean(-1)
 
     def at(self, origin: int) -> Iterator[tuple[str, Distribution]]:
         forecaster, pool = self.forecaster, self.forecaster.pool
         intervals = pool.spec.intervals
         if intervals.method == "dropout":
-            for name in (kind for kind in pool.spec.networks.kinds if kind in pool.names):
+            for name in (name for name in pool.averaged if name in pool.spec.networks.kinds):
                 band = forecaster.dropout(name, origin)
                 if name == pool.averaged[0]:
                     yield FORECAST, band.distribution(intervals.noise)
@@ -62,16 +58,12 @@ class _Contest:
             yield name, forecaster.calibrated(points[:, forecaster.recent(origin)], origin)
 
 
-def score(
-    stretches: Sequence[tuple[Forecaster, np.ndarray]], panel: Panel, trained_on: int, every: int
-) -> Scorecard:
+def score(stretches: Sequence[tuple[Forecaster, np.ndarray]], panel: Panel, trained_on: int, every: int) -> Scorecard:
     """Score forecasters, each over its own origins, against the values of `panel` as they were reported."""
     origins = np.concatenate([own for _, own in stretches])
     horizon, sites = stretches[0][0].evidence.horizon, len(panel.sites)
     truth = future(panel.values, np.arange(sites)[:, None], origins, horizon)
-    cells: dict[str, dict[str, np.ndarray]] = defaultdict(
-        lambda: defaultdict(lambda: np.full(truth.shape, np.nan))
-    )
+    cells: dict[str, dict[str, np.ndarray]] = defaultdict(lambda: defaultdict(lambda: np.full(truth.shape, np.nan)))
     with progress.step(f"Scoring {len(origins)} origins", len(origins)) as advance:
         for forecaster, own in stretches:
             contest, history = _Contest(forecaster), forecaster.evidence.history
@@ -87,4 +79,4 @@ def score(
                         cells[name][metric][rows, place] = result
                 advance(1)
     naive_error = mean(np.abs(np.diff(panel.values[:, :trained_on], axis=1)), 1)
-    return Scorecard(panel.sites, truth, {name: dict(own) for name, own in cells.items()}, naive_error, every)
+    return Scorecard(panel.sites, origins, truth, {name: dict(own) for name, own in cells.items()}, naive_error, every)

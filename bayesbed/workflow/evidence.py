@@ -7,8 +7,9 @@ import numpy as np
 
 from bayesbed.averaging.priors import Prior
 from bayesbed.averaging.problem import Problem
-from bayesbed.data.history import History, future
+from bayesbed.data.history import History, carry, future
 from bayesbed.data.windows import Frame, anchored_frame
+from bayesbed.scoring.tables import mean
 from bayesbed.spec import AverageSpec
 from bayesbed.transforms import Power
 from bayesbed.workflow.record import Record
@@ -87,9 +88,7 @@ class Evidence:
         change = self._change
         count = np.isfinite(change).sum(-1, keepdims=True)
         ordered = np.sort(change, axis=-1)
-        middle = (
-            sum(np.take_along_axis(ordered, k, -1) for k in (np.maximum(count - 1, 0) // 2, count // 2)) / 2
-        )
+        middle = sum(np.take_along_axis(ordered, k, -1) for k in (np.maximum(count - 1, 0) // 2, count // 2)) / 2
         middle = np.nan_to_num(middle)
         filled = np.where(np.isnan(change), middle, change)
         if self.average.form == "anchored":
@@ -126,9 +125,18 @@ class Evidence:
         return self._scorable & (self.targets < known)
 
     def recency(self, known: int) -> np.ndarray:
-        return 0.5 ** (
-            np.maximum(known - 1 - self.targets, 0) / _HALF_LIFE[self.history.panel.frequency.name]
-        )
+        return 0.5 ** (np.maximum(known - 1 - self.targets, 0) / _HALF_LIFE[self.history.panel.frequency.name])
+
+    @cached_property
+    def walk_sd(self) -> np.ndarray:
+        """A random walk's standard deviation, in occupancy."""
+        return np.sqrt(np.pi / 2) * self.walk.unit / self.transform.slope(self.history.last[:, self.origins, None])
+
+    def noise(self, name: str, known: int) -> np.ndarray:
+        """The sd of an observation about a member's forecast: its errors so far, scaled to each site's steps."""
+        error = (self.frame.occupancy(self.y) - self.frame.occupancy(self.member(name))) / self.walk_sd
+        usual = np.sqrt(mean(np.where(self.seen(known), error, np.nan) ** 2, (0, 1)))
+        return self.walk_sd * np.nan_to_num(carry(usual[None])[0], nan=1)
 
     def problem(self, known: int) -> Problem | None:
         """The regression for the weights, or None while there is nothing to learn from."""
@@ -139,16 +147,14 @@ class Evidence:
         if len(y) < 4:
             return None
         if self.average.form == "weights":
-            problem = Problem(X, y, self.names, np.ones(len(y)), np.zeros(members), True, len(y))
+            problem = Problem(X, y, self.names, np.ones(len(y)), np.zeros(members), True, np.ones(len(y)))
         else:
             recency = self.recency(known)[cells[1:]] if self.average.update else np.ones(len(y))
             reach = _OUTLIER * width * (1 if self.learnt_width else 1.5 * np.median(np.abs(y - X.mean(1))))
             if self.average.noise == "normal":
                 y = y.clip(X.mean(1) - reach, X.mean(1) + reach)
             # Overlapping horizons and neighbouring sites repeat each other.
-            n = np.clip(
-                recency.sum() * kept.step / (self.horizon * np.sqrt(sites)), min(members + 6, len(y)), len(y)
-            )
-            weights = recency / recency.mean() / width**2
-            problem = Problem(X, y, self.names, weights, np.full(members, 1 / members), False, float(n))
+            n = np.clip(recency.sum() * kept.step / (self.horizon * np.sqrt(sites)), min(members + 6, len(y)), len(y))
+            power = recency * n / recency.sum()
+            problem = Problem(X, y, self.names, 1 / width**2, np.full(members, 1 / members), False, power)
         return problem if problem.informative and np.diag(problem.gram)[:-1].any() else None

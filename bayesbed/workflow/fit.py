@@ -65,11 +65,7 @@ def fit(
         store.check_destination(Path(out), overwrite)
     task = prepare(data, spec, settings, members, options)
     require_known_covariates(task.panel, task.spec)
-    with (
-        resumable(Path(out), task, restart)
-        if out is not None
-        else nullcontext(Checkpoint(None)) as checkpoint
-    ):
+    with resumable(Path(out), task, restart) if out is not None else nullcontext(Checkpoint(None)) as checkpoint:
         run = fit_task(task, checkpoint, scheduler)
         if out is not None:
             run.save(out, overwrite)
@@ -82,12 +78,8 @@ def fit_task(task: Task, checkpoint: Checkpoint, scheduler: str | None) -> Run:
         progress.say(f"Excluded {site}: {reason}.")
     history = History(panel, task.spec.data.screen)
     with connect(scheduler) as executor:
-        draws = (
-            {"search.draws": 2 if executor.device == "cpu" else 12}
-            if task.spec.search.draws == "auto"
-            else {}
-        )
-        spec = task.spec.changed(draws)
+        sized = {"search.draws": 2 if executor.device == "cpu" else 12} if task.spec.search.draws == "auto" else {}
+        spec = task.spec.changed(sized)
         training = train_pool(history, spans, Tuner(spec, executor, checkpoint), task.members)
 
     pool, tables = training.first, dict(training.tables)

@@ -41,7 +41,7 @@ class Forecaster:
     fitted: Weights
     exact: Weights
 
-    def _known(self, origin: int) -> int:
+    def known(self, origin: int) -> int:
         """How many periods the weights and widths may learn from."""
         return origin + 1 if self.evidence.average.update else self.learnt
 
@@ -55,7 +55,7 @@ class Forecaster:
 
     def recent(self, origin: int) -> slice:
         """The origins of the record that still have a say."""
-        remembered = self.evidence.recency(self._known(origin))[:, -1] > 0.5**_MEMORY
+        remembered = self.evidence.recency(self.known(origin))[:, -1] > 0.5**_MEMORY
         return slice(int(remembered.argmax()), self._place(origin) + 1)
 
     def combined(self, weights: Weights, origin: int) -> np.ndarray:
@@ -75,7 +75,7 @@ class Forecaster:
 
     def errors(self, location: np.ndarray, origin: int) -> tuple[Errors, np.ndarray]:
         """The standardised errors of a forecast given at the recent origins, and its width at this one."""
-        evidence, recent, known = self.evidence, self.recent(origin), self._known(origin)
+        evidence, recent, known = self.evidence, self.recent(origin), self.known(origin)
         error = np.where(evidence.seen(known)[:, recent], evidence.y[:, recent] - location, np.nan)
         width = evidence.width[:, recent]
         if not evidence.learnt_width:
@@ -86,8 +86,9 @@ class Forecaster:
 
     def calibrated(self, location: np.ndarray, origin: int, doubt: np.ndarray | float = 0) -> Distribution:
         errors, width = self.errors(location, origin)
+        df, stretch = errors.tails()
         return self._finish(
-            location[:, -1], np.sqrt((width * errors.width_factor()) ** 2 + doubt), DF, origin
+            location[:, -1], stretch * np.sqrt((width * errors.width_factor()) ** 2 + doubt), df, origin
         )
 
     def _finish(self, location: np.ndarray, scale: np.ndarray, df: float | None, origin: int) -> Distribution:
@@ -95,14 +96,10 @@ class Forecaster:
         evidence, place = self.evidence, self._place(origin)
         frame, walk, history = evidence.frame, evidence.walk, evidence.history
         served = evidence.served[:, place, None] & np.isfinite(location)
-        location = np.where(
-            served, frame.anchor[:, place] + frame.unit[:, place] * location, walk.anchor[:, place]
-        )
+        location = np.where(served, frame.anchor[:, place] + frame.unit[:, place] * location, walk.anchor[:, place])
         scale = np.where(served, frame.unit[:, place] * scale, walk.unit[:, place])
         scale = scale * np.sqrt(1 + history.age[:, origin, None] / np.arange(1, evidence.horizon + 1))
-        return Distribution(
-            location, scale, df, frame.transform, history.whole[:, origin, None] & (df is not None)
-        )
+        return Distribution(location, scale, df, frame.transform, history.whole[:, origin, None] & (df is not None))
 
     def posterior(self, weights: Weights, origin: int, for_mean: bool = False) -> Distribution:
         """The average with the g-prior regression's own spread: of an observation, or of the mean alone."""
@@ -112,30 +109,27 @@ class Forecaster:
         return self._finish(self.combined(weights, origin)[:, -1], sd, None, origin)
 
     def dropout(self, name: str, origin: int) -> DropoutBand:
-        """The noise is the network's root mean squared error on the record, in units of the site's steps."""
         evidence, history, place = self.evidence, self.evidence.history, self._place(origin)
         sites = np.flatnonzero(history.count[:, origin])
         passes = np.full((len(history.count), self.pool.spec.intervals.passes, evidence.horizon), np.nan)
         passes[sites] = self.pool.dropout_passes(name, history, sites, np.full(len(sites), origin))
-        step = evidence.walk.unit / evidence.transform.slope(history.last[:, evidence.origins, None])
-        error = evidence.frame.occupancy(evidence.y) - evidence.frame.occupancy(evidence.member(name))
-        usual = np.sqrt(mean(np.where(evidence.seen(self._known(origin)), error / step, np.nan) ** 2, (0, 1)))
-        noise = step[:, place] * np.nan_to_num(carry(usual[None])[0], nan=1.25)
         served = evidence.served[:, place, None] & np.isfinite(passes[:, 0])
-        last = history.last[:, origin, None, None]
-        return DropoutBand(
-            np.where(served[:, None], passes, last), np.where(served, noise, 1.25 * step[:, place])
-        )
+        noise = np.where(served, evidence.noise(name, self.known(origin))[:, place], evidence.walk_sd[:, place])
+        return DropoutBand(np.where(served[:, None], passes, history.last[:, origin, None, None]), noise)
+
+    def averaged(self, origin: int, weights: Weights) -> Distribution:
+        """The average, with its intervals."""
+        if self.pool.spec.intervals.method == "posterior":
+            return self.posterior(weights, origin)
+        doubt = weights.fit_variance(self.evidence.X[:, self._place(origin)])
+        return self.calibrated(self.combined(weights, origin), origin, doubt * (DF - 2) / DF)
 
     def distribution(self, origin: int, weights: Weights) -> Distribution:
         """What the specification issues."""
         intervals = self.pool.spec.intervals
         if intervals.method == "dropout":
             return self.dropout(self.pool.averaged[0], origin).distribution(intervals.noise)
-        if intervals.method == "posterior":
-            return self.posterior(weights, origin)
-        doubt = weights.fit_variance(self.evidence.X[:, self._place(origin)])
-        return self.calibrated(self.combined(weights, origin), origin, doubt * (DF - 2) / DF)
+        return self.averaged(origin, weights)
 
     def forecast(self, origin: int) -> Forecast:
         """For every site that had reported by then."""
@@ -158,7 +152,7 @@ class Forecaster:
             quantiles=distribution.quantiles(LEVELS)[rows],
             latest=history.last[rows, origin],
             capacity=np.full(capacity.shape, implied),
-            notes={panel.sites[row]: note for row in rows if (note := self._note(row, origin))},
+            notes={panel.sites[row]: note for row in rows if (note := self._note(int(row), origin))},
             weights=pd.Series(weights.mean, evidence.names, name="weight"),
             unit=panel.unit,
             period=panel.frequency.period,
@@ -172,9 +166,7 @@ class Forecaster:
             history.oddity(row, origin),
             "first seen after the fit" * (history.panel.sites[row] not in self._sites),
         ]
-        notes.append(
-            "the last value stands in for the models" * (not self.evidence.served[row, self._place(origin)])
-        )
+        notes.append("the last value stands in for the models" * (not self.evidence.served[row, self._place(origin)]))
         return "; ".join(note for note in notes if note)
 
     @cached_property

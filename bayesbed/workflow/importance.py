@@ -36,8 +36,6 @@ def covariate_importance(pool: Pool, history: History, spans: Spans) -> pd.DataF
     for name in spec.data.observed + spec.data.known:
         shifts = rng.integers(len(panel) // 5, 4 * len(panel) // 5, _SHUFFLES)
         rises = [error({name: np.roll(panel.extras[name], shift, axis=1)}) - intact for shift in shifts]
-        rows.append(
-            (name, "known" if name in spec.data.known else "observed", intact, np.mean(rises), np.std(rises))
-        )
+        rows.append((name, "known" if name in spec.data.known else "observed", intact, np.mean(rises), np.std(rises)))
     table = pd.DataFrame(rows, columns=["covariate", "kind", "mae", "mae_rise", "mae_rise_sd"])
     return table.sort_values("mae_rise", ascending=False, ignore_index=True)

@@ -9,9 +9,11 @@ import pandas as pd
 
 from bayesbed.baselines.naive import last_value_quantiles
 from bayesbed.data.panel import Panel
-from bayesbed.files import replacing
+from bayesbed.data.reading.options import ReadOptions
+from bayesbed.files import read_arrays, write_arrays
 from bayesbed.forecast import LEVELS, Forecast, level
 from bayesbed.scoring.metrics import covered, wis
+from bayesbed.workflow.run import Run
 from bayesbed.workflow.schema import PanelEntry, pack_panel, unpack_panel
 
 JOURNAL = "journal.npz"
@@ -23,32 +25,33 @@ class Journal:
     """`issued` maps an origin's period number to its sites and their quantiles, (site, horizon, level)."""
 
     panel: Panel
+    reading: ReadOptions
     issued: dict[int, tuple[np.ndarray, np.ndarray]]
 
     @classmethod
-    def open(cls, path: Path, fitted: Panel) -> Self:
+    def open(cls, path: Path, fitted: Run) -> Self:
         if not path.exists():
-            return cls(fitted, {})
-        with np.load(path, allow_pickle=False) as file:
-            arrays = dict(file)
+            return cls(fitted.panel, fitted.reading, {})
+        arrays = read_arrays(path)
         issued = {int(n): (arrays[f"sites/{n}"], arrays[f"quantiles/{n}"]) for n in arrays["origins"]}
-        return cls(unpack_panel(PanelEntry.model_validate_json(str(arrays["panel"])), arrays), issued)
+        panel = unpack_panel(PanelEntry.model_validate_json(str(arrays["panel"])), arrays)
+        return cls(panel, ReadOptions.model_validate_json(str(arrays["reading"])), issued)
 
     def write(self, path: Path) -> None:
         entry, packed = pack_panel(self.panel)
         arrays: dict[str, Any] = packed | {
             "panel": np.array(entry.model_dump_json()),
+            "reading": np.array(self.reading.model_dump_json()),
             "origins": np.array(list(self.issued)),
         }
         for number, (sites, quantiles) in self.issued.items():
             arrays |= {f"sites/{number}": sites, f"quantiles/{number}": quantiles}
-        with replacing(path) as draft:
-            np.savez(draft, **arrays)
+        write_arrays(path, arrays)
 
-    def with_forecast(self, panel: Panel, forecast: Forecast) -> Self:
+    def with_forecast(self, run: Run, forecast: Forecast) -> Self:
         """A second forecast from the same origin replaces the first."""
         entry = (np.array(forecast.sites, str), forecast.quantiles)
-        return type(self)(panel, self.issued | {panel.start + len(panel) - 1: entry})
+        return type(self)(run.panel, run.reading, self.issued | {run.panel.start + len(run.panel) - 1: entry})
 
     def scores(self) -> pd.DataFrame:
         """Every issued forecast whose truth has arrived, beside a last-value forecast from the same origin."""
@@ -61,25 +64,12 @@ class Journal:
             row, step = np.nonzero(np.isfinite(truth))
             y, ours = truth[row, step], quantiles[row, step]
             naive = last_value_quantiles(values[:, : origin + 1], truth.shape[1], LEVELS)[row, step]
-            keys = (
-                sites[row],
-                panel.dates(np.full(len(y), origin)),
-                panel.dates(origin + 1 + step),
-                step + 1,
-            )
+            keys = (sites[row], panel.dates(np.full(len(y), origin)), panel.dates(origin + 1 + step), step + 1)
             inside = (covered(y, level(ours, tail), level(ours, 1 - tail)) for tail in (0.1, 0.025))
             table = pd.DataFrame(
-                dict(
-                    zip(
-                        _SCORES,
-                        (*keys, y, level(ours, 0.5), wis(y, ours, LEVELS).total, *inside),
-                        strict=True,
-                    )
-                )
+                dict(zip(_SCORES, (*keys, y, level(ours, 0.5), wis(y, ours, LEVELS).total, *inside), strict=True))
             )
-            tables.append(
-                table.assign(last_value=level(naive, 0.5), last_value_wis=wis(y, naive, LEVELS).total)
-            )
+            tables.append(table.assign(last_value=level(naive, 0.5), last_value_wis=wis(y, naive, LEVELS).total))
         return (
             pd.concat(tables, ignore_index=True)
             if tables

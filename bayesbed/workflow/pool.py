@@ -53,9 +53,7 @@ class Pool:
 
     def before_refit(self) -> Self:
         """With only the networks' first weights, which never saw the test span."""
-        groups = [
-            replace(g, networks={name: n.first_fit() for name, n in g.networks.items()}) for g in self.groups
-        ]
+        groups = [replace(g, networks={name: n.first_fit() for name, n in g.networks.items()}) for g in self.groups]
         return replace(self, groups=tuple(groups))
 
     def _served(self, history: History) -> Iterator[tuple[Group, Windows, np.ndarray]]:
@@ -77,15 +75,11 @@ class Pool:
         for i, row in enumerate(history.panel.rows(self.sites)):
             frame = anchored_frame(history, np.array(row), origins, horizon)
             for name, member in self.members.items():
-                forecasts = predict_site(
-                    member, self.parameters[name][i], history.observed[row], origins, horizon
-                )
+                forecasts = predict_site(member, self.parameters[name][i], history.observed[row], origins, horizon)
                 change[row, ..., self.names.index(name)] = frame.scaled(forecasts)
         return Opinions(np.where(np.isfinite(change), change, np.nan), width)
 
-    def _shared_models(
-        self, group: Group, windows: Windows, sites: np.ndarray, origins: np.ndarray
-    ) -> Opinions:
+    def _shared_models(self, group: Group, windows: Windows, sites: np.ndarray, origins: np.ndarray) -> Opinions:
         horizon, inputs = self.spec.steps_ahead, windows.inputs(sites, origins)
         own, common = windows.frame(sites, origins), anchored_frame(windows.history, sites, origins, horizon)
         change, log_widths = np.full((len(sites), horizon, len(self.names)), np.nan), []
@@ -103,9 +97,7 @@ class Pool:
         middle = np.median(stacked, axis=0)
         return Opinions(change, np.exp(stacked.clip(middle - 1, middle + 1).mean(0)))
 
-    def dropout_passes(
-        self, name: str, history: History, sites: np.ndarray, origins: np.ndarray
-    ) -> np.ndarray:
+    def dropout_passes(self, name: str, history: History, sites: np.ndarray, origins: np.ndarray) -> np.ndarray:
         """MC dropout forecasts of occupancy by one network, for pairs of site and origin: (pair, pass, horizon)."""
         spec, panel = self.spec, history.panel
         passes = np.full((len(sites), spec.intervals.passes, spec.steps_ahead), np.nan)
@@ -117,14 +109,7 @@ class Pool:
                     np.random.SeedSequence([spec.seed, t, *panel.sites[s].encode()]).generate_state(1)[0]
                     for s, t in keys
                 ]
-                inputs, frame = (
-                    windows.inputs(sites[own], origins[own]),
-                    windows.frame(sites[own], origins[own]),
-                )
-                outputs = group.networks[name].sample(
-                    inputs, spec.steps_ahead, spec.intervals.passes, np.array(seeds)
-                )
-                passes[own] = Frame(frame.transform, frame.anchor[:, None], frame.unit[:, None]).occupancy(
-                    outputs
-                )
+                inputs, frame = (windows.inputs(sites[own], origins[own]), windows.frame(sites[own], origins[own]))
+                outputs = group.networks[name].sample(inputs, spec.steps_ahead, spec.intervals.passes, np.array(seeds))
+                passes[own] = Frame(frame.transform, frame.anchor[:, None], frame.unit[:, None]).occupancy(outputs)
         return passes

@@ -65,9 +65,7 @@ def prepare(
     panel = Panel.from_frame(table, unit=table.attrs["unit"])
     name, longest = panel.frequency.name, max(len(panel) // 3, 1)
     resolved = {"horizon": min(_HORIZON[name], longest) if spec.horizon == "auto" else spec.horizon}
-    resolved["windows.lookback"] = (
-        _LOOKBACK[name] if spec.windows.lookback == "auto" else spec.windows.lookback
-    )
+    resolved["windows.lookback"] = _LOOKBACK[name] if spec.windows.lookback == "auto" else spec.windows.lookback
     task = Task(panel, ReadOptions(**table.attrs["options"]), spec.changed(resolved), members)
     task.spans()
     _check_members(task)
@@ -82,9 +80,7 @@ def _check_members(task: Task) -> None:
             raise InputError(f"The name {member.name!r} is taken. The pool has {listing(names, 20)}.")
         refuse_look_ahead(member, History(task.panel, spec.data.screen), spec.steps_ahead)
     if average.space == "subsets" and len(names) > MAX_SUBSET_MEMBERS:
-        raise InputError(
-            f"The pool has {len(names)} members, and the limit is {MAX_SUBSET_MEMBERS}. Drop some."
-        )
+        raise InputError(f"The pool has {len(names)} members, and the limit is {MAX_SUBSET_MEMBERS}. Drop some.")
     if average.meta == "pymc":
         from bayesbed.averaging.sampled import check_size
 

@@ -18,9 +18,7 @@ class Record:
     @classmethod
     def of(cls, pool: Pool, history: History, begin: int, end: int) -> Self:
         """From the origins at positions begin ≤ t < end."""
-        return cls(
-            history.panel.sites, history.panel.start + begin, pool.predict(history, np.arange(begin, end))
-        )
+        return cls(history.panel.sites, history.panel.start + begin, pool.predict(history, np.arange(begin, end)))
 
     def __len__(self) -> int:
         return self.opinions.width.shape[1]

@@ -21,10 +21,7 @@ def _fingerprint(task: Task) -> str:
     panel = task.panel
     whole = hashlib.sha256(task.spec.model_dump_json(exclude={"average", "intervals", "study"}).encode())
     whole.update(repr((panel.sites, panel.frequency, panel.start, panel.unit)).encode())
-    for grid in (
-        panel.values,
-        *(panel.extras[name] for name in task.spec.data.observed + task.spec.data.known),
-    ):
+    for grid in (panel.values, *(panel.extras[name] for name in task.spec.data.observed + task.spec.data.known)):
         whole.update(grid.tobytes())
     return whole.hexdigest()
 
@@ -40,26 +37,18 @@ def resumable(out: Path, task: Task, restart: bool) -> Iterator[Checkpoint]:
         and not stamp.exists()
         and (folder.is_file() or any(folder.iterdir()))
     ):
-        raise InputError(
-            f"{folder} is in the way of this fit's working folder. Move it, or choose another --out."
-        )
+        raise InputError(f"{folder} is in the way of this fit's working folder. Move it, or choose another --out.")
     with writing(out):
         folder.mkdir(parents=True, exist_ok=True)
         lock = filelock.FileLock(folder / _LOCK)
         try:
             lock.acquire(timeout=0)
         except filelock.Timeout:
-            raise InputError(
-                f"Another bayesbed is fitting {out}. Wait for it, or choose another --out."
-            ) from None
+            raise InputError(f"Another bayesbed is fitting {out}. Wait for it, or choose another --out.") from None
     finished = False
     try:
         saved = list(folder.glob("[!.]*.npz"))
-        if (
-            saved
-            and not restart
-            and not (stamp.exists() and stamp.read_text(encoding="utf-8") == fingerprint)
-        ):
+        if saved and not restart and not (stamp.exists() and stamp.read_text(encoding="utf-8") == fingerprint):
             raise InputError(
                 f"{folder} holds an interrupted search on other data or settings. Run that command again to "
                 "resume it, or add --restart to discard it."

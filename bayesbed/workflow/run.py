@@ -45,6 +45,10 @@ class Run:
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     draws: "xr.DataTree | Path | None" = None
 
+    def __repr__(self) -> str:
+        panel = self.panel
+        return f"<Run: {len(panel.sites)} site(s), {panel.frequency.name}, up to {panel.dates()[-1].date()}>"
+
     @property
     def spec(self) -> Spec:
         return self.pool.spec
@@ -68,9 +72,7 @@ class Run:
         history, pool = History(self.panel, self.spec.data.screen), self.pool
         record = self.record.extended(pool, history)
         evidence = Evidence(self.spec.average, self.transform, history, record, pool.names, pool.averaged)
-        return Forecaster(
-            pool, evidence, self.position(self.spans.learnt(self.spec)), self.fitted, self.exact
-        )
+        return Forecaster(pool, evidence, self.position(self.spans.learnt(self.spec)), self.fitted, self.exact)
 
     def updated(self, data: Source | None, **options: Any) -> Self:
         """With newer observations: the whole file again, or only its new rows. Nothing is retrained.
@@ -81,10 +83,11 @@ class Run:
         if data is None and not options:
             return self
         if data is None:
-            data = self.panel.to_frame().drop(columns="capacity", errors="ignore")
-            data.attrs["unit"] = self.panel.unit
+            data = known = self.panel.to_frame().drop(columns="capacity", errors="ignore")
+            known.attrs = {"unit": self.panel.unit, "options": {}}
         table = conform(read_like(data, self.reading, options), self.panel)
-        return replace(self, panel=self.panel.updated(table[~table["site"].isin(list(self.excluded))]))
+        panel = self.panel.updated(table[~table["site"].isin(list(self.excluded))])
+        return replace(self, panel=panel, reading=self.reading.given(**options | {"extract_date": None}))
 
     def forecast(self, data: Source | None = None, **options: Any) -> Forecast:
         """The forecast from the last observed date, after taking in `data` if it is given."""

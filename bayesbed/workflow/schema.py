@@ -80,15 +80,9 @@ class Manifest(_Entry):
 
 def pack_panel(panel: Panel) -> tuple[PanelEntry, dict[str, np.ndarray]]:
     entry = PanelEntry(
-        sites=panel.sites,
-        frequency=panel.frequency,
-        start=panel.start,
-        unit=panel.unit,
-        extras=tuple(panel.extras),
+        sites=panel.sites, frequency=panel.frequency, start=panel.start, unit=panel.unit, extras=tuple(panel.extras)
     )
-    return entry, {"panel/values": panel.values} | {
-        f"panel/extra/{i}": v for i, v in enumerate(panel.extras.values())
-    }
+    return entry, {"panel/values": panel.values} | {f"panel/extra/{i}": v for i, v in enumerate(panel.extras.values())}
 
 
 def unpack_panel(entry: PanelEntry, arrays: Arrays) -> Panel:
@@ -166,9 +160,7 @@ def unpack(manifest: Manifest, arrays: Arrays, own: Sequence[Member]) -> Run:
         )
     spec = manifest.spec
     members = series_members(spec, [member for member in own if member.name in manifest.own_members])
-    groups = tuple(
-        _unpack_group(entry, _under(f"group/{i}/", arrays), spec) for i, entry in enumerate(manifest.groups)
-    )
+    groups = tuple(_unpack_group(entry, _under(f"group/{i}/", arrays), spec) for i, entry in enumerate(manifest.groups))
     parameters = {name: arrays[f"member/{manifest.members.index(name)}"] for name in members}
     return Run(
         unpack_panel(manifest.panel, arrays),

@@ -10,22 +10,20 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import filelock
-import numpy as np
 import pandas as pd
 
 from bayesbed import progress
 from bayesbed.baselines.member import Member
 from bayesbed.errors import InputError
-from bayesbed.files import replacing, unguarded, write_csv, write_text, writing
+from bayesbed.files import read_arrays, replacing, unguarded, write_arrays, write_csv, write_text, writing
 from bayesbed.workflow.journal import JOURNAL, Journal
 from bayesbed.workflow.run import Run
 from bayesbed.workflow.schema import FORMAT, Manifest, pack, unpack
 
 MANIFEST, ARRAYS, POSTERIOR, LOCK = "run.json", "arrays.npz", "posterior.nc", ".lock"
-_OURS = {MANIFEST, ARRAYS, POSTERIOR, LOCK, JOURNAL, "tables", "study", "diagnose", "compare"}
+OWN_NAMES = {MANIFEST, ARRAYS, POSTERIOR, LOCK, JOURNAL, "tables", "study", "diagnose", "compare"}
 _DAMAGE = (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile)
 
 
@@ -43,7 +41,7 @@ def _finish_replacement(path: Path) -> None:
             previous.rename(path.resolve())
             return
         for entry in previous.iterdir():
-            if entry.name not in _OURS:  # the user's own files stay with the folder
+            if entry.name not in OWN_NAMES:  # the user's own files stay with the folder
                 entry.rename(path / entry.name)
         shutil.rmtree(previous)
 
@@ -53,13 +51,9 @@ def check_destination(path: Path, overwrite: bool) -> None:
     if not path.exists() or (path.is_dir() and not any(path.iterdir())):
         return
     if not ((path / MANIFEST).is_file() and (path / ARRAYS).is_file()):
-        raise InputError(
-            f"{path} exists and is not a bayesbed run, so it is left alone. Choose another --out."
-        )
+        raise InputError(f"{path} exists and is not a bayesbed run, so it is left alone. Choose another --out.")
     if not overwrite:
-        raise InputError(
-            f"{path} already holds a run. Choose another --out, or add --overwrite to replace it."
-        )
+        raise InputError(f"{path} already holds a run. Choose another --out, or add --overwrite to replace it.")
 
 
 @contextmanager
@@ -70,9 +64,7 @@ def locked(path: Path) -> Iterator[None]:
         try:
             lock.acquire(timeout=60)
         except filelock.Timeout:
-            raise InputError(
-                f"Another bayesbed is updating {path}. Try again when it has finished."
-            ) from None
+            raise InputError(f"Another bayesbed is updating {path}. Try again when it has finished.") from None
     try:
         yield
     finally:
@@ -108,9 +100,7 @@ def save(run: Run, path: Path, overwrite: bool) -> None:
 
 def _write(run: Run, folder: Path) -> None:
     manifest, arrays = pack(run)
-    named: dict[str, Any] = arrays
-    with replacing(folder / ARRAYS) as draft:
-        np.savez(draft, **named)
+    write_arrays(folder / ARRAYS, arrays)
     if run.posterior is not None:
         with replacing(folder / POSTERIOR) as draft:
             draft.write_bytes(run.posterior.to_netcdf(engine="h5netcdf"))
@@ -149,22 +139,17 @@ def open_run(path: Path, members: Sequence[Member] = ()) -> tuple[Run, Journal]:
             if _sha256(path / part) != manifest.sha256[part]:
                 raise ValueError("its checksum has changed")
         part = ARRAYS
-        with np.load(path / ARRAYS, allow_pickle=False) as file:
-            run = unpack(manifest, dict(file), members)
+        run = unpack(manifest, read_arrays(path / ARRAYS), members)
         tables = {}
         for name in manifest.tables:
             part = f"tables/{Path(name).name}.csv"
             tables[name] = _read_table(path / part)
         part = JOURNAL
-        journal = Journal.open(path / JOURNAL, run.panel)
+        journal = Journal.open(path / JOURNAL, run)
     except InputError:
         raise
     except _DAMAGE as error:
-        reason = (
-            os.strerror(error.errno)
-            if isinstance(error, OSError) and error.errno
-            else str(error).split("\n")[0]
-        )
+        reason = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else str(error).split("\n")[0]
         remedy = (
             "Delete that file to go back to the fitted data"
             if part == JOURNAL
@@ -174,7 +159,7 @@ def open_run(path: Path, members: Sequence[Member] = ()) -> tuple[Run, Journal]:
     if manifest.simulated:
         progress.say("This run was fitted on simulated data.")
     draws = (path / POSTERIOR).resolve() if POSTERIOR in manifest.sha256 else None
-    return replace(run, panel=journal.panel, tables=tables, draws=draws), journal
+    return replace(run, panel=journal.panel, reading=journal.reading, tables=tables, draws=draws), journal
 
 
 def _read_table(path: Path) -> pd.DataFrame:

@@ -35,13 +35,14 @@ def train_pool(history: History, spans: Spans, tuner: Tuner, own: Sequence[Membe
     spec, panel = tuner.spec, history.panel
     early = History(panel.head(spans.training), history.screen)
     groups = group_sites(panel, spans.training, spec.groups)
-    firsts, finals, trials, curves = [], [], [], []
+    firsts, finals, trials = [], [], []
+    curves: list[pd.DataFrame] = []
     for number, sites in enumerate(groups, start=1):
         label = f"Training group {number} of {len(groups)}" if len(groups) > 1 else "Training"
         lesson = _Lesson(Windows(history, Scaler.fit(early, sites, spec), spec), spans, early)
-        first, winners, table = _search(lesson, tuner, label)
-        firsts.append(first)
-        finals.append(_refit(first, winners, lesson, tuner) if spec.split.refit else first)
+        group, winners, table = _search(lesson, tuner, label)
+        firsts.append(group)
+        finals.append(_refit(group, winners, lesson, tuner) if spec.split.refit else group)
         trials.append(table.assign(group=number))
         curves.extend(_curves(name, winner).assign(group=number) for name, winner in winners.items())
 
@@ -49,23 +50,17 @@ def train_pool(history: History, spans: Spans, tuner: Tuner, own: Sequence[Membe
     kinds = [kind for kind in spec.networks.kinds if kind in trained]
     if lost := [kind for kind in spec.networks.kinds if kind not in trained]:
         if not kinds and any(len(table) for table in trials):
-            raise FitError(
-                "Every trial diverged. Lower search.learning_rate, or add 'tanh' to search.activation."
-            )
+            raise FitError("Every trial diverged. Lower search.learning_rate, or add 'tanh' to search.activation.")
         progress.say(f"Left out, because no trial finished: {', '.join(lost)}.")
     averaged = (*kinds, *spec.baselines.members, *(member.name for member in own))
     names = tuple(dict.fromkeys((*averaged, *sorted(trained), *spec.baselines.compare)))
-    first = final = Pool(
-        spec, names, averaged, tuple(firsts), panel.sites, members, _fit_members(members, early)
-    )
+    first = final = Pool(spec, names, averaged, tuple(firsts), panel.sites, members, _fit_members(members, early))
     if spec.split.refit:
         final = replace(first, groups=tuple(finals), parameters=_fit_members(members, history))
     membership = pd.DataFrame(
         [(site, i + 1) for i, sites in enumerate(groups) for site in sites], columns=["site", "group"]
     )
-    tables = {"trials": pd.concat(trials), "groups": membership} | (
-        {"curves": pd.concat(curves)} if curves else {}
-    )
+    tables = {"trials": pd.concat(trials), "groups": membership} | ({"curves": pd.concat(curves)} if curves else {})
     return Training(first, final, {name: table.reset_index(drop=True) for name, table in tables.items()})
 
 
@@ -96,9 +91,7 @@ class _Lesson:
     def data(self, real: Examples) -> Data:
         windows, seed, check = self.spec.windows, self.spec.seed, self._check
         if not windows.simulated:
-            return Data(
-                real.padded(_room(len(real.weight))), len(real.weight), check.padded(_room(len(check.weight)))
-            )
+            return Data(real.padded(_room(len(real.weight))), len(real.weight), check.padded(_room(len(check.weight))))
         # Neighbouring sites repeat each other, so a panel is worth less than its number of windows.
         share = windows.simulated / (windows.simulated + len(real.weight) / np.sqrt(len(self._rows)))
         train = mixed(real, self._simulated, share, windows.most, seed)
@@ -113,7 +106,8 @@ def _room(count: int) -> int:
 
 
 def _search(lesson: _Lesson, tuner: Tuner, label: str) -> tuple[Group, dict[str, Winner], pd.DataFrame]:
-    spec, winners, tables = tuner.spec, {}, [pd.DataFrame()]
+    spec, tables = tuner.spec, []
+    winners: dict[str, Winner] = {}
     for method in spec.search.methods if lesson.teachable else ():
         found, table = tuner.search(method, lesson.data(lesson.early), label)
         suffix = "" if method == spec.search.methods[-1] else f" ({method})"
@@ -129,7 +123,7 @@ def _search(lesson: _Lesson, tuner: Tuner, label: str) -> tuple[Group, dict[str,
     return (
         Group(lesson.windows.scaler, networks, lesson.ridge(lesson.early)),
         winners,
-        pd.concat(tables[1:] or tables),
+        pd.concat(tables or [pd.DataFrame()]),
     )
 
 

@@ -28,9 +28,7 @@ def conform(table: pd.DataFrame, panel: Panel) -> pd.DataFrame:
         spelling[LONE_SITE] = panel.sites[0]
     sites = table["site"].unique()
     renamed = {site: spelling.get(site.casefold(), site) for site in sites if site not in panel.sites}
-    table = table.assign(
-        site=table["site"].replace({a: b for a, b in renamed.items() if a != b and b not in sites})
-    )
+    table = table.assign(site=table["site"].replace({a: b for a, b in renamed.items() if a != b and b not in sites}))
 
     dates = pd.DatetimeIndex(table["date"][table["occupied"].notna()].unique())
     numbers = frequency.number(dates)
@@ -49,24 +47,18 @@ def conform(table: pd.DataFrame, panel: Panel) -> pd.DataFrame:
     later = np.unique(np.append(numbers[numbers >= panel.start + len(panel)], panel.start + len(panel) - 1))
     if len(later) > 1 and np.diff(later).max() > max(0.8 * frequency.per_year, 4):
         before, after = frequency.dates(later[np.diff(later).argmax() :][:2]).date
-        raise InputError(
-            f"The data jumps from {before} to {after}. Look for a mistyped year, or add the rows between."
-        )
+        raise InputError(f"The data jumps from {before} to {after}. Look for a mistyped year, or add the rows between.")
     return table.assign(date=frequency.dates(frequency.number(pd.DatetimeIndex(table["date"]))))
 
 
 def drift_notes(evidence: Evidence, fitted_end: int) -> dict[str, str]:
     """Sites whose latest one-step errors, since the fit, dwarf the earlier ones or all lean one way."""
-    error = np.where(
-        evidence.served, (evidence.y - evidence.X.mean(-1))[..., 0] * evidence.frame.unit[..., 0], np.nan
-    )
+    error = np.where(evidence.served, (evidence.y - evidence.X.mean(-1))[..., 0] * evidence.frame.unit[..., 0], np.nan)
     since = evidence.targets[:, 0] >= fitted_end
     latest, usual = error[:, since][:, -_RECENT - 1 :], mean(np.abs(error[:, ~since]), 1)
     count, ratio = np.isfinite(latest).sum(1), mean(np.abs(latest), 1) / np.where(usual > 0, usual, np.nan)
     one_sided = (count >= _RECENT) & (np.abs(mean(np.sign(latest), 1)) == 1) & (ratio > 1.5)
     return {
-        evidence.history.panel.sites[
-            row
-        ]: f"errors have drifted to {ratio[row]:.1f} times their earlier size: refit"
+        evidence.history.panel.sites[row]: f"errors have drifted to {ratio[row]:.1f} times their earlier size: refit"
         for row in np.flatnonzero((count >= _ENOUGH) & ((ratio > _DRIFT) | one_sided))
     }

@@ -1,8 +1,8 @@
 """The weekly routine: take in new data, forecast, and keep both in the run."""
 
 import os
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -27,25 +27,30 @@ class Issue:
     track_record: pd.DataFrame
 
 
-def issue(
-    path: str | Path,
-    data: Source | None = None,
-    *,
-    keep: bool = True,
-    members: Sequence[Member] = (),
-    **options: Any,
-) -> Issue:
-    """Forecast from a saved run. Unless `keep` is false, the run remembers the data and the forecast."""
-    path = Path(path)
-    is_run = (path / store.MANIFEST).is_file()
-    if keep and is_run and not os.access(path, os.W_OK):
+@contextmanager
+def issuing(
+    path: Path, data: Source | None, *, keep: bool, members: Sequence[Member] = (), **options: Any
+) -> Iterator[Issue]:
+    """The run changes only once the caller has finished with the forecast, without an error."""
+    keep = keep and (path / store.MANIFEST).is_file()
+    if keep and not os.access(path, os.W_OK):
         progress.say(f"{path} is read-only, so it will not remember this data or this forecast.")
         keep = False
-    with store.locked(path) if keep and is_run else nullcontext():
+    with store.locked(path) if keep else nullcontext():
         run, journal = store.open_run(path, members)
         run = run.updated(data, **options)
         forecast = run.forecast()
-        journal = journal.with_forecast(run.panel, forecast)
+        if forecast.dates[-1] < pd.Timestamp.today() and not forecast.simulated:
+            progress.say(f"The data is stale: it ends on {forecast.origin.date()}, and the forecast lies in the past.")
+        journal = journal.with_forecast(run, forecast)
+        yield Issue(run, forecast, journal.scores())
         if keep:
             journal.write(path / JOURNAL)
-    return Issue(run, forecast, journal.scores())
+
+
+def issue(
+    path: str | Path, data: Source | None = None, *, keep: bool = True, members: Sequence[Member] = (), **options: Any
+) -> Issue:
+    """Forecast from a saved run. Unless `keep` is false, the run remembers the data and the forecast."""
+    with issuing(Path(path), data, keep=keep, members=members, **options) as issued:
+        return issued

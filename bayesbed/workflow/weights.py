@@ -27,10 +27,7 @@ class Weights:
         members = len(evidence.names)
         if posterior is None:
             return cls(
-                np.full(members, 1 / members),
-                np.zeros((members, members)),
-                np.zeros(members),
-                np.array([0, 1.0]),
+                np.full(members, 1 / members), np.zeros((members, members)), np.zeros(members), np.array([0, 1.0])
             )
         mean = posterior.inclusion if evidence.average.form == "weights" else posterior.coef_mean
         variances = np.array([posterior.intercept_sd**2, posterior.sigma2_mean])
@@ -43,9 +40,7 @@ class Weights:
 
     def moved(self, before: Self, after: Self) -> Self:
         """Sampled weights, moved as far as new data has moved the closed form. Nothing is resampled."""
-        sums = [
-            a + (c - b) for a, b, c in zip(*(vars(w).values() for w in (self, before, after)), strict=True)
-        ]
+        sums = [a + (c - b) for a, b, c in zip(*(vars(w).values() for w in (self, before, after)), strict=True)]
         return type(self)(*sums)
 
     def fit_variance(self, X: np.ndarray) -> np.ndarray:
@@ -63,15 +58,8 @@ def choose_transform(evidence: Evidence, known: int) -> tuple[Power, pd.DataFram
 
     values = history.observed[:, :known][np.isfinite(history.observed[:, :known])]
     shift = 0.01 * float(values.mean()) or 1.0  # so that a zero, now or later, has a logarithm
-    power = (
-        float(np.clip(stats.boxcox_normmax(values + shift, method="mle"), 0.05, 3)) if np.ptp(values) else 1.0
-    )
-    candidates = {
-        "identity": Power(1),
-        "log": Power(0, shift),
-        "sqrt": history.root,
-        "box-cox": Power(power, shift),
-    }
+    power = float(np.clip(stats.boxcox_normmax(values + shift, method="mle"), 0.05, 3)) if np.ptp(values) else 1.0
+    candidates = {"identity": Power(1), "log": Power(0, shift), "sqrt": history.root, "box-cox": Power(power, shift)}
     if wanted != "auto":
         return candidates[wanted], None
     rows = []

@@ -44,9 +44,7 @@ def test_closed_form_meets_every_tolerance(reference, name, case):
         np.testing.assert_allclose(value, np.array(wanted[field], float), **tolerance, err_msg=field)
 
 
-@pytest.mark.parametrize(
-    ("name", "case"), list(zip(DATA, ["hyper_g", "zellner_siow", "g1", "hyper_g_n"], strict=True))
-)
+@pytest.mark.parametrize(("name", "case"), list(zip(DATA, ["hyper_g", "zellner_siow", "g1", "hyper_g_n"], strict=True)))
 def test_nuts_agrees_within_monte_carlo_error(reference, name, case):
     """One prior on each data set; benchmarks/nuts_reference.py runs every pair."""
     data = reference(name)

@@ -1,5 +1,6 @@
 """Publishers' files, unchanged, against the figures that their README gives."""
 
+# ruff: noqa: E501
 import pytest
 
 import bayesbed

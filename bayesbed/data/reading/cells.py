@@ -40,9 +40,7 @@ class Column:
         """Where a distinct cell first stands. A stay list's cells are never quoted: they could name a patient."""
         row = self.rows[np.argmax(self.codes == which)]
         row, name = row if isinstance(row, tuple) else (row, self.name)
-        return f"Row {row}, column {name!r}" + (
-            "" if self._private else f": {str(self.distinct[which])[:60]!r}"
-        )
+        return f"Row {row}, column {name!r}" + ("" if self._private else f": {str(self.distinct[which])[:60]!r}")
 
 
 def tidy_cell(cell: Any) -> Any:
@@ -60,17 +58,13 @@ def load(path: Path, options: ReadOptions) -> tuple[pd.DataFrame, bool]:
     if not path.exists() or path.is_dir():
         raise InputError("There is no such file. Check the path.")
     if path.stat().st_size > MAX_BYTES:
-        raise InputError(
-            f"The file is larger than {MAX_BYTES // 2**30} GB. Keep only the columns and sites you need."
-        )
+        raise InputError(f"The file is larger than {MAX_BYTES // 2**30} GB. Keep only the columns and sites you need.")
     suffix = path.suffix.lower()
     if suffix in (".xls", ".ods", ".xlsb", ".numbers", ".gz", ".zip"):
         raise InputError(f"A {suffix} file cannot be read. Save it as .xlsx or .csv.")
     if suffix in (".parquet", ".pq"):
         return _parquet(path), True
-    grid = (
-        _workbook(path, options.sheet) if suffix in (".xlsx", ".xlsm") else _delimited(path, options.encoding)
-    )
+    grid = _workbook(path, options.sheet) if suffix in (".xlsx", ".xlsm") else _delimited(path, options.encoding)
     grid.index = pd.RangeIndex(1, len(grid) + 1)
     return grid, False
 
@@ -84,9 +78,7 @@ def _parquet(path: Path) -> pd.DataFrame:
             return pd.read_parquet(path)
     except (ValueError, OSError) as error:
         raise InputError(f"It cannot be read as Parquet ({error}). Export it again.") from None
-    raise InputError(
-        f"It holds more than {MAX_PARQUET_CELLS:,} cells. Keep only the columns and sites you need."
-    )
+    raise InputError(f"It holds more than {MAX_PARQUET_CELLS:,} cells. Keep only the columns and sites you need.")
 
 
 def _workbook(path: Path, sheet: str | None) -> pd.DataFrame:
@@ -95,18 +87,12 @@ def _workbook(path: Path, sheet: str | None) -> pd.DataFrame:
             unpacked = sum(item.file_size for item in archive.infolist())
         book = pd.ExcelFile(path, engine="openpyxl") if unpacked <= MAX_BYTES else None
     except (zipfile.BadZipFile, KeyError, ValueError):
-        raise InputError(
-            "It is not an Excel workbook, or it has a password. Save it again as .xlsx or .csv."
-        ) from None
+        raise InputError("It is not an Excel workbook, or it has a password. Save it again as .xlsx or .csv.") from None
     if book is None:
-        raise InputError(
-            f"The workbook unpacks to more than {MAX_BYTES // 2**30} GB. Save the sheet as .csv."
-        )
+        raise InputError(f"The workbook unpacks to more than {MAX_BYTES // 2**30} GB. Save the sheet as .csv.")
     with book:
         names = [str(name) for name in book.sheet_names]
-        choices = {str(i + 1): name for i, name in enumerate(names)} | {
-            name.casefold(): name for name in names
-        }
+        choices = {str(i + 1): name for i, name in enumerate(names)} | {name.casefold(): name for name in names}
         chosen = choices.get((sheet or names[0]).casefold())
         if chosen is None:
             raise InputError(f"There is no sheet {sheet!r}. Give --sheet one of {listing(names)}.")
@@ -121,15 +107,11 @@ def _delimited(path: Path, encoding: str | None) -> pd.DataFrame:
     encodings = [encoding] if encoding else ["utf-8", "windows-1252"]
     text = UnicodeDammit(path.read_bytes(), user_encodings=encodings).unicode_markup or ""
     if "\0" in text or not text.strip():
-        raise InputError(
-            "It is empty, or it is not a text table. Give a CSV, TSV, Excel (.xlsx) or Parquet file."
-        )
+        raise InputError("It is empty, or it is not a text table. Give a CSV, TSV, Excel (.xlsx) or Parquet file.")
 
     def widths(separator: str) -> list[int]:
         lines = io.StringIO(text[: 2**22], newline=None)
-        return [
-            len(row) for row in islice(csv.reader(lines, delimiter=separator, skipinitialspace=True), HEAD)
-        ]
+        return [len(row) for row in islice(csv.reader(lines, delimiter=separator, skipinitialspace=True), HEAD)]
 
     def steadiness(separator: str) -> int:
         """A decimal comma splits some rows, but only the true separator splits the header alike."""

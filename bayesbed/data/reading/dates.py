@@ -99,11 +99,7 @@ def _serial(cell: Any) -> dt.datetime | None:
     """A spreadsheet's count of days, from 1982 to 2064."""
     if isinstance(cell, Real) or (isinstance(cell, str) and re.fullmatch(r"[0-9]{5}(\.[0-9]+)?", cell)):
         days = float(cell)
-        return (
-            dt.datetime(1899, 12, 30) + dt.timedelta(seconds=round(days * 86400))
-            if 3e4 < days < 6e4
-            else None
-        )
+        return dt.datetime(1899, 12, 30) + dt.timedelta(seconds=round(days * 86400)) if 3e4 < days < 6e4 else None
     return None
 
 
@@ -118,9 +114,7 @@ def parse(column: Column, order: str | None = None, timezone: str | None = None)
         if isinstance(cell, str) and _SHAPES[2].search(cell) and cell[:4].strip("0123456789")
     ]
     readings = {"dmy": day_first, "mdy": day_first | {i: moment(cells[i], "mdy") for i in swappable}}
-    failures = {
-        name: [i for i, found in reading.items() if found is None] for name, reading in readings.items()
-    }
+    failures = {name: [i for i, found in reading.items() if found is None] for name, reading in readings.items()}
     possible = [name for name, failed in failures.items() if not failed]
     if not possible:
         raise _unreadable(column, failures)
@@ -131,9 +125,7 @@ def parse(column: Column, order: str | None = None, timezone: str | None = None)
     try:
         zone = ZoneInfo(timezone) if timezone else None
     except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise InputError(
-            f"--timezone {timezone!r} is not known. Give a name such as Europe/London."
-        ) from None
+        raise InputError(f"--timezone {timezone!r} is not known. Give a name such as Europe/London.") from None
     values = np.full(len(column.distinct), np.datetime64("NaT", "s"))
     for i, found in readings[chosen or "dmy"].items():
         assert found is not None
@@ -172,13 +164,9 @@ def _likelier(column: Column, readings: dict[str, dict[int, Any]]) -> str:
 
 def _refuse_missing_year(column: Column, cells: dict[int, Any], found: dict[int, Any]) -> None:
     """Jan-21 is a month. But Jan-01, Jan-08, Jan-15 are days whose year was lost."""
-    short = [
-        i for i, cell in cells.items() if isinstance(cell, str) and re.fullmatch(r"[A-Za-z]+\W*\d\d", cell)
-    ]
+    short = [i for i, cell in cells.items() if isinstance(cell, str) and re.fullmatch(r"[A-Za-z]+\W*\d\d", cell)]
     if len(short) >= 3 and np.mean(np.diff([found[i].month for i in short]) == 0) > 0.5:
-        raise InputError(
-            f"{column.locate(short[0])} seems to be a day without a year. Export the dates in full."
-        )
+        raise InputError(f"{column.locate(short[0])} seems to be a day without a year. Export the dates in full.")
 
 
 def option(value: Any, flag: str) -> pd.Timestamp:

@@ -13,15 +13,11 @@ from bayesbed.data.reading.options import ReadOptions
 from bayesbed.data.reading.table import Table, plain
 from bayesbed.errors import InputError, listing
 
-SITE_NAMES = (
-    r"(site|ward|hospital|unit|facility|trust|location|county|state|region|department)( (name|code|id))?"
-)
+SITE_NAMES = r"(site|ward|hospital|unit|facility|trust|location|county|state|region|department)( (name|code|id))?"
 _DATE_NAMES = r"date|datum|ds|week (ending|starting|commencing)"
 _VALUE_NAMES = r"occupied|occupancy|census|value|y|beds occupied|occupied beds"
 _CAPACITY_NAMES = r"(bed )?capacity|total beds|beds total|staffed beds"
-_CALENDAR_NAMES = (
-    r"years?|months?|weeks?|quarter|day|weekday|week (no|number)|id|index|row|column \d+|unnamed \d+"
-)
+_CALENDAR_NAMES = r"years?|months?|weeks?|quarter|day|weekday|week (no|number)|id|index|row|column \d+|unnamed \d+"
 _MEASURES = r".*\b(admissions?|admitted|discharge[sd]|beds?|occup\w*|patients?|capacity|rate|free|available|count)\b.*"
 _SUMMARY = re.compile(r"(grand |sub ?)?totals?\b.*|sum|summe|gesamt|average|mean")
 
@@ -53,19 +49,13 @@ def lay_out(table: Table, options: ReadOptions) -> Layout:
     if (capacity := _capacity(table, options)) is not None:
         extras = {"capacity": capacity} | extras
     used = {date, *extras.values(), *table.matching(_CALENDAR_NAMES)}
-    repeats = (
-        table.body[date][~table.body.duplicated()].duplicated().any() if len(table.body) < 50_000 else True
-    )
+    repeats = table.body[date][~table.body.duplicated()].duplicated().any() if len(table.body) < 50_000 else True
     site = _site(table, options, [j for j in of("text") if j not in used], repeats)
     numeric = [j for j in of("number") if j not in used and j != site]
     likely = table.matching(_VALUE_NAMES) or table.matching(r".*(occup|census).*", numeric) or numeric
     side_by_side = site is None and not options.value and not repeats and len(numeric) > 1
-    if options.sites_as_columns or (
-        side_by_side and likely == numeric and not table.matching(_MEASURES, numeric)
-    ):
-        return _sites_as_columns(
-            table, date, [j for j in sorted(numeric + of("empty")) if j not in used], extras
-        )
+    if options.sites_as_columns or (side_by_side and likely == numeric and not table.matching(_MEASURES, numeric)):
+        return _sites_as_columns(table, date, [j for j in sorted(numeric + of("empty")) if j not in used], extras)
     hint = " If each of them is a site, add --sites-as-columns." * side_by_side
     value = _choose(table, options.value, "--value", "occupancy", likely, hint)
     if len({date, site, value}) < 3:
@@ -87,9 +77,7 @@ def _choose(table: Table, name: str | None, flag: str, role: str, likely: list[i
     if likely:
         names = listing([table.names[j] for j in likely], 25)
         raise InputError(f"Several columns could hold {role}: {names}. Choose one with {flag}.{hint}")
-    raise InputError(
-        f"No column holds {role}. The columns are {listing(table.names, 25)}; name it with {flag}."
-    )
+    raise InputError(f"No column holds {role}. The columns are {listing(table.names, 25)}; name it with {flag}.")
 
 
 def _site(table: Table, options: ReadOptions, text: list[int], repeats: bool) -> int | None:
@@ -104,14 +92,8 @@ def _site(table: Table, options: ReadOptions, text: list[int], repeats: bool) ->
 def _capacity(table: Table, options: ReadOptions) -> int | None:
     if options.capacity is None:
         likely = table.matching(_CAPACITY_NAMES)
-        return (
-            likely[0]
-            if len(likely) == 1 and plain(options.value or "") != plain(table.header[likely[0]])
-            else None
-        )
-    named = isinstance(options.capacity, str) and (
-        table.has(options.capacity) or not is_number(options.capacity)
-    )
+        return likely[0] if len(likely) == 1 and plain(options.value or "") != plain(table.header[likely[0]]) else None
+    named = isinstance(options.capacity, str) and (table.has(options.capacity) or not is_number(options.capacity))
     return table.position(str(options.capacity), "--capacity") if named else None
 
 
@@ -124,9 +106,7 @@ def _without_margins(table: Table, date: int, numeric: list[int]) -> Table:
         has_number = any(is_number(texts[j]) and texts[j] != table.names[j] for j in numeric)
         keep[i] = has_number and not any(_SUMMARY.fullmatch(plain(text)) for text in texts)
         if keep[i] and is_missing(texts[date]):
-            raise InputError(
-                f"Row {table.body.index[i]} has a value but no date. Fill in the date or delete the row."
-            )
+            raise InputError(f"Row {table.body.index[i]} has a value but no date. Fill in the date or delete the row.")
     if not keep.any():
         raise InputError("The table has a header but no dated rows.")
     return table.rows(keep)
@@ -144,21 +124,14 @@ def _melt(table: Table, columns: list[int]) -> tuple[Column, np.ndarray, np.ndar
 
 def _sites_as_columns(table: Table, date: int, sites: list[int], extras: dict[str, int]) -> Layout:
     if "capacity" in extras or not sites:
-        raise InputError(
-            "With sites as columns, each site needs a column of numbers, and --capacity must be a number."
-        )
+        raise InputError("With sites as columns, each site needs a column of numbers, and --capacity must be a number.")
     value, row, column = _melt(table, sites)
     site = Column(pd.Series(np.array(table.names, object)[sites][column], value.rows), "the header")
     columns = {name: Column(table.body[j].iloc[row], name) for name, j in extras.items()}
     name = table.names[date]
     choices = {"date": name, "sites_as_columns": True}
     return Layout(
-        Column(table.body[date].iloc[row], name),
-        site,
-        value,
-        columns,
-        choices,
-        f"date = {name!r}, sites as columns",
+        Column(table.body[date].iloc[row], name), site, value, columns, choices, f"date = {name!r}, sites as columns"
     )
 
 
@@ -167,9 +140,7 @@ def _dates_as_columns(table: Table, dated: list[int], options: ReadOptions) -> L
         raise InputError("Covariates need a long table, with one row for each date and site.")
     others = sorted(set(range(len(table.header))) - set(dated))
     if strays := [table.names[j] for j in others if dated[0] < j < dated[-1]]:
-        raise InputError(
-            f"The header {listing(strays)} stands among the dates but is not one. Correct or remove it."
-        )
+        raise InputError(f"The header {listing(strays)} stands among the dates but is not one. Correct or remove it.")
     has_number = table.body[dated].map(lambda cell: is_number(as_text(cell))).any(axis=1).to_numpy()
     table = table.rows(has_number)
     likely = table.matching(SITE_NAMES, others) or [j for j in others if table.kind(j) == "text"] or others
@@ -179,10 +150,6 @@ def _dates_as_columns(table: Table, dated: list[int], options: ReadOptions) -> L
     value, row, column = _melt(table, dated)
     date = Column(pd.Series(np.array(table.header, object)[dated][column], value.rows), "the header")
     capacity, name = _capacity(table, options), table.names[site]
-    extras = (
-        {}
-        if capacity is None
-        else {"capacity": Column(table.body[capacity].iloc[row], table.names[capacity])}
-    )
+    extras = {} if capacity is None else {"capacity": Column(table.body[capacity].iloc[row], table.names[capacity])}
     sites = Column(table.body[site].iloc[row], name)
     return Layout(date, sites, value, extras, {"site": name}, f"site = {name!r}, dates as columns")

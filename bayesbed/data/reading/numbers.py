@@ -10,24 +10,7 @@ import numpy as np
 from bayesbed.data.reading.cells import Column
 from bayesbed.errors import InputError
 
-_MISSING = {
-    "",
-    "na",
-    "n/a",
-    "n.a.",
-    "nan",
-    "null",
-    "none",
-    "#n/a",
-    "<na>",
-    "-",
-    "--",
-    "–",
-    "—",
-    ".",
-    "..",
-    "...",
-}
+_MISSING = {"", "na", "n/a", "n.a.", "nan", "null", "none", "#n/a", "<na>", "-", "--", "–", "—", ".", "..", "..."}
 _NUMBER = re.compile(r"([+-]?)([0-9][0-9.,' ]*?|[.,][0-9]+)(e[+-]?[0-9]{1,3})? ?(%?)")
 _GROUPED = r"[1-9][0-9]{{0,2}}(?:{0}[0-9]{{2,3}})*{0}[0-9]{{3}}"  # Indian grouping too
 _FORMS = {
@@ -67,9 +50,7 @@ def parse(column: Column, decimal: str | None, separator: str | None, count: boo
         if is_missing(cell):
             continue
         if not is_number(cell):
-            raise InputError(
-                f"{column.locate(i)} is not a number. Correct it, or leave it blank if it is unknown."
-            )
+            raise InputError(f"{column.locate(i)} is not a number. Correct it, or leave it blank if it is unknown.")
         if isinstance(cell, str) and (match := _match(cell)):
             written[i] = match
         else:
@@ -80,25 +61,19 @@ def parse(column: Column, decimal: str | None, separator: str | None, count: boo
         values[i] = float(match[1] + digits + (match[3] or ""))
     placeholder = _placeholders(values)
     values[placeholder] = np.nan
-    for wrong, reason in (
-        (np.abs(values) > _LARGEST, "is far too large"),
-        ((values < 0) & count, "is negative"),
-    ):
+    for wrong, reason in ((np.abs(values) > _LARGEST, "is far too large"), ((values < 0) & count, "is negative")):
         if wrong.any():
             raise InputError(f"{column.locate(int(wrong.argmax()))} {reason}. Correct it, or leave it blank.")
     percent = any(match[4] for match in written.values())
     return Numbers(column.spread(values), percent, mark, int(column.spread(placeholder).sum()))
 
 
-def _decimal_mark(
-    column: Column, digits: dict[int, str], given: str | None, separator: str | None
-) -> str | None:
+def _decimal_mark(column: Column, digits: dict[int, str], given: str | None, separator: str | None) -> str | None:
     marked = {i: text for i, text in digits.items() if "." in text or "," in text}
     if not marked:
         return None
     misfit = {
-        mark: next((i for i, t in marked.items() if not form.fullmatch(t)), None)
-        for mark, form in _FORMS.items()
+        mark: next((i for i, t in marked.items() if not form.fullmatch(t)), None) for mark, form in _FORMS.items()
     }
     if misfit["."] is not None and misfit[","] is not None:
         raise InputError(

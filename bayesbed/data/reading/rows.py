@@ -51,18 +51,14 @@ def weekly(table: pd.DataFrame, how: str) -> pd.DataFrame:
     dates = table["date"][table["occupied"].notna()]
     if dates.nunique() > 1 and Frequency.infer(pd.DatetimeIndex(dates)).name != "daily":
         raise InputError("--weekly needs daily data, and this is not daily.")
-    whole = 5 if dates.nunique() >= 15 and (dates.dt.weekday < 5).all() else 7
-    sunday = table["date"] + pd.to_timedelta(6 - table["date"].dt.weekday, unit="D")
+    whole = 5 if dates.nunique() >= 15 and (dates.dt.day_of_week < 5).all() else 7
+    sunday = table["date"] + pd.to_timedelta(6 - table["date"].dt.day_of_week, unit="D")
     weeks = table.drop(columns="date").groupby([sunday, "site"], observed=True)
     result, days = weeks.mean(), weeks["occupied"].count()
     result["occupied"] = weeks["occupied"].agg({"mean": "mean", "peak": "max"}[how])
     reported = days[days > 0].groupby("site", observed=True)
-    edge = (reported.cumcount().eq(0) | reported.cumcount(ascending=False).eq(0)).reindex(
-        days.index, fill_value=False
-    )
+    edge = (reported.cumcount().eq(0) | reported.cumcount(ascending=False).eq(0)).reindex(days.index, fill_value=False)
     result.loc[days < np.where(edge, whole, whole / 2), "occupied"] = np.nan
     if result["occupied"].isna().all():
-        raise InputError(
-            "The data holds no whole week, Monday to Sunday. Include every day of the latest week."
-        )
+        raise InputError("The data holds no whole week, Monday to Sunday. Include every day of the latest week.")
     return result.reset_index()

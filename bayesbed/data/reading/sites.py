@@ -14,9 +14,7 @@ LONE_SITE = "hospital"
 
 def site_names(column: Column, needed: np.ndarray, days: np.ndarray | None = None) -> pd.Categorical:
     """One name for each row. Spellings that report on the same days are different sites after all."""
-    names = np.array(
-        [unguarded(unicodedata.normalize("NFC", as_text(cell))) for cell in column.distinct], object
-    )
+    names = np.array([unguarded(unicodedata.normalize("NFC", as_text(cell))) for cell in column.distinct], object)
     blank = column.spread(names == "") & needed
     if blank.any():
         row = column.rows[blank.argmax()]

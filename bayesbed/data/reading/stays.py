@@ -22,26 +22,18 @@ _IDENTIFIER = r".*(id|mrn|number|\bno|encounter|patient|name|spell|stay)"
 def stay_columns(table: Table, options: ReadOptions) -> tuple[int, int] | None:
     """The admission and discharge columns, if this is a stay list."""
     if options.admitted and options.discharged:
-        return table.position(options.admitted, "--admitted"), table.position(
-            options.discharged, "--discharged"
-        )
+        return table.position(options.admitted, "--admitted"), table.position(options.discharged, "--discharged")
     if options.admitted or options.discharged:
         raise InputError("A stay list needs both --admitted and --discharged.")
-    starts, ends = (
-        [j for j in table.matching(name) if table.kind(j) == "date"] for name in (_ADMITTED, _DISCHARGED)
-    )
+    starts, ends = ([j for j in table.matching(name) if table.kind(j) == "date"] for name in (_ADMITTED, _DISCHARGED))
     return (starts[0], ends[0]) if len(starts) == len(ends) == 1 and not options.value else None
 
 
-def census(
-    table: Table, start: int, end: int, options: ReadOptions
-) -> tuple[pd.DataFrame, dict[str, str | None], str]:
+def census(table: Table, start: int, end: int, options: ReadOptions) -> tuple[pd.DataFrame, dict[str, str | None], str]:
     """Patients with admission ≤ t < discharge at the census hour, the options found, and a description."""
     table = _stays_only(table, start, end)
     if table.matching(_IDENTIFIER, [j for j in range(len(table.header)) if j not in table.matching(_WARD)]):
-        table = table.rows(
-            ~table.body.duplicated().to_numpy()
-        )  # without an identifier, twins may be two patients
+        table = table.rows(~table.body.duplicated().to_numpy())  # without an identifier, twins may be two patients
     rows, columns = table.body.index, [table.column(j, private=True) for j in (start, end)]
     order = options.date_order or dates.parse(_both(table, start, end), None).order
     admitted, discharged = (dates.parse(column, order, options.timezone).values for column in columns)
@@ -50,9 +42,7 @@ def census(
         (discharged < admitted, "the discharge is before the admission"),
     ):
         if wrong.any():
-            shown = ", ".join(map(str, rows[wrong][:10])) + f" and {wrong.sum() - 10} more" * int(
-                wrong.sum() > 10
-            )
+            shown = ", ".join(map(str, rows[wrong][:10])) + f" and {wrong.sum() - 10} more" * int(wrong.sum() > 10)
             raise InputError(f"In row {shown}, {reason}. Correct or delete each such row.")
     likely = table.matching(_WARD)
     ward = table.position(options.site, "--site") if options.site else likely[0] if len(likely) == 1 else None
@@ -76,9 +66,7 @@ def census(
         last = np.datetime64(dates.option(options.extract_date, "--extract-date"), "D")
     length = int((last - first) / day) + 1
     if length < 1:
-        raise InputError(
-            "No census falls between the first admission and the extract's date. Check --extract-date."
-        )
+        raise InputError("No census falls between the first admission and the extract's date. Check --extract-date.")
     check_size(len(sites.categories), length, 365.25, f"{first} to {last}")
     change = np.zeros((len(sites.categories), length + 1))
     for times, sign in ((admitted, 1), (discharged, -1)):
@@ -87,7 +75,7 @@ def census(
         np.add.at(change, (sites.codes[known], position), sign)
     counts = pd.DataFrame(
         {
-            "date": np.tile(first + np.arange(length), len(change)).astype("datetime64[s]"),
+            "date": np.tile(first + day * np.arange(length), len(change)).astype("datetime64[s]"),
             "site": sites.categories.repeat(length),
             "occupied": change.cumsum(1)[:, :-1].ravel(),
         }
@@ -95,20 +83,14 @@ def census(
     names = table.names
     choices = {"admitted": names[start], "discharged": names[end], "date_order": order}
     choices["site"] = None if ward is None else names[ward]
-    return (
-        counts,
-        choices,
-        f"{len(rows):,} stays, counted at {options.census_at or '00:00'} each day up to {last}",
-    )
+    return (counts, choices, f"{len(rows):,} stays, counted at {options.census_at or '00:00'} each day up to {last}")
 
 
 def _stays_only(table: Table, start: int, end: int) -> Table:
     """Without blank rows and footnotes: rows that have no time and at most one filled cell."""
     timed = table.column(start).where(dates.is_date) | table.column(end).where(dates.is_date)
     keep = timed.copy()
-    keep[~timed] = [
-        sum(as_text(cell) != "" for cell in row) > 1 for row in table.body[~timed].to_numpy(object)
-    ]
+    keep[~timed] = [sum(as_text(cell) != "" for cell in row) > 1 for row in table.body[~timed].to_numpy(object)]
     if not keep.any():
         raise InputError("The stay list has no stays.")
     return table.rows(keep)

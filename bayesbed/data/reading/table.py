@@ -13,9 +13,7 @@ from bayesbed.data.reading.dates import is_date
 from bayesbed.data.reading.numbers import is_missing, is_number
 from bayesbed.errors import InputError, listing
 
-_HEADER_WORDS = re.compile(
-    r"\b(date|datum|day|week|month|quarter|period|site|ward|hospital|occupied|occupancy)\b"
-)
+_HEADER_WORDS = re.compile(r"\b(date|datum|day|week|month|quarter|period|site|ward|hospital|occupied|occupancy)\b")
 
 
 def plain(name: Any) -> str:
@@ -112,9 +110,7 @@ class Table:
                 if value.casefold() not in present:
                     few = len(present) <= 40  # more could be a list of patients
                     choices = f" Its values are {listing(map(as_text, column.distinct), 40)}." if few else ""
-                    raise InputError(
-                        f"No row has {value!r} in column {column.name!r}. Check --where.{choices}"
-                    )
+                    raise InputError(f"No row has {value!r} in column {column.name!r}. Check --where.{choices}")
             table = table.rows(column.spread(np.isin(present, [value.casefold() for value in values])))
         return table
 
@@ -132,13 +128,9 @@ def _header_row(head: list[list[Any]]) -> int:
     data = [i for i in np.flatnonzero(down) if numeric[i] or down[i + 1 : i + 3].all()]
     above = [i for i in range(data[0] if data else len(head)) if filled[i] >= 2]
     if not above:
-        raise InputError(
-            "The table has no header row. Add one that names the columns, such as date,site,occupied."
-        )
+        raise InputError("The table has no header row. Add one that names the columns, such as date,site,occupied.")
     words = [sum(bool(_HEADER_WORDS.search(plain(cell))) for cell in row[:30]) for row in head]
-    return max(
-        above, key=lambda i: (words[i] > 0 and not dated[i].any(), filled[i], words[i], i if data else -i)
-    )
+    return max(above, key=lambda i: (words[i] > 0 and not dated[i].any(), filled[i], words[i], i if data else -i))
 
 
 def _refuse_spill(rows: pd.DataFrame, named: int) -> None:

@@ -1,0 +1,31 @@
+# `make demo` runs the main job and `make test` the tests. Each sets up .venv first.
+
+SUITABLE = -c 'import sys; sys.exit(sys.version_info < (3, 12))'
+CANDIDATES = python3 python3.12 python3.13 python3.14 $(wildcard $(HOME)/.pyenv/versions/3.1[2-9]*/bin/python3)
+PYTHON ?= $(shell for p in $(CANDIDATES); do $$p $(SUITABLE) 2>/dev/null && echo $$p && break; done)
+BIN = .venv/bin
+
+.PHONY: install demo test lint
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	@$(or $(PYTHON),false) $(SUITABLE) || { echo "bayesbed needs Python 3.12 or newer. Install one from \
+	python.org or your package manager, or name yours: make PYTHON=/path/to/python3.12"; exit 1; }
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+demo: install
+	$(BIN)/bayesbed fit --meta pymc --out demo/run --overwrite
+	$(BIN)/bayesbed forecast demo/run --out demo/forecast.csv
+	$(BIN)/bayesbed report demo/run --out demo/report.html
+
+test: install
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports

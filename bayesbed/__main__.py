@@ -1,0 +1,3 @@
+from bayesbed.cli import main
+
+main()

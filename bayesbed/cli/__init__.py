@@ -1,0 +1,55 @@
+"""The command line: parse, call, print. Heavy libraries are imported only by the command that needs them."""
+
+import sys
+
+import typer
+
+from bayesbed.cli import checking, forecasting, inspecting
+from bayesbed.errors import BayesbedError
+from bayesbed.progress import show_progress
+
+app = typer.Typer(
+    help="Forecast hospital bed occupancy, with uncertainty that a planner can trust.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    forecasting.fit,
+    forecasting.forecast,
+    forecasting.report,
+    checking.backtest,
+    checking.diagnose,
+    checking.compare,
+    inspecting.describe,
+    inspecting.tidy,
+):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"bayesbed {version('bayesbed')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: bool = typer.Option(False, "--version", callback=_show_version, is_eager=True, help="Show the version."),
+) -> None:
+    """Options that come before any command."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):  # a site's name must not crash a terminal that cannot show it
+            stream.reconfigure(errors="replace")
+    try:
+        with show_progress():
+            app(arguments, prog_name="bayesbed")
+    except BayesbedError as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(error.exit_code)

@@ -1,0 +1,130 @@
+"""The commands of the weekly routine: fit, forecast, report."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from bayesbed.cli import show
+from bayesbed.cli.options import FITTING, READING, given, protect, takes
+from bayesbed.errors import InputError
+
+ALERT = 3
+
+RunFolder = Annotated[Path, Argument(metavar="RUN", help="A folder written by `bayesbed fit`.")]
+NewerData = Annotated[
+    Path | None, Argument(metavar="[DATA]", help="Newer observations: the whole file, or the new rows.")
+]
+Keep = Annotated[bool, Option(help="Let the run remember this data and this forecast.")]
+Thresholds = Annotated[
+    list[float] | None,
+    Option("--threshold", metavar="PERCENT", help="Of capacity; 85, 92 and 100 by default. May be repeated."),
+]
+
+
+@takes(FITTING, READING)
+def fit(
+    data: Annotated[
+        Path | None, Argument(metavar="[DATA]", help="Occupancy; without it, a simulated hospital.")
+    ] = None,
+    out: Annotated[Path, Option(metavar="RUN", help="The folder to save the run in.")] = Path("run"),
+    example: Annotated[str | None, Option(metavar="psychiatric|icu", help="Use this simulated example.")] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier run.")] = False,
+    restart: Annotated[bool, Option("--restart", help="Discard an interrupted search.")] = False,
+    **options: Any,
+) -> None:
+    """Train the networks, average them, and save the run."""
+    import bayesbed
+    from bayesbed.forecast import THRESHOLDS
+    from bayesbed.progress import say
+
+    if example and data:
+        raise InputError("Give either DATA or --example, not both.")
+    source = bayesbed.example(example) if example else data
+    if example:
+        say(f"This uses the built-in simulated example {example!r}.")
+    run = bayesbed.fit(source, out=out, overwrite=overwrite, restart=restart, **given(options))
+    label = " (simulated data)" * run.panel.simulated
+    show.table("Weights of the members", run.tables["weights"])
+    first, last = run.panel.dates()[[run.spans.validation, -1]].date
+    show.scores(f"Validation on {first} to {last}, which these fits had not seen{label}", run.tables["scores"])
+    if "importance" in run.tables:
+        show.table("Rise in mean absolute error when a covariate is shuffled", run.tables["importance"])
+    show.forecast(run.forecast(), THRESHOLDS)
+    show.line()
+    show.line(f"Saved the run in {out}." + f" The study's tables and figures are in {out / 'study'}." * run.spec.study)
+
+
+@takes(READING)
+def forecast(
+    run: RunFolder,
+    data: NewerData = None,
+    out: Annotated[Path | None, Option(metavar="FILE.csv", help="Write the quantiles.")] = None,
+    excel: Annotated[Path | None, Option(metavar="FILE.xlsx", help="Write a workbook.")] = None,
+    paths: Annotated[Path | None, Option(metavar="FILE.csv", help="Write 500 joint sample paths.")] = None,
+    hubverse: Annotated[Path | None, Option(metavar="FILE.csv", help="Write the hubverse format.")] = None,
+    json: Annotated[Path | None, Option(metavar="FILE.json", help="Write the risks; - for standard output.")] = None,
+    threshold: Thresholds = None,
+    alert: Annotated[
+        float | None,
+        Option(metavar="PROBABILITY", help="Exit 3 if a site passes the highest threshold with this probability."),
+    ] = None,
+    keep: Keep = True,
+    **options: Any,
+) -> None:
+    """Forecast from a saved run. Nothing is retrained."""
+    from bayesbed.files import write_csv, write_text
+    from bayesbed.forecast import percentages
+    from bayesbed.report import exports
+    from bayesbed.workflow.weekly import issuing
+
+    thresholds, to_terminal = percentages(threshold), json == Path("-")
+    if out and out.suffix.lower() == ".xlsx" and not excel:
+        out, excel = None, out
+    protect(data, run, out, excel, paths, hubverse, None if to_terminal else json)
+    with issuing(run, data, keep=keep, **given(options)) as issue:
+        issued = issue.forecast
+        alerts = [] if alert is None else issued.alerts(thresholds[-1], alert)
+        for path, rows in ((out, issued.to_frame), (paths, lambda: issued.paths(500)), (hubverse, issued.hubverse)):
+            if path:
+                write_csv(path, rows())
+        if excel:
+            exports.write_excel(excel, issued, issue.track_record, thresholds)
+        if json:
+            text = exports.risk_json(issued, thresholds, alerts)
+            typer.echo(text) if to_terminal else write_text(json, text)
+    if not to_terminal:
+        show.forecast(issued, thresholds)
+        if len(issue.track_record):
+            means = issue.track_record.groupby("horizon")[["wis", "last_value_wis", "covered_80", "covered_95"]].mean()
+            means.insert(0, "scored", issue.track_record.groupby("horizon").size())
+            show.table("Track record of the forecasts issued so far (lower WIS is better)", means.reset_index())
+        show.line()
+        for site in alerts:
+            show.line(f"ALERT: {site} passes {thresholds[-1]:g}% of capacity with probability {alert:g} or more.")
+        for path in filter(None, (out, excel, paths, hubverse, json)):
+            show.line(f"Wrote {path}.")
+    if alerts:
+        raise typer.Exit(ALERT)
+
+
+@takes(READING)
+def report(
+    run: RunFolder,
+    data: NewerData = None,
+    out: Annotated[Path, Option(metavar="FILE.html", help="The page to write.")] = Path("report.html"),
+    threshold: Thresholds = None,
+    keep: Keep = True,
+    **options: Any,
+) -> None:
+    """Write one self-contained page for the bed meeting."""
+    from bayesbed.forecast import percentages
+    from bayesbed.workflow.publish import write_report
+    from bayesbed.workflow.weekly import issuing
+
+    thresholds = percentages(threshold)
+    protect(data, run, out)
+    with issuing(run, data, keep=keep, **given(options)) as issue:
+        write_report(issue, out, thresholds)
+    show.line(f"Wrote {out}.")

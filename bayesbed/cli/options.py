@@ -1,0 +1,97 @@
+"""Options that several commands share."""
+
+import inspect
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from bayesbed.errors import InputError
+
+type Options = dict[str, tuple[Any, str, str]]  # type, placeholder, help
+
+READING: Options = {
+    "date": (str, "COLUMN", "The column of dates."),
+    "site": (str, "COLUMN", "The column of sites or wards."),
+    "value": (str, "COLUMN", "The column of occupancy."),
+    "capacity": (str, "COLUMN|N", "The column of capacity, or a number of beds."),
+    "where": (list[str], "COLUMN=VALUE", "Keep only these rows. May be repeated."),
+    "sheet": (str, "NAME|N", "The sheet of a workbook; the first by default."),
+    "sites_as_columns": (bool, "", "Each column of numbers is a site."),
+    "unit": (str, "beds|percent|fraction", "What occupancy is measured in."),
+    "date_order": (str, "dmy|mdy", "For dates that could be read both ways."),
+    "decimal": (str, ".|,", "The decimal mark, for numbers that could be read both ways."),
+    "encoding": (str, "NAME", "For text that is not Unicode or Western European Windows."),
+    "timezone": (str, "NAME", "Convert time stamps that carry a zone, such as to Europe/London."),
+    "weekly": (str, "mean|peak", "Make daily data weekly, Monday to Sunday."),
+    "admitted": (str, "COLUMN", "A stay list's admission times."),
+    "discharged": (str, "COLUMN", "A stay list's discharge times."),
+    "census_at": (str, "HH:MM", "When a stay list's patients are counted; midnight by default."),
+    "extract_date": (str, "DATE", "A stay list's last census day; by default, that of its last admission."),
+}
+FITTING: Options = {
+    "horizon": (int, "H", "Periods to forecast."),
+    "meta": (str, "analytic|pymc", "Average in closed form (the default) or by NUTS."),
+    "g": (str, "G", "A number, n, k2, bric, eb, hyper-g, hyper-g/n or zellner-siow."),
+    "spec": (str, "NAME|FILE", "default, weekly-study, icu-study or a TOML file."),
+    "set": (list[str], "KEY=VALUE", "Change a setting, such as search.repeats=3. May be repeated."),
+    "observed": (list[str], "COLUMN", "A covariate known up to the origin. May be repeated."),
+    "known": (list[str], "COLUMN", "A covariate known ahead. May be repeated."),
+    "seed": (int, "N", "The same seed gives the same forecast."),
+    "scheduler": (str, "ADDRESS", "Train on this Dask cluster."),
+}
+
+
+def takes(*groups: Options) -> Callable[[Any], Any]:
+    """Declare shared options on a command, which receives them as keyword arguments."""
+
+    def declare(command: Any) -> Any:
+        own = [p for p in inspect.signature(command).parameters.values() if p.kind != p.VAR_KEYWORD]
+        for name, (kind, placeholder, text) in (item for group in groups for item in group.items()):
+            option = typer.Option("--" + name.replace("_", "-"), metavar=placeholder or None, help=text)
+            annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
+            own.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation))
+        command.__signature__ = inspect.Signature(own)
+        command.__annotations__ = {parameter.name: parameter.annotation for parameter in own}
+        return command
+
+    return declare
+
+
+def given(options: dict[str, Any]) -> dict[str, Any]:
+    """The options that were used, as the Python functions take them."""
+    used = {name: value for name, value in options.items() if value is not None}
+    settings = dict(map(_setting, used.pop("set", [])))
+    settings |= {f"data.{name}": used.pop(name) for name in ("observed", "known") if name in used}
+    return used | ({"settings": settings} if settings else {})
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    key, equals, value = (part.strip() for part in text.partition("="))
+    if not equals:
+        raise InputError(f"--set {text!r} has no '='. Write it like --set search.repeats=3.")
+    try:
+        return key, tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError:  # bare words need no quotes
+        return key, [word.strip() for word in value[1:-1].split(",")] if value.startswith("[") else value
+
+
+def protect(data: Path | None, run: Path | None, *outputs: Path | None) -> None:
+    """Refuse to write over the input, over a run's own files, or twice to one place."""
+    targets = [out.resolve() for out in outputs if out is not None]
+    for target in targets:
+        if data is not None and (
+            target == data.resolve() or (target.exists() and data.exists() and target.samefile(data))
+        ):
+            raise InputError(f"{data} is the input, and writing there would destroy it. Choose another name.")
+        if target.is_dir():
+            raise InputError(f"{target} is a folder. Give the name of a file.")
+        if run is not None and run.resolve() in target.parents:
+            from bayesbed.workflow.store import OWN_NAMES
+
+            if target.relative_to(run.resolve()).parts[0] in OWN_NAMES:
+                raise InputError(f"{target} is part of the run. Choose another name.")
+    if len(set(targets)) < len(targets):
+        raise InputError("Two outputs have the same name. Give each its own.")

@@ -1,0 +1,98 @@
+"""Tables on the terminal. Cells are plain text, so a site's name is never taken for markup."""
+
+import math
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from bayesbed.forecast import Forecast
+    from bayesbed.report.findings import Findings
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_SITES = 20
+
+
+def _console() -> Console:
+    console = Console(highlight=False, emoji=False, markup=False)
+    return console if console.is_terminal else Console(highlight=False, emoji=False, markup=False, width=160)
+
+
+def line(text: str = "") -> None:
+    _console().print(_CONTROL.sub(" ", text), soft_wrap=True)
+
+
+def _cell(name: str, value: Any) -> str:
+    if hasattr(value, "strftime"):
+        return value.strftime("%Y-%m-%d")
+    if not isinstance(value, float):
+        return _CONTROL.sub(" ", str(value))
+    if math.isnan(value):
+        return ""
+    if name.startswith(("coverage", "covered", "above", "inclusion")):
+        return f"{value:.0%}"
+    size = abs(value)
+    return f"{value:,.0f}" if value.is_integer() or size >= 100 else f"{value:.1f}" if size >= 10 else f"{value:.3g}"
+
+
+def table(title: str, frame: "pd.DataFrame", most: int = 40) -> None:
+    shown = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for name, kind in frame.dtypes.items():
+        shown.add_column(
+            Text(str(name).replace("_", " ")), justify="right" if kind.kind in "fiu" else "left", overflow="fold"
+        )
+    for row in frame.head(most).itertuples(index=False):
+        shown.add_row(*(Text(_cell(str(name), value)) for name, value in zip(frame.columns, row, strict=True)))
+    line()
+    _console().print(title, style="bold", soft_wrap=True)
+    _console().print(shown)
+    if len(frame) > most:
+        line(f"... and {len(frame) - most:,} more")
+
+
+def scores(title: str, summary: "pd.DataFrame") -> None:
+    table(title, summary[["model", "relative_wis", "mae", "rmse", "coverage_80", "coverage_95"]])
+
+
+def forecast(issued: "Forecast", thresholds: Sequence[float]) -> None:
+    rows, label = issued.summary(), " (simulated data)" * issued.simulated
+    columns, title = (["median", "low_80", "high_80", "low_95", "high_95"], f"Forecast from {issued.origin.date()}")
+    if len(issued.sites) == 1:
+        table(f"{title} for {issued.sites[0]}, in {issued.unit}", rows[["date", *columns]])
+    else:
+        last = rows[rows["date"] == issued.dates[-1]].assign(latest=issued.latest)
+        table(
+            f"{title} for {issued.dates[-1].date()}, in {issued.unit}{label}",
+            last[["site", "latest", *columns]],
+            _SITES,
+        )
+    risk = issued.risk(thresholds).dropna(subset="capacity")
+    if len(risk):
+        above = [name for name in risk if name.startswith("above")]
+        risk = risk.sort_values(above[::-1], ascending=False)
+        kept = ["site", "capacity", "peak", *["beds_needed"] * (issued.unit == "beds"), *above]
+        span = f"{len(issued.dates)} {issued.period}{'s' * (len(issued.dates) > 1)}"
+        table(
+            f"Chance of passing a percentage of capacity at any time in the next {span}{label}", risk[kept], _SITES // 2
+        )
+    if issued.notes:
+        line()
+    for site, note in list(issued.notes.items())[:_SITES]:
+        line(f"Note on {site}: {note}.")
+    if len(issued.notes) > _SITES:
+        line(f"... and notes on {len(issued.notes) - _SITES:,} more sites, in the report, --excel and --json.")
+
+
+def findings(found: "Findings") -> None:
+    for name, title in found.titles.items():
+        table(title + " (simulated data)" * found.simulated, found.tables[name])
+    line()
+    for sentence in found.verdict:
+        line(sentence)

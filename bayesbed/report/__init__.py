@@ -1,0 +1,1 @@
+"""Plots, exports and the HTML page, made from results only."""

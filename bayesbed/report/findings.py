@@ -1,0 +1,48 @@
+"""What every check returns: tables, figures and a verdict in plain words."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from bayesbed import progress
+from bayesbed.files import replacing, write_csv, write_text
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """`figures` are functions that draw a matplotlib figure. `titles` names the tables worth printing."""
+
+    tables: dict[str, pd.DataFrame]
+    titles: dict[str, str]
+    figures: dict[str, Callable[[], Any]]
+    verdict: list[str]
+    simulated: bool
+    trees: "dict[str, xr.DataTree]" = field(default_factory=dict)
+
+    def save(self, folder: str | Path) -> None:
+        """Tables as CSV, figures as PNG, DataTrees as netCDF, and verdict.txt."""
+        import matplotlib.pyplot as plt
+
+        folder = Path(folder)
+        for name, table in self.tables.items():
+            write_csv(folder / f"{name}.csv", table)
+        for name, tree in self.trees.items():
+            with replacing(folder / f"{name}.nc") as draft:
+                draft.write_bytes(tree.to_netcdf(engine="h5netcdf"))
+        write_text(folder / "verdict.txt", "\n".join(["The data is simulated."] * self.simulated + self.verdict) + "\n")
+        # Without parse_math, a name with two dollar signs would be typeset, or fail to be.
+        with progress.step("Drawing figures", len(self.figures)) as advance, plt.rc_context({"text.parse_math": False}):
+            for name, draw in self.figures.items():
+                figure = draw()
+                if self.simulated:
+                    figure.text(1, 0, "Simulated data", ha="right", va="top", color="grey")
+                with replacing(folder / f"{name}.png") as draft:
+                    figure.savefig(draft, dpi=110, bbox_inches="tight")
+                plt.close(figure)
+                advance(1)

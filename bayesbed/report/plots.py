@@ -1,0 +1,89 @@
+"""Figures drawn directly with matplotlib."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+
+def _panels(count: int, columns: int = 3, size: tuple[float, float] = (4.2, 2.8)) -> tuple[Figure, list[Any]]:
+    columns = min(columns, count)
+    rows = -(-count // columns)
+    figure = Figure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
+    return figure, [figure.add_subplot(rows, columns, i + 1) for i in range(count)]
+
+
+def lines(panels: Mapping[str, pd.DataFrame | pd.Series], y_label: str, columns: int = 1) -> Figure:
+    """One panel for each table, and one line for each of its columns. "observed" is drawn in black."""
+    figure, axes = _panels(len(panels), columns, (10 / columns**0.7, 3.2))
+    for ax, (title, table) in zip(axes, panels.items(), strict=True):
+        table = pd.DataFrame(table)
+        for name, values in table.items():
+            ax.plot(values, label=name, linewidth=1, **({"color": "black", "zorder": 3} if name == "observed" else {}))
+        ax.set(title=title, xlabel=table.index.name or "", ylabel=y_label)
+        ax.tick_params(axis="x", labelrotation=30 * (columns > 1))
+        if table.shape[1] > 1:
+            ax.legend(fontsize="small", ncols=2)
+    return figure
+
+
+def bars(panels: Mapping[str, pd.Series]) -> Figure:
+    figure, axes = _panels(len(panels), size=(5, 1.2 + 0.25 * max(map(len, panels.values()))))
+    for ax, (title, values) in zip(axes, panels.items(), strict=True):
+        ax.barh(values.index[::-1], values.to_numpy()[::-1])
+        ax.set_title(title)
+    return figure
+
+
+def partial_autocorrelations(panels: Mapping[str, tuple[np.ndarray, float]]) -> Figure:
+    """Each panel has its values from lag 1, and the bound that white noise stays within."""
+    figure, axes = _panels(len(panels), size=(6, 2.8))
+    for ax, (title, (values, bound)) in zip(axes, panels.items(), strict=True):
+        ax.vlines(np.arange(1, len(values) + 1), 0, values)
+        ax.axhspan(-bound, bound, color="grey", alpha=0.25)
+        ax.set(title=title, xlabel="lag", ylabel="partial autocorrelation")
+    return figure
+
+
+def pit_histograms(values: Mapping[str, np.ndarray]) -> Figure:
+    """Flat is calibrated, a U is too narrow, and a hump is too wide."""
+    figure, axes = _panels(len(values))
+    for ax, (title, pit) in zip(axes, values.items(), strict=True):
+        ax.hist(pit, bins=np.linspace(0, 1, 11), density=True, edgecolor="white")
+        ax.axhline(1, color="black", linewidth=1)
+        ax.set(title=title, xlabel="probability integral transform")
+    return figure
+
+
+def matrix(table: pd.DataFrame, title: str) -> Figure:
+    """Signed statistics, blue below zero and red above."""
+    figure, (ax,) = _panels(1, size=(3 + 0.5 * len(table), 2.5 + 0.4 * len(table)))
+    ax.imshow(table, cmap="RdBu_r", vmin=-6, vmax=6, aspect="auto")
+    for (row, column), value in np.ndenumerate(table.to_numpy()):
+        if np.isfinite(value):
+            ax.text(
+                column,
+                row,
+                f"{value:.1f}",
+                ha="center",
+                va="center",
+                size=8,
+                color="white" if abs(value) > 4 else "black",
+            )
+    ax.set_xticks(range(table.shape[1]), table.columns, rotation=60, ha="right")
+    ax.set_yticks(range(len(table)), table.index)
+    ax.set_title(title)
+    return figure
+
+
+def band(table: pd.DataFrame, title: str, bands: Mapping[str, tuple[str, str]]) -> Figure:
+    """ "observed" and "forecast", with shaded intervals given as pairs of columns."""
+    figure = lines({title: table[["observed", "forecast"]]}, "occupancy")
+    for label, (low, high) in bands.items():
+        figure.axes[0].fill_between(
+            table.index, table[low], table[high], alpha=0.25, color="C0", linewidth=0, label=label
+        )
+    figure.axes[0].legend(fontsize="small", ncols=2)
+    return figure

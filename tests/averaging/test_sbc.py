@@ -1,0 +1,18 @@
+"""A quick simulation-based calibration. benchmarks/calibration.py runs it at length."""
+
+import pytest
+
+from benchmarks.calibration import closed_form_ranks, nuts_ranks, uniformity
+
+
+@pytest.mark.parametrize("g", [4.0, "hyper-g"])
+def test_closed_form_ranks_are_uniform(g):
+    assert uniformity(closed_form_ranks(g, 150)).min() > 0.002
+
+
+def test_nuts_ranks_are_uniform():
+    assert uniformity(nuts_ranks(4.0, 60)).min() > 0.002
+
+
+def test_the_check_notices_a_wrong_prior():
+    assert uniformity(closed_form_ranks(50.0, 150, assumed=0.5)).min() < 1e-6

@@ -1,0 +1,51 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import bayesbed
+
+
+@pytest.fixture
+def stays():
+    rng = np.random.default_rng(0)
+    admitted = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.sort(rng.integers(0, 24 * 90, 900)), "h")
+    discharged = pd.Series(admitted + pd.to_timedelta(rng.integers(0, 200, 900), "h"))
+    columns = {"Admitted": admitted, "Discharged": discharged.where(discharged < admitted.max())}
+    return pd.DataFrame(
+        {"Patient ID": [f"SECRET{i}" for i in range(900)], **columns, "Ward": rng.choice(["A", "B"], 900)}
+    )
+
+
+def test_the_census_counts_who_is_in_a_bed(stays):
+    table = bayesbed.read(pd.concat([stays, stays.head(5)]), census_at="8:00", extract_date="2024-04-02")
+    assert table["date"].max() == pd.Timestamp("2024-04-02")
+    for row in table.itertuples():
+        now = row.date + pd.Timedelta(hours=8)
+        assert (
+            row.occupied
+            == ((stays["Ward"] == row.site) & (stays["Admitted"] <= now) & ~(stays["Discharged"] <= now)).sum()
+        )
+
+
+def test_mistakes_are_reported_by_row_and_name_no_patient(stays, tmp_path):
+    stays.loc[4, "Discharged"] = pd.Timestamp("2023-01-01")
+    stays.to_csv(tmp_path / "stays.csv", index=False)
+    stays.drop(4).to_csv(tmp_path / "right.csv", index=False)
+    for name, options, message in [
+        ("stays.csv", {}, "row 6, the discharge is before the admission"),
+        ("right.csv", {"site": "Patient ID"}, "looks like patients"),
+        ("right.csv", {"admitted": "Patient ID", "discharged": "Discharged"}, "not a date"),
+        ("right.csv", {"where": "Patient ID=x"}, "No row has"),
+    ]:
+        with pytest.raises(bayesbed.InputError, match=message) as raised:
+            bayesbed.read(tmp_path / name, **options)
+        assert "SECRET" not in str(raised.value)
+
+
+def test_no_identifier_reaches_a_run_a_report_or_the_log(stays, cli, small_file, tmp_path):
+    stays.to_csv("stays.csv", index=False)
+    results = [cli("fit", "stays.csv", "--spec", small_file), cli("report", "run", "--out", "run/report.html")]
+    assert [result[0] for result in results] == [0, 0]
+    assert "SECRET" not in str(results)
+    for file in (path for path in (tmp_path / "run").rglob("*") if path.is_file()):
+        assert not any("SECRET".encode(code) in file.read_bytes() for code in ("utf-8", "utf-32-le"))

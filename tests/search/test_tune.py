@@ -1,0 +1,92 @@
+import os
+import signal
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bayesbed
+from bayesbed.search.checkpoint import Checkpoint
+from bayesbed.search.executors import Local, connect
+from bayesbed.search.trials import draw, grid
+from bayesbed.search.tune import Tuner
+
+
+def search(spec, data, method="grid", executor=None, folder=None):
+    winners, table = Tuner(spec, executor or Local(), Checkpoint(folder)).search(method, data, "")
+    return winners["rnn"], table.drop(columns="seconds")
+
+
+def assert_same(first, second):
+    pd.testing.assert_frame_equal(first[1], second[1], check_exact=True)
+    np.testing.assert_equal([o.weights for o in first[0].outcomes], [o.weights for o in second[0].outcomes])
+
+
+@pytest.fixture(scope="module")
+def local(spec, data):
+    return search(spec, data)
+
+
+def test_the_study_grid_has_324_settings_and_random_search_draws_from_it():
+    study = bayesbed.Spec.load("weekly-study")
+    assert len(set(grid(study, "gru"))) == 324
+    assert len(set(draw(study, "gru")) & set(grid(study, "gru"))) == 10
+
+
+def test_the_winner_has_the_lowest_mean_loss(local):
+    winner, table = local
+    means = table.groupby(list(winner.setting._fields))["validation_loss"].mean()
+    assert len(table) == 24
+    assert means.idxmin() == winner.setting
+    assert all(outcome.weights for outcome in winner.outcomes)
+
+
+def test_halving_finds_a_good_setting_with_less_work(spec, data, local):
+    winner, table = search(spec, data, "halving")
+    assert table["epochs"].sum() < 0.4 * local[1]["epochs"].sum()
+    assert winner.setting.learning_rate == local[0].setting.learning_rate
+
+
+def test_an_interrupted_search_resumes_to_the_same_result(spec, data, local, tmp_path):
+    class Counting(Local):
+        def __init__(self, limit):
+            super().__init__()
+            self.limit, self.ran = limit, 0
+
+        def run(self, jobs, data):
+            for finished in super().run(jobs, data):
+                if self.ran == self.limit:
+                    raise KeyboardInterrupt
+                self.ran += 1
+                yield finished
+
+    with pytest.raises(KeyboardInterrupt):
+        search(spec, data, executor=Counting(1), folder=tmp_path)
+    resumed = Counting(9)
+    assert_same(search(spec, data, executor=resumed, folder=tmp_path), local)
+    assert resumed.ran == 1
+
+
+# Dask does not close every socket of a worker that is killed.
+@pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
+def test_a_cluster_gives_the_local_result_even_when_a_worker_is_killed(spec, data, local, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": str(tmp_path)}
+    options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0", "dashboard": False}
+    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
+        with connect(cluster.scheduler_address) as executor:
+            assert_same(search(spec, data, executor=executor), local)
+
+        class KillsItsWorker(distributed.WorkerPlugin):
+            def setup(self, worker):
+                self.worker = worker
+
+            def transition(self, key, start, finish, **details):
+                if str(key).startswith("run") and finish == "executing" and not (tmp_path / "killed").exists():
+                    (tmp_path / "killed").touch()
+                    os.kill(os.getpid(), signal.SIGKILL)
+
+        with distributed.Client(cluster) as client, connect(cluster.scheduler_address) as executor:
+            client.register_plugin(KillsItsWorker())
+            assert_same(search(spec, data, executor=executor), local)
+        assert (tmp_path / "killed").exists()
