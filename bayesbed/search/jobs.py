@@ -16,7 +16,7 @@ from bayesbed.search.program import Program
 from bayesbed.search.trials import Outcome, Setting, Trial
 from bayesbed.spec import Spec
 
-ACCELERATOR_JOBS = 4  # programs in flight on one accelerator
+ACCELERATOR_JOBS = 8  # programs in flight on one accelerator
 _CPU_TRIALS = 12  # to a job, so that little is lost to a kill
 _ACCELERATOR_TRIALS = 4096
 

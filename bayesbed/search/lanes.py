@@ -13,12 +13,13 @@ from flax.traverse_util import flatten_dict
 
 from bayesbed.data.examples import Examples
 from bayesbed.networks.cells import ACTIVATIONS
-from bayesbed.networks.device import free_bytes, single_precision
+from bayesbed.networks.device import free_bytes, platform, single_precision
 from bayesbed.search.program import Dials, Program, State, advance, start
 from bayesbed.search.trials import Outcome, Trial
 
 _EPOCHS_A_CALL = 5
 _SHRINK = 4  # a narrower batch costs a compilation, so it has to be much narrower
+_NARROWEST_ON_ACCELERATOR = 16  # below this, launching kernels takes the time, and idle lanes are free
 
 
 class Data(NamedTuple):
@@ -60,6 +61,7 @@ def _train(
     examples, check = jax.device_put((data.train, data.check))
     waiting = deque(range(len(trials)))
     outcomes: dict[int, Outcome] = {}
+    narrowest = 1 if platform() == "cpu" else _NARROWEST_ON_ACCELERATOR
     seats: list[int | None] = [None] * lanes
     shapes = jax.tree.map(lambda part: jax.ShapeDtypeStruct((1, *part.shape[1:]), part.dtype), data.train)
     states = jax.tree.map(lambda leaf: np.zeros((lanes, *leaf.shape), leaf.dtype), _layout(program, shapes))
@@ -78,7 +80,7 @@ def _train(
             for lane, seat in finished:
                 outcomes[seat], seats[lane] = read(lane), None
         busy = [lane for lane, seat in enumerate(seats) if seat is not None]
-        if not waiting and 0 < len(busy) <= len(seats) // _SHRINK:
+        if not waiting and max(len(busy), narrowest) <= len(seats) // _SHRINK and busy:
             keep = sorted(range(len(seats)), key=lambda lane: lane not in busy)[: len(seats) // _SHRINK]
             states = jax.tree.map(partial(np.take, indices=keep, axis=0), jax.device_get(states))
             seats = [seats[lane] for lane in keep]

@@ -42,7 +42,8 @@ class _Contest:
         forecaster, pool = self.forecaster, self.forecaster.pool
         intervals = pool.spec.intervals
         if intervals.method == "dropout":
-            for name in (name for name in pool.averaged if name in pool.spec.networks.kinds):
+            networks: list[str] = [kind for kind in pool.spec.networks.kinds if kind in pool.names]
+            for name in networks:
                 band = forecaster.dropout(name, origin)
                 if name == pool.averaged[0]:
                     yield FORECAST, band.distribution(intervals.noise)
