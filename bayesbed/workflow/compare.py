@@ -11,7 +11,7 @@ from bayesbed.averaging.sampled import sample
 from bayesbed.report import bayes_plots, plots
 from bayesbed.report.findings import Findings
 from bayesbed.scoring.metrics import covered, crps_samples
-from bayesbed.workflow.diagnose import PARAMETERS, meta_problem
+from bayesbed.workflow.diagnose import PARAMETERS
 from bayesbed.workflow.holdout import Holdout, Prediction
 from bayesbed.workflow.run import Run
 
@@ -24,7 +24,7 @@ def compare(run: Run) -> Findings:
     The forecasts scored are those from before the final refit, so neither networks nor weights saw them.
     """
     spec, evidence, notes = run.spec, run.forecaster.evidence, []
-    problem, prior = meta_problem(run, run.position(run.spans.validation)), evidence.prior
+    problem, prior = run.regression(run.position(run.spans.validation)), evidence.prior
     if prior.g == "eb":
         prior = type(prior)("hyper-g", prior.space, prior.model_prior)
         notes.append("g = 'eb' cannot be sampled, so both engines use hyper-g here.")

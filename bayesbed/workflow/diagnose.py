@@ -10,7 +10,6 @@ import xarray as xr
 
 from bayesbed.averaging.convergence import Convergence, varying
 from bayesbed.averaging.exact import solve
-from bayesbed.averaging.problem import Problem
 from bayesbed.errors import InputError
 from bayesbed.forecast import LEVELS, level
 from bayesbed.report.bayes_plots import diagnostic_figures
@@ -22,17 +21,10 @@ PARAMETERS = ("coef", "sigma", "intercept", "log_g", "shrinkage", "nu")
 _OTHER_G = (0.1, 0.3, 1.0, "k2", "n", "eb", "hyper-g", "zellner-siow")
 
 
-def meta_problem(run: Run, known: int) -> Problem:
-    problem = run.forecaster.evidence.problem(known)
-    if problem is None:
-        raise InputError("This run's data never varied enough to learn weights from, so there is nothing to check.")
-    return problem
-
-
 def diagnose(run: Run) -> Findings:
     """ArviZ's diagnostics of the NUTS draws, or of independent draws from the closed form."""
     forecaster = run.forecaster
-    problem = meta_problem(run, forecaster.learnt)
+    problem = run.problem
     tree = run.posterior or solve(problem, forecaster.evidence.prior).to_datatree(run.spec.seed)
     names = [name for name in PARAMETERS if name in tree["posterior"]]
     moving = varying(tree["posterior"].to_dataset()[names])
@@ -95,7 +87,7 @@ def _sensitivity(run: Run) -> tuple[pd.DataFrame, str]:
 
     own = quantiles(forecaster.weights(origin))
     width = np.maximum(level(own, 0.9) - level(own, 0.1), 1e-9)
-    problem = meta_problem(run, forecaster.known(origin))
+    problem = run.regression(forecaster.known(origin))
     for g in _OTHER_G:
         try:
             posterior = solve(problem, replace(forecaster.evidence.prior, g=g))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
+from bayesbed.averaging.problem import Problem
 from bayesbed.data.examples import Spans
 from bayesbed.data.history import History, future
 from bayesbed.data.panel import Panel
@@ -73,6 +74,18 @@ class Run:
         record = self.record.extended(pool, history)
         evidence = Evidence(self.spec.average, self.transform, history, record, pool.names, pool.averaged)
         return Forecaster(pool, evidence, self.position(self.spans.learnt(self.spec)), self.fitted, self.exact)
+
+    def regression(self, known: int) -> Problem:
+        """The meta-layer's regression on the first `known` periods."""
+        problem = self.forecaster.evidence.problem(known)
+        if problem is None:
+            raise InputError("This run's data never varied enough to learn weights from, so there is nothing to check.")
+        return problem
+
+    @property
+    def problem(self) -> Problem:
+        """The regression that the run's weights were fitted to."""
+        return self.regression(self.forecaster.learnt)
 
     def updated(self, data: Source | None, **options: Any) -> Self:
         """With newer observations: the whole file again, or only its new rows. Nothing is retrained.
