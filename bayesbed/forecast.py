@@ -86,7 +86,7 @@ class Forecast:
     def _passes(self, threshold: float) -> np.ndarray:
         """Whether each path is above a percentage of capacity in each period, or NaN without a capacity."""
         limit = self.capacity[:, None] * threshold / 100
-        return np.where(np.isnan(limit), np.nan, self.samples > limit + 1e-9)
+        return np.where(limit >= 0, self.samples > limit + 1e-9, np.nan)
 
     def risk_by_period(self, thresholds: Sequence[float] = THRESHOLDS) -> pd.DataFrame:
         """The probability of being above each percentage of capacity, in each period."""

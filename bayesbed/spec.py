@@ -79,7 +79,7 @@ class GroupSpec(_Section):
 class NetworkSpec(_Section):
     kinds: Choices[Kind]
     loss: Literal["student-t", "mse"]
-    linear_path: bool
+    smooth_head: bool
     dropout_on: Some[Literal["input", "recurrent", "output"]]
 
 

@@ -56,14 +56,14 @@ def peak_megabytes() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
-def tuner_and_data(spec: bayesbed.Spec) -> tuple[Any, Any]:
+def tuner_and_data(spec: bayesbed.Spec, folder: Path | None = None) -> tuple[Any, Any]:
     from bayesbed.search.checkpoint import Checkpoint
     from bayesbed.search.executors import Local
     from bayesbed.search.lanes import Data
     from bayesbed.search.tune import Tuner
 
     train, check, _ = examples(spec)
-    return Tuner(spec, Local(), Checkpoint(None)), Data(train, len(train.weight), check)
+    return Tuner(spec, Local(), Checkpoint(folder)), Data(train, len(train.weight), check)
 
 
 def ours(spec: bayesbed.Spec, quick: bool) -> dict[str, Any]:
@@ -138,11 +138,11 @@ def peer(spec: bayesbed.Spec, trials: list[tuple[Any, ...]], sample: int) -> dic
     }
 
 
-def halving(spec: bayesbed.Spec) -> dict[str, Any]:
+def halving(spec: bayesbed.Spec, folder: Path | None) -> dict[str, Any]:
     """Work is counted in FLOPs. The test error is the mean RMSE of the winner's repeats."""
     from bayesbed.networks.predict import Trained
 
-    (tuner, data), test, work, errors = tuner_and_data(spec), examples(spec)[2], {}, {}
+    (tuner, data), test, work, errors = tuner_and_data(spec, folder), examples(spec)[2], {}, {}
     for method in ("grid", "halving"):
         winners, table = tuner.search(method, data, "")
         work[method] = sum(
@@ -196,11 +196,12 @@ def main() -> None:
     parser.add_argument("--epochs", type=int, help="20 by default, and 5 with --quick")
     parser.add_argument("--sample", type=int, default=6)
     parser.add_argument("--set", action="append", metavar="KEY=VALUE", help="change the weekly-study specification")
+    parser.add_argument("--resume", type=Path, metavar="FOLDER", help="with --halving, keep finished trials here")
     parser.add_argument("--json", type=Path)
     arguments = parser.parse_args()
     changes = {"search.repeats": arguments.repeats or (1 if arguments.quick else 10)}
     study = bayesbed.Spec.load("weekly-study").changed(changes | given({"set": arguments.set}).get("settings", {}))
-    result = halving(study) if arguments.halving else race(study, arguments)
+    result = halving(study, arguments.resume) if arguments.halving else race(study, arguments)
     for name, value in result.items():
         for part, figure in value.items() if isinstance(value, dict) else [("", value)]:
             print(

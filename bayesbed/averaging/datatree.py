@@ -12,6 +12,7 @@ import xarray as xr
 
 from bayesbed.averaging.posterior import Posterior
 from bayesbed.averaging.predictive import log_density
+from bayesbed.averaging.problem import Problem
 
 MOST_ROWS = 400
 
@@ -32,23 +33,24 @@ def stacked(draws: xr.Dataset) -> tuple[np.ndarray, np.ndarray, np.ndarray, Any]
     return intercept, draws["coef"].to_numpy().reshape(len(sigma), -1), sigma, nu
 
 
-def observation_groups(
-    draws: xr.Dataset, rows: np.ndarray, y: np.ndarray, weights: np.ndarray, rng: np.random.Generator
-) -> dict[str, xr.Dataset]:
-    """The predictive, log-likelihood and data groups for centred rows."""
-    intercept, coef, sigma, nu = stacked(draws)
-    location, scale = intercept[:, None] + coef @ rows.T, sigma[:, None] / np.sqrt(weights)
+def _observation_groups(draws: xr.Dataset, problem: Problem, rng: np.random.Generator) -> dict[str, xr.Dataset]:
+    """A row's log-likelihood is multiplied by its power, as in the model, so that LOO takes out what went in."""
+    (intercept, coef, sigma, nu), rows = stacked(draws), problem.typical_rows(MOST_ROWS)[0]
+    X, y, weights, power = (part[rows] for part in (problem.X, problem.y, problem.weights, problem.power))
+    location, scale = intercept[:, None] + coef @ (X - problem.x_mean).T, sigma[:, None] / np.sqrt(weights)
     df = None if nu is None else nu[:, None]
     noise = rng.standard_normal(location.shape) if df is None else rng.standard_t(df, location.shape)
-    coords = {"chain": draws["chain"], "draw": draws["draw"], "row": np.arange(len(y))}
+    coords = {"chain": draws["chain"], "draw": draws["draw"], "row": rows}
+    constant = {"forecast": (("row", "member"), X), "weight": ("row", weights), "power": ("row", power)}
 
     def group(values: np.ndarray) -> xr.Dataset:
         return xr.Dataset({"y": (tuple(coords), values.reshape(*draws["sigma"].shape, -1))}, coords)
 
     return {
         "posterior_predictive": group(location + scale * noise),
-        "log_likelihood": group(log_density((y - location) / scale, df) - np.log(scale)),
-        "observed_data": xr.Dataset({"y": ("row", y)}, {"row": coords["row"]}),
+        "log_likelihood": group(power * (log_density((y - location) / scale, df) - np.log(scale))),
+        "observed_data": xr.Dataset({"y": ("row", y)}, {"row": rows}),
+        "constant_data": xr.Dataset(constant, {"row": rows, "member": list(problem.names)}),
     }
 
 
@@ -60,8 +62,7 @@ def assemble(
 ) -> xr.DataTree:
     """Add the other groups, on at most MOST_ROWS rows. The prior is drawn at the posterior mean of σ²."""
     problem, space, rng = posterior.problem, posterior.space, np.random.default_rng([seed, 1])
-    shown = problem.thinned(MOST_ROWS)
-    groups = groups | observation_groups(groups["posterior"], shown.X - problem.x_mean, shown.y, shown.weights, rng)
+    groups = groups | _observation_groups(groups["posterior"], problem, rng)
     models = rng.choice(len(space.size), 1000, p=np.exp(space.log_prior))
     g = draw_g(models, rng)
     noise = np.einsum("dij,dj->di", space.basis(models), rng.standard_normal((len(g), len(problem.names))))
@@ -69,7 +70,5 @@ def assemble(
     prior = {"coef": coef, "included": space.includes(models).astype(float)}
     if "log_g" in groups["posterior"]:
         prior |= {"log_g": np.log(g), "shrinkage": g / (1 + g)}
-    constant = {"forecast": (("row", "member"), shown.X), "weight": ("row", shown.weights)}
     groups["prior"] = chains(prior, problem.names, 1)
-    groups["constant_data"] = xr.Dataset(constant, {"row": np.arange(len(shown.y)), "member": list(problem.names)})
     return xr.DataTree.from_dict(groups)

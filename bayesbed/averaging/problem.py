@@ -128,14 +128,18 @@ class Problem:
             raise InputError("weights must be positive.")
         return rows - self.x_mean, row_weights
 
-    def thinned(self, most: int) -> Self:
-        """At most `most` rows, the same ones every time."""
+    def typical_rows(self, most: int) -> tuple[np.ndarray, np.ndarray]:
+        """At most `most` rows, picked in proportion to their power, always the same; and how often each was."""
         if len(self.y) <= most:
-            return self
-        keep = np.sort(np.random.default_rng(0).choice(len(self.y), most, replace=False))
+            return np.arange(len(self.y)), self.power
+        order = np.random.default_rng(0).permutation(len(self.y))
+        marks = (np.arange(most) + 0.5) * self.n / most
+        return np.unique(order[np.searchsorted(np.cumsum(self.power[order]), marks)], return_counts=True)
+
+    def thinned(self, most: int) -> Self:
+        keep, counts = self.typical_rows(most)
         rows = (self.X[keep], self.y[keep], self.names, self.weights[keep])
-        power = self.power[keep] * min(self.n, most) / self.power[keep].sum()
-        return type(self)(*rows, self.prior_mean, self.intercept, power)
+        return type(self)(*rows, self.prior_mean, self.intercept, counts * min(self.n, most) / counts.sum())
 
 
 def numbers(values: Any, label: str, dimensions: int, length: int | None = None) -> np.ndarray:

@@ -7,14 +7,14 @@ import typer
 from typer import Argument, Option
 
 from bayesbed.cli import show
-from bayesbed.cli.options import FITTING, READING, given, protect, takes
+from bayesbed.cli.options import FITTING, READING, UPDATING, given, protect, takes
 from bayesbed.errors import InputError
 
 ALERT = 3
 
 RunFolder = Annotated[Path, Argument(metavar="RUN", help="A folder written by `bayesbed fit`.")]
 NewerData = Annotated[
-    Path | None, Argument(metavar="[DATA]", help="Newer observations: the whole file, or the new rows.")
+    Path | None, Argument(metavar="DATA", help="Newer observations: the whole file, or the new rows.")
 ]
 Keep = Annotated[bool, Option(help="Let the run remember this data and this forecast.")]
 Thresholds = Annotated[
@@ -25,9 +25,7 @@ Thresholds = Annotated[
 
 @takes(FITTING, READING)
 def fit(
-    data: Annotated[
-        Path | None, Argument(metavar="[DATA]", help="Occupancy; without it, a simulated hospital.")
-    ] = None,
+    data: Annotated[Path | None, Argument(metavar="DATA", help="Occupancy; without it, a simulated hospital.")] = None,
     out: Annotated[Path, Option(metavar="RUN", help="The folder to save the run in.")] = Path("run"),
     example: Annotated[str | None, Option(metavar="psychiatric|icu", help="Use this simulated example.")] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier run.")] = False,
@@ -56,7 +54,7 @@ def fit(
     show.line(f"Saved the run in {out}." + f" The study's tables and figures are in {out / 'study'}." * run.spec.study)
 
 
-@takes(READING)
+@takes(UPDATING, READING)
 def forecast(
     run: RunFolder,
     data: NewerData = None,
@@ -109,7 +107,7 @@ def forecast(
         raise typer.Exit(ALERT)
 
 
-@takes(READING)
+@takes(UPDATING, READING)
 def report(
     run: RunFolder,
     data: NewerData = None,

@@ -31,6 +31,7 @@ READING: Options = {
     "census_at": (str, "HH:MM", "When a stay list's patients are counted; midnight by default."),
     "extract_date": (str, "DATE", "A stay list's last census day; by default, that of its last admission."),
 }
+UPDATING: Options = {"until": (str, "DATE", "Forget the data and forecasts after this date, to undo a mistake.")}
 FITTING: Options = {
     "horizon": (int, "H", "Periods to forecast."),
     "meta": (str, "analytic|pymc", "Average in closed form (the default) or by NUTS."),

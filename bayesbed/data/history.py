@@ -27,10 +27,10 @@ def carry(values: np.ndarray) -> np.ndarray:
     return pd.DataFrame(values.T).ffill().to_numpy().T
 
 
-def wild_entries(values: np.ndarray) -> np.ndarray:
+def wild_entries(values: np.ndarray, season: int) -> np.ndarray:
     """Values several times above or below the recent level that the value before does not back up.
 
-    A real jump is therefore doubted once, and believed from its second report.
+    A real jump is therefore doubted once, and believed from its second report. So is a dip that recurs each season.
     """
     root = pd.DataFrame(np.sqrt(values.T))
     before = root.ffill().shift()
@@ -42,7 +42,8 @@ def wild_entries(values: np.ndarray) -> np.ndarray:
         ratio = np.sqrt(_WILD_RATIO)
         return ((root > ratio * reference) | (ratio * root < reference)) & ((root - reference).abs() > margin)
 
-    return (far(level) & far(before) & (before.cummax() > 0)).to_numpy().T
+    recurs = [~far(earlier) & earlier.notna() for earlier in (root.shift(season), root.shift(2 * season))]
+    return (far(level) & far(before) & (before.cummax() > 0) & ~recurs[0] & ~recurs[1]).to_numpy().T
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +56,7 @@ class History:
     @cached_property
     def wild(self) -> np.ndarray:
         values = self.panel.values
-        return wild_entries(values) if self.screen else np.zeros(values.shape, bool)
+        return wild_entries(values, self.panel.frequency.season) if self.screen else np.zeros(values.shape, bool)
 
     @cached_property
     def observed(self) -> np.ndarray:
@@ -95,8 +96,11 @@ class History:
 
     @cached_property
     def closed(self) -> np.ndarray:
-        """Whether the site has gone from well in use straight to empty, and stayed so."""
-        return (self.last == 0) & (carry(np.where(self.observed > 0, self.observed, np.nan)) >= _IN_USE)
+        """Whether the site has gone from well in use straight to empty, for far longer than it ever has before."""
+        empty_for = self.steady_for * (self.last == 0)
+        reopened_after = np.roll(empty_for, 1, axis=1) * (self.last > 0) * (self.count > 1)
+        in_use = carry(np.where(self.observed > 0, self.observed, np.nan)) >= _IN_USE
+        return in_use & (empty_for > 3 * np.maximum.accumulate(reopened_after, axis=1))
 
     @cached_property
     def lively(self) -> np.ndarray:
@@ -105,23 +109,10 @@ class History:
         moves = self.steady_for < np.minimum(self.count, patience)
         return (self.count >= MIN_HISTORY) & (self.age <= patience // 4) & moves & ~self.closed
 
-    def oddity(self, site: int, origin: int) -> str:
-        """What a reader should know about a site's data at an origin, if anything."""
-        at, dates = (site, origin), self.panel.dates
-        if self.wild[at]:
-            return f"the latest value, {self.panel.values[at]:g}, looks like an entry error and was left out"
-        if self.age[at]:
-            return f"stale data: the last report was on {dates(self.last_seen[at][None])[0].date()}"
-        if self.closed[at]:
-            return "the site seems to have closed"
-        if self.count[at] < MIN_HISTORY:
-            return f"only {self.count[at]} reported so far"
-        return "" if self.lively[at] else f"the last {self.steady_for[at]} values are all {self.last[at]:g}"
-
     @property
     def root(self) -> Power:
         """The square root that steadies the variance; Anscombe's 3/8 extends that to small counts."""
-        return Power(0.5, 0.375 if self.panel.unit == "beds" else 0.0)
+        return Power(0.5, {"beds": 0.375, "percent": 0.1, "fraction": 0.001}[self.panel.unit])
 
     @cached_property
     def rooted(self) -> np.ndarray:

@@ -86,6 +86,11 @@ class Panel:
         """Occupancy in the first `length` periods only."""
         return replace(self, values=self.values[:, :length])
 
+    def as_of(self, length: int) -> Self:
+        """The same, without the sites that had not begun to report."""
+        begun = np.isfinite(self.values[:, :length]).any(1)
+        return self.head(length).select([site for site, own in zip(self.sites, begun, strict=True) if own])
+
     def rows(self, sites: Sequence[str]) -> np.ndarray:
         """The row of each site, or −1 for one that is not here."""
         return pd.Index(self.sites).get_indexer(sites)

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from bayesbed import progress
-from bayesbed.data.reading import cells, dates, numbers, rows, stays
+from bayesbed.data.reading import cells, dates, numbers, rows, stays, weeks
+from bayesbed.data.reading.census import census
 from bayesbed.data.reading.layouts import lay_out
 from bayesbed.data.reading.options import ReadOptions
 from bayesbed.data.reading.sites import LONE_SITE, site_names
@@ -56,44 +57,68 @@ def _interpret(table: Table, earlier: ReadOptions, given: dict[str, Any], unit: 
         raise InputError("The table has a header but no rows.")
     options = _applicable(earlier, table).given(**given)
     table = table.filtered(options.where)
+    update, complete_from = earlier.unit is not None, None
     if columns := stays.stay_columns(table, options):
-        tidy, choices, description = stays.census(table, *columns, options)
-        unit = "beds"
+        found = stays.read_stays(table, *columns, options)
+        (tidy, complete_from), choices, unit = census(found, options), dict(found.choices), "beds"
+        wards = f"by {choices['site']!r}" if choices["site"] else "as one site (--site can name a ward column)"
+        description = f"{len(found.rows):,} stays {wards}, counted at {options.census_at or '00:00'} each day"
     else:
-        tidy, choices, description, shown = _occupancy(table, options)
+        tidy, choices, description, shown = _occupancy(table, options, update)
         unit = given.get("unit") or unit or _unit(tidy, shown, earlier.unit)
-    if options.capacity is not None and "capacity" not in tidy:
-        beds = numbers.parse(cells.Column(pd.Series([options.capacity], [1]), "--capacity"), ".", None).values[0]
-        if not beds > 0:
-            raise InputError("--capacity must be a column, or a number of beds above zero.")
-        tidy.insert(3, "capacity", beds)
     if unit != "beds":
         tidy = tidy.drop(columns="capacity", errors="ignore")
+    elif options.capacity is not None and "capacity" not in tidy:
+        tidy.insert(3, "capacity", tidy["occupied"] * 0 + _beds(options.capacity))
+    # A number of beds stays with the rows it was given for, and holds until another is given.
+    settled = options.model_copy(update={"capacity": None, "extract_date": None}).given(**choices, unit=unit)
     if options.weekly:
-        tidy = rows.weekly(tidy, options.weekly)
-    tidy = tidy.dropna(subset=["occupied", *options.covariates], how="all")
-    tidy = tidy.sort_values(["site", "date"], ignore_index=True).astype({"site": str})
-    settled = options.given(**choices, unit=unit).model_copy(update={"extract_date": None})
+        tidy, open_week = weeks.weekly(tidy, options.weekly, options.open_week)
+        settled, description = settled.given(open_week=open_week), f"{description}; whole weeks only"
+        if tidy["occupied"].isna().all() and not update:
+            raise InputError("The data holds no whole week, Monday to Sunday.")
+    tidy = _informative(tidy, options.covariates).astype({"site": str}).sort_values(["site", "date"], ignore_index=True)
     tidy.attrs = {"unit": unit, "options": settled.model_dump(), "description": f"{description}; in {unit}"}
+    tidy.attrs |= {"complete_from": str(complete_from.date())} if complete_from else {}
     return tidy
+
+
+def _beds(capacity: str | float) -> float:
+    if not numbers.is_number(capacity):
+        raise InputError(f"--capacity {capacity!r}: for a stay list, give a number of beds.")
+    beds = numbers.parse(cells.Column(pd.Series([capacity], [1]), "--capacity"), ".", None, count=False).values[0]
+    if not beds > 0:
+        raise InputError("--capacity must be a column, or a number of beds above zero.")
+    return float(beds)
+
+
+def _informative(tidy: pd.DataFrame, covariates: tuple[str, ...]) -> pd.DataFrame:
+    """Rows with occupancy or a covariate, and those that plan a capacity for a later date."""
+    keep = tidy[["occupied", *covariates]].notna().any(axis=1)
+    if "capacity" in tidy:
+        keep |= tidy["capacity"].notna() & ~(tidy["date"] <= tidy["date"][tidy["occupied"].notna()].max())
+    return tidy[keep]
 
 
 def _applicable(earlier: ReadOptions, table: Table) -> ReadOptions:
     """The earlier choices that make sense for this table. Without its capacity column, the last capacity holds."""
-    if isinstance(earlier.capacity, str) and not (table.has(earlier.capacity) or numbers.is_number(earlier.capacity)):
+    if not table.has(str(earlier.capacity)):
         earlier = earlier.model_copy(update={"capacity": None})
     if table.names[:3] != ["date", "site", "occupied"] or not set(table.names[3:]) <= {"capacity", *earlier.covariates}:
         return earlier
     # Our own tidy form needs none of the column choices that an export did.
     kept = earlier.model_dump(include={"unit", "covariates", "capacity", "date_order", "decimal", "timezone"})
-    return ReadOptions(**kept, weekly=earlier.weekly if earlier.value == "occupied" else None)
+    daily = earlier.model_dump(include={"weekly", "open_week"}) if earlier.value == "occupied" else {}
+    return ReadOptions(**kept, **daily)
 
 
-def _occupancy(table: Table, options: ReadOptions) -> tuple[pd.DataFrame, dict[str, Any], str, str | None]:
+def _occupancy(
+    table: Table, options: ReadOptions, update: bool
+) -> tuple[pd.DataFrame, dict[str, Any], str, str | None]:
     """The rows, the options found, a description, and the unit if the file shows one."""
     layout = lay_out(table, options)
     value = numbers.parse(layout.value, options.decimal, table.separator)
-    if np.isnan(value.values).all():
+    if np.isnan(value.values).all() and not (update and layout.extras):
         raise InputError(f"Column {layout.value.name!r} has no values. Choose the occupancy column with --value.")
     when = dates.parse(layout.date, options.date_order, options.timezone)
     days = when.values.astype("datetime64[D]").astype("datetime64[s]")
@@ -102,6 +127,7 @@ def _occupancy(table: Table, options: ReadOptions) -> tuple[pd.DataFrame, dict[s
     for name, column in layout.extras.items():
         mark = value.decimal or options.decimal
         tidy[name] = numbers.parse(column, mark, table.separator, count=name == "capacity").values
+    rows.refuse_patients(tidy)
     tidy = rows.without_repeats(tidy.dropna(subset="date"))
     rows.refuse_stray_dates(tidy)
     rate = re.search(r"%|\b(percent\w*|pct|rate)\b", plain(layout.value.name))
@@ -119,6 +145,8 @@ def _unit(tidy: pd.DataFrame, shown: str | None, earlier: str | None) -> str:
     values = tidy["occupied"].dropna()
     if shown == "percent" or earlier == "beds":
         return "percent" if shown == "percent" else "beds"
+    if values.empty and earlier:
+        return earlier
     small = values.quantile(0.99) <= 1.5
     if shown == "rate" or earlier:
         return "fraction" if small else "percent"

@@ -40,7 +40,7 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def free_bytes() -> int:
-    """Accelerator memory that is still to be had."""
+def memory_bytes() -> int:
+    """The accelerator memory that JAX may use. It does not vary with timing, so neither do batch sizes."""
     stats = jax.local_devices()[0].memory_stats() or {}
-    return stats.get("bytes_limit", 2**31) - stats.get("bytes_in_use", 0)
+    return stats.get("bytes_limit", 2**31)

@@ -63,7 +63,7 @@ class Network(nn.Module):
     kind: str
     units: int
     depth: int
-    linear_path: bool = False
+    smooth_head: bool = False
     dropout_on: tuple[str, ...] = ("output",)
 
     @nn.compact
@@ -74,7 +74,7 @@ class Network(nn.Module):
         masks = Masks(key, rate, self.dropout_on, batch, lookback * channels + 6 * self.units * self.depth)
         encode = {"tdnn": self._convolve, "mlp": self._feed_forward}.get(self.kind, self._recur)
         code = encode(jnp.swapaxes(inputs.sequence, 0, 1), jnp.asarray(inputs.static), masks, activation)
-        if not self.linear_path:
+        if not self.smooth_head:
             head = nn.Dense(2 * horizon, kernel_init=_UNIFORM, name="head")(code)
             return head[:, :horizon], head[:, horizon:]
         # The outputs start at zero, and neighbouring horizons learn together through a smooth basis.

@@ -31,7 +31,7 @@ class Trained:
     depth: int
     activation: str
     dropout: float
-    linear_path: bool
+    smooth_head: bool
     dropout_on: tuple[str, ...]
     weights: tuple[dict[str, np.ndarray], ...]
     refits: tuple[dict[str, np.ndarray], ...] = ()  # more weights, learnt from the whole history
@@ -69,7 +69,7 @@ class Trained:
         return _in_blocks(run, inputs, _DROPOUT_BLOCK)
 
     def _program(self) -> tuple[Network, tuple[np.int32, np.float32]]:
-        network = Network(self.kind, self.units, self.depth, self.linear_path, self.dropout_on)
+        network = Network(self.kind, self.units, self.depth, self.smooth_head, self.dropout_on)
         return network, (np.int32(ACTIVATIONS.index(self.activation)), np.float32(self.dropout))
 
     def _params(self) -> list[Any]:

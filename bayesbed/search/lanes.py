@@ -13,7 +13,7 @@ from flax.traverse_util import flatten_dict
 
 from bayesbed.data.examples import Examples
 from bayesbed.networks.cells import ACTIVATIONS
-from bayesbed.networks.device import free_bytes, platform, single_precision
+from bayesbed.networks.device import memory_bytes, platform, single_precision
 from bayesbed.search.program import Dials, Program, State, advance, start
 from bayesbed.search.trials import Outcome, Trial
 
@@ -31,14 +31,14 @@ class Data(NamedTuple):
 
 
 def lanes_that_fit(program: Program, data: Data, programs_at_once: int) -> int:
-    """Trials to train at once: as many as the accelerator's free memory holds."""
+    """Trials to train at once: as many as the accelerator's memory holds."""
     network = program.network
     width = network.units * network.depth * (2 if network.kind.startswith("bi") else 1)
     lookback = data.train.inputs.sequence.shape[1]
     # Floats for each unit and step: about 32 kept for the gradient, and 8 while validating.
     floats = lookback * width * (32 * program.batch_size + 8 * len(data.check.target))
     floats += 64 * width * (network.units + lookback) + 4 * len(data.train.target)
-    return max(int(0.7 * free_bytes() / programs_at_once / (4 * floats)), 1)
+    return max(int(0.7 * memory_bytes() / programs_at_once / (4 * floats)), 1)
 
 
 def train(

@@ -23,7 +23,7 @@ class Setting(NamedTuple):
     def program(self, spec: Spec) -> Program:
         """The program that trains it. Settings of one shape share theirs."""
         networks = spec.networks
-        network = Network(self.kind, self.units, self.depth, networks.linear_path, networks.dropout_on)
+        network = Network(self.kind, self.units, self.depth, networks.smooth_head, networks.dropout_on)
         return Program(network, self.batch_size, networks.loss, spec.training)
 
 

@@ -18,7 +18,7 @@ from bayesbed.search.checkpoint import Checkpoint
 from bayesbed.spec import Spec
 from bayesbed.workflow.evaluate import score
 from bayesbed.workflow.fit import fit_task
-from bayesbed.workflow.prepare import Task, prepare
+from bayesbed.workflow.prepare import prepare
 from bayesbed.workflow.run import Run
 
 TABLES = ("forecasts", "scores", "summary", "tests", "notes")
@@ -80,17 +80,10 @@ def backtest(
         )
     size, issued, runs, stretches = refit_every or len(origins), [], [], []
     for own in (origins[i : i + size] for i in range(0, len(origins), size)):
-        runs.append(fit_task(_until(task, own[0]), Checkpoint(None), scheduler))
+        runs.append(fit_task(replace(task, panel=panel.as_of(own[0] + 1)), Checkpoint(None), scheduler))
         kept = [site for site in panel.sites if site not in runs[-1].excluded]
         forecaster = replace(runs[-1], panel=panel.select(kept).head(own[-1] + 1)).forecaster
         issued += [forecaster.forecast(origin) for origin in own]
         stretches.append((forecaster, own))
     card = score(stretches, panel, first + 1, every)
     return Backtest(issued, runs, card.by_site_and_horizon(), card.summary(), card.tests())
-
-
-def _until(task: Task, origin: int) -> Task:
-    """The task as it stood at an origin, without the sites that had not begun to report."""
-    panel = task.panel.head(origin + 1)
-    started = [site for site, values in zip(panel.sites, panel.values, strict=True) if np.isfinite(values).any()]
-    return replace(task, panel=panel.select(started))

@@ -1,5 +1,6 @@
 """`bayesbed.compare`: the closed form against NUTS, then both against MC dropout on unseen data."""
 
+import re
 from functools import partial
 
 import numpy as np
@@ -36,16 +37,16 @@ def compare(run: Run) -> Findings:
         predictions["NUTS, Student-t"] = holdout.engine(
             sample(problem, prior, seed=spec.seed, noise=spec.average.noise)
         )
-    predictions |= holdout.dropout() | holdout.simpler() | {"forecast as issued": holdout.issued()}
+    predictions |= holdout.dropout() | holdout.simpler()
+    dropout = predictions["MC dropout" if spec.intervals.noise else "MC dropout, no noise"]
+    predictions["forecast as issued"] = dropout if spec.intervals.method == "dropout" else holdout.issued()
 
     rng, y = np.random.default_rng(spec.seed), holdout.observed
     scores = pd.DataFrame([{"method": name, **_scores(y, own)} for name, own in predictions.items()])
     pits = {name: _pit(y, own.draws, rng) for name, own in predictions.items()}
     engines = {"closed form": exact.to_datatree(spec.seed), "NUTS": sampled.to_datatree(spec.seed)}
     trees = {
-        "".join(c if c.isalnum() else "_" for c in name.lower().replace(",", "")): holdout.datatree(
-            own, engines.get(name)
-        )
+        re.sub(r"\W+", "_", name.lower()): holdout.datatree(own, engines.get(name))
         for name, own in predictions.items()
         if name.startswith(("closed form", "NUTS", "MC dropout"))
     }
@@ -59,7 +60,7 @@ def compare(run: Run) -> Findings:
         *notes,
         verdict(table),
         f"On {len(y):,} unseen values, the 95% intervals held: {coverage}.",
-        f"MC dropout and the best single network are {holdout.best_network!r}, which validated best.",
+        f"MC dropout and the best single network are {holdout.best_network!r}.",
         f"The lowest CRPS is that of {best['method']} ({best['crps']:.3g}).",
         "Neighbouring values overlap, so small gaps between methods mean little.",
     ]

@@ -37,6 +37,8 @@ def diagnose(run: Run) -> Findings:
     closing = (
         "no check found a problem" if failed.empty else f"look at {', '.join(failed)} before relying on the weights"
     )
+    if run.spec.intervals.method == "dropout":
+        g_words = "This run issues one network's MC dropout forecast, so the average checked here plays no part in it."
     advice = "LOO flatters time series. Rank models on later, unseen origins, with `bayesbed compare` or `backtest`."
     titles = {"summary": "Posterior", "checks": "Checks", "sensitivity": "The next forecast under other choices of g"}
     shown, members = tree.copy(), [member for member in problem.names if f"coef[{member}]" in moving]
@@ -70,11 +72,10 @@ def _fit(tree: xr.DataTree) -> tuple[list[tuple[str, float, bool]], list[str]]:
         loo, pit = azs.loo(tree, pointwise=True), azs.loo_pit(tree)["y"].to_numpy()
     influential, inside = float((loo.pareto_k > loo.good_k).mean()), float((np.abs(pit - 0.5) < 0.45).mean())
     checks = [
-        ("LOO elpd for each row", loo.elpd / len(pit), True),
         ("share of rows with a high Pareto k", influential, influential < 0.05),
         ("LOO-PIT share in the central 90%", inside, abs(inside - 0.9) < 0.09),
     ]
-    shape = "about right" if checks[2][2] else "too wide" if inside > 0.9 else "too narrow"
+    shape = "about right" if checks[1][2] else "too wide" if inside > 0.9 else "too narrow"
     return checks, [f"Before calibration, the regression's 90% intervals hold {inside:.0%} of left-out rows: {shape}."]
 
 

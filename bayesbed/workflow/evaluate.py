@@ -44,10 +44,10 @@ class _Contest:
         if intervals.method == "dropout":
             networks: list[str] = [kind for kind in pool.spec.networks.kinds if kind in pool.names]
             for name in networks:
-                band = forecaster.dropout(name, origin)
+                band, absent = forecaster.dropout(name, origin)
                 if name == pool.averaged[0]:
-                    yield FORECAST, band.distribution(intervals.noise)
-                yield f"{name}, dropout only", band.distribution(False)
+                    yield FORECAST, band.distribution(intervals.noise | absent)
+                yield f"{name}, dropout only", band.distribution(absent)
                 yield f"{name}, dropout and noise", band.distribution(True)
         else:
             for name, own in {FORECAST: forecaster, **self.rivals}.items():

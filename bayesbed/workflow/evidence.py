@@ -53,15 +53,17 @@ class Evidence:
         return np.arange(len(self.history.panel.sites))[:, None]
 
     @cached_property
-    def _anchored(self) -> Frame:
+    def anchored(self) -> Frame:
         return anchored_frame(self.history, self._sites, self.origins, self.horizon)
+
+    def _walk(self, transform: Power) -> Frame:
+        """The last value and a random walk's spread, under another transform. A secant stays finite at zero."""
+        low, high = (transform.forward(self.anchored.occupancy(np.array(side))) for side in (-1, 1))
+        return Frame(transform, transform.forward(self.history.last[:, self.origins, None]), (high - low) / 2)
 
     @cached_property
     def walk(self) -> Frame:
-        """The last value and a random walk's spread, under the meta-layer's transform."""
-        last = self.history.last[:, self.origins, None]
-        stretch = self.transform.slope(last) / self.history.root.slope(last)
-        return Frame(self.transform, self.transform.forward(last), self._anchored.unit * stretch)
+        return self.anchored if self.transform == self.history.root else self._walk(self.transform)
 
     @cached_property
     def frame(self) -> Frame:
@@ -70,9 +72,18 @@ class Evidence:
         return Frame(self.transform, np.zeros_like(self.walk.anchor), np.ones_like(self.walk.unit))
 
     def _working(self, change: np.ndarray) -> np.ndarray:
-        if self.average.form == "anchored" and self.transform == self.history.root:
-            return change.astype(float)
-        return self.frame.scaled(self._anchored.occupancy(change))
+        return (
+            change.astype(float) if self.frame is self.anchored else self.frame.scaled(self.anchored.occupancy(change))
+        )
+
+    def as_change(self, working: np.ndarray, origins: slice) -> np.ndarray:
+        """Back from the meta-layer's units to anchored ones, at some of the origins."""
+        if self.frame is self.anchored:
+            return working
+        frame, anchored = (
+            Frame(f.transform, f.anchor[:, origins], f.unit[:, origins]) for f in (self.frame, self.anchored)
+        )
+        return anchored.scaled(frame.occupancy(working))
 
     def member(self, name: str) -> np.ndarray:
         """One member's forecasts, NaN where it has none."""
@@ -130,7 +141,7 @@ class Evidence:
     @cached_property
     def walk_sd(self) -> np.ndarray:
         """A random walk's standard deviation, in occupancy."""
-        return np.sqrt(np.pi / 2) * self.walk.unit / self.transform.slope(self.history.last[:, self.origins, None])
+        return np.sqrt(np.pi / 2) * self._walk(Power(1)).unit
 
     def noise(self, name: str, known: int) -> np.ndarray:
         """The sd of an observation about a member's forecast: its errors so far, scaled to each site's steps."""
@@ -138,8 +149,11 @@ class Evidence:
         usual = np.sqrt(mean(np.where(self.seen(known), error, np.nan) ** 2, (0, 1)))
         return self.walk_sd * np.nan_to_num(carry(usual[None])[0], nan=1)
 
-    def problem(self, known: int) -> Problem | None:
-        """The regression for the weights, or None while there is nothing to learn from."""
+    def problem(self, known: int, noise: str = "normal") -> Problem | None:
+        """The regression for the weights, or None while there is nothing to learn from.
+
+        Normal noise cannot bear outliers, so they are pulled in.
+        """
         cells, members = np.nonzero(self.seen(known)), len(self.names)
         kept = slice(None, None, len(cells[0]) // _MOST_ROWS + 1)
         sites, cells = len(np.unique(cells[0])), tuple(axis[kept] for axis in cells)
@@ -151,7 +165,7 @@ class Evidence:
         else:
             recency = self.recency(known)[cells[1:]] if self.average.update else np.ones(len(y))
             reach = _OUTLIER * width * (1 if self.learnt_width else 1.5 * np.median(np.abs(y - X.mean(1))))
-            if self.average.noise == "normal":
+            if noise == "normal":
                 y = y.clip(X.mean(1) - reach, X.mean(1) + reach)
             # Overlapping horizons and neighbouring sites repeat each other.
             n = np.clip(recency.sum() * kept.step / (self.horizon * np.sqrt(sites)), min(members + 6, len(y)), len(y))

@@ -93,8 +93,10 @@ def fit_task(task: Task, checkpoint: Checkpoint, scheduler: str | None) -> Run:
     posterior = learn(evidence, spans.learnt(spec), spec.average.meta, spec.seed)
     fitted, exact = Weights.of(posterior, evidence), Weights.exact(evidence, spans.learnt(spec))
 
-    weights = pd.DataFrame({"member": pool.averaged, "weight": fitted.mean})
-    tables["weights"] = weights.assign(inclusion=posterior.inclusion if posterior else np.nan)
+    weights = pd.DataFrame({"member": pool.averaged, "weight": untested.shares(fitted)})
+    tables["weights"] = weights.assign(
+        inclusion=posterior.inclusion if posterior and spec.intervals.method != "dropout" else np.nan
+    )
     tables |= {"scores": card.summary(), "site_scores": card.by_site_and_horizon()}
     if candidates is not None:
         tables["transforms"] = candidates
@@ -111,7 +113,7 @@ def fit_task(task: Task, checkpoint: Checkpoint, scheduler: str | None) -> Run:
 
 def learn(evidence: Evidence, known: int, meta: str, seed: int) -> Posterior | None:
     """The meta-layer's posterior from the first `known` periods, by either engine."""
-    problem = evidence.problem(known)
+    problem = evidence.problem(known, evidence.average.noise)
     if problem is None:
         progress.say("The recent history has nothing to learn weights from, so the members count equally.")
         return None

@@ -9,10 +9,12 @@ import pandas as pd
 
 from bayesbed.averaging.calibration import DF, Distribution, Errors
 from bayesbed.data.history import carry
+from bayesbed.data.windows import Frame
 from bayesbed.forecast import LEVELS, Forecast
 from bayesbed.scoring.tables import mean
 from bayesbed.transforms import Power
 from bayesbed.workflow.evidence import Evidence
+from bayesbed.workflow.notes import site_notes
 from bayesbed.workflow.pool import Pool
 from bayesbed.workflow.weights import Weights
 
@@ -24,9 +26,10 @@ class DropoutBand(NamedTuple):
 
     passes: np.ndarray  # (site, pass, horizon)
     noise: np.ndarray  # (site, horizon): the sd of an observation about the forecast
+    widening: np.ndarray | float = 1.0  # for stale data
 
-    def distribution(self, with_noise: bool) -> Distribution:
-        sd = np.sqrt(self.passes.var(1) + with_noise * self.noise**2 + 1e-18)
+    def distribution(self, with_noise: bool | np.ndarray) -> Distribution:
+        sd = self.widening * np.sqrt(self.passes.var(1) + with_noise * self.noise**2 + 1e-18)
         return Distribution(self.passes.mean(1), sd, None, Power(1, 1), np.zeros(sd.shape, bool))
 
 
@@ -73,62 +76,88 @@ class Forecaster:
         )
         return np.minimum(X.min(-1), last), np.maximum(X.max(-1), last)
 
+    def shares(self, weights: Weights) -> np.ndarray:
+        """Each member's part in what is issued. MC dropout uses the first network alone."""
+        return np.eye(len(weights.mean))[0] if self.pool.spec.intervals.method == "dropout" else weights.mean
+
     def errors(self, location: np.ndarray, origin: int) -> tuple[Errors, np.ndarray]:
-        """The standardised errors of a forecast given at the recent origins, and its width at this one."""
+        """The standardised errors of a forecast given at the recent origins, and its anchored width at this one."""
         evidence, recent, known = self.evidence, self.recent(origin), self.known(origin)
-        error = np.where(evidence.seen(known)[:, recent], evidence.y[:, recent] - location, np.nan)
-        width = evidence.width[:, recent]
+        error = evidence.as_change(evidence.y[:, recent], recent) - evidence.as_change(location, recent)
+        error, width = np.where(evidence.seen(known)[:, recent], error, np.nan), evidence.width[:, recent]
         if not evidence.learnt_width:
-            walk = (evidence.walk.unit / evidence.frame.unit)[:, recent]
-            usual = carry(mean(np.abs(error) / walk, (0, 1))[None])[0]
-            width = walk * np.maximum(np.nan_to_num(usual, nan=1), 1e-3)
+            width = width * np.maximum(np.nan_to_num(carry(mean(np.abs(error), (0, 1))[None]), nan=1), 1e-3)
         return Errors(error / width, evidence.recency(known)[recent] ** 2), width[:, -1]
 
     def calibrated(self, location: np.ndarray, origin: int, doubt: np.ndarray | float = 0) -> Distribution:
-        errors, width = self.errors(location, origin)
-        df, stretch = errors.tails()
-        return self._finish(
-            location[:, -1], stretch * np.sqrt((width * errors.width_factor()) ** 2 + doubt), df, origin
-        )
-
-    def _finish(self, location: np.ndarray, scale: np.ndarray, df: float | None, origin: int) -> Distribution:
-        """Leave the working units, let the last value stand in where it must, and widen for stale data."""
+        """On the root scale, whichever transform the weights were learnt under. `doubt` is an sd of the location."""
         evidence, place = self.evidence, self._place(origin)
-        frame, walk, history = evidence.frame, evidence.walk, evidence.history
-        served = evidence.served[:, place, None] & np.isfinite(location)
+        errors, width = self.errors(location, origin)
+        centre, off = (
+            evidence.as_change((location[:, -1] + d)[:, None], slice(place, place + 1))[:, 0] for d in (0, doubt)
+        )
+        df, stretch = errors.tails()
+        scale = stretch * np.sqrt((width * errors.width_factor()) ** 2 + (off - centre) ** 2 * (DF - 2) / DF)
+        return self._finish(centre, scale, df, origin, evidence.anchored, evidence.anchored)
+
+    def _finish(
+        self, location: np.ndarray, scale: np.ndarray, df: float | None, origin: int, frame: Frame, walk: Frame
+    ) -> Distribution:
+        """Leave the units of `frame`, and let the random walk stand in where it must."""
+        history, place = self.evidence.history, self._place(origin)
+        served = self.evidence.served[:, place, None] & np.isfinite(location)
         location = np.where(served, frame.anchor[:, place] + frame.unit[:, place] * location, walk.anchor[:, place])
-        scale = np.where(served, frame.unit[:, place] * scale, walk.unit[:, place])
-        scale = scale * np.sqrt(1 + history.age[:, origin, None] / np.arange(1, evidence.horizon + 1))
+        scale = np.where(served, frame.unit[:, place] * scale, walk.unit[:, place]) * self._widening(origin)
         return Distribution(location, scale, df, frame.transform, history.whole[:, origin, None] & (df is not None))
 
-    def posterior(self, weights: Weights, origin: int, for_mean: bool = False) -> Distribution:
-        """The average with the g-prior regression's own spread: of an observation, or of the mean alone."""
-        place = self._place(origin)
-        noise = 0 if for_mean else weights.variances[1] * self.evidence.width[:, place] ** 2
-        sd = np.sqrt(weights.fit_variance(self.evidence.X[:, place]) + noise)
-        return self._finish(self.combined(weights, origin)[:, -1], sd, None, origin)
+    def _widening(self, origin: int) -> np.ndarray:
+        """Stale data widens a forecast. A closed site without beds will stay empty."""
+        history = self.evidence.history
+        stale = np.sqrt(1 + history.age[:, origin, None] / np.arange(1, self.evidence.horizon + 1))
+        return np.where(history.closed[:, origin, None] & (self._capacity(origin) == 0), 1e-9, stale)
 
-    def dropout(self, name: str, origin: int) -> DropoutBand:
+    def _capacity(self, origin: int) -> np.ndarray:
+        """A capacity entered for a coming period counts; otherwise the latest one holds."""
+        panel, horizon = self.evidence.history.panel, self.evidence.horizon
+        if "capacity" not in panel.extras:
+            return np.full((len(panel.sites), horizon), {"beds": np.nan, "percent": 100.0, "fraction": 1.0}[panel.unit])
+        return carry(panel.extra("capacity", origin + 1 + horizon))[:, origin + 1 :]
+
+    def posterior(self, weights: Weights, origin: int, for_mean: bool = False) -> Distribution:
+        """The average with normal intervals: for an observation, or for the mean alone."""
+        evidence, place, location = self.evidence, self._place(origin), self.combined(weights, origin)
+        noise = weights.variances[1] * evidence.width[:, place] ** 2
+        if evidence.average.form == "weights":  # the regression's σ² is that of another forecast, shrunk by g
+            recent = self.recent(origin)
+            error = np.where(evidence.seen(self.known(origin))[:, recent], evidence.y[:, recent] - location, np.nan)
+            noise = np.nan_to_num(carry(mean(error**2, (0, 1))[None]), nan=weights.variances[1])
+        sd = np.sqrt(weights.fit_variance(evidence.X[:, place]) + noise * (not for_mean))
+        return self._finish(location[:, -1], sd, None, origin, evidence.frame, evidence.walk)
+
+    def dropout(self, name: str, origin: int) -> tuple[DropoutBand, np.ndarray]:
+        """One network's band, and the sites where the last value stands in for it."""
         evidence, history, place = self.evidence, self.evidence.history, self._place(origin)
-        sites = np.flatnonzero(history.count[:, origin])
+        sites = np.flatnonzero(evidence.served[:, place])
         passes = np.full((len(history.count), self.pool.spec.intervals.passes, evidence.horizon), np.nan)
         passes[sites] = self.pool.dropout_passes(name, history, sites, np.full(len(sites), origin))
-        served = evidence.served[:, place, None] & np.isfinite(passes[:, 0])
-        noise = np.where(served, evidence.noise(name, self.known(origin))[:, place], evidence.walk_sd[:, place])
-        return DropoutBand(np.where(served[:, None], passes, history.last[:, origin, None, None]), noise)
+        absent = ~np.isfinite(passes).all((1, 2))[:, None]
+        noise = np.where(absent, evidence.walk_sd[:, place], evidence.noise(name, self.known(origin))[:, place])
+        passes = np.where(absent[..., None], history.last[:, origin, None, None], passes)
+        return DropoutBand(passes, noise, self._widening(origin)), absent
 
     def averaged(self, origin: int, weights: Weights) -> Distribution:
         """The average, with its intervals."""
         if self.pool.spec.intervals.method == "posterior":
             return self.posterior(weights, origin)
-        doubt = weights.fit_variance(self.evidence.X[:, self._place(origin)])
-        return self.calibrated(self.combined(weights, origin), origin, doubt * (DF - 2) / DF)
+        doubt = np.sqrt(weights.fit_variance(self.evidence.X[:, self._place(origin)]))
+        return self.calibrated(self.combined(weights, origin), origin, doubt)
 
     def distribution(self, origin: int, weights: Weights) -> Distribution:
         """What the specification issues."""
         intervals = self.pool.spec.intervals
         if intervals.method == "dropout":
-            return self.dropout(self.pool.averaged[0], origin).distribution(intervals.noise)
+            band, absent = self.dropout(self.pool.averaged[0], origin)
+            return band.distribution(intervals.noise | absent)
         return self.averaged(origin, weights)
 
     def forecast(self, origin: int) -> Forecast:
@@ -141,9 +170,6 @@ class Forecaster:
             errors, _ = self.errors(self.combined(weights, origin), origin)
             return distribution.paths(count, *errors.dependence(), self.pool.spec.seed)[rows]
 
-        # A capacity entered for a coming period counts; otherwise the latest one holds.
-        capacity = carry(panel.extra("capacity", origin + 1 + evidence.horizon))[rows, origin + 1 :]
-        implied = {"beds": capacity, "percent": 100.0, "fraction": 1.0}[panel.unit]
         dates = panel.dates(origin + np.arange(evidence.horizon + 1))
         return Forecast(
             sites=tuple(panel.sites[row] for row in rows),
@@ -151,24 +177,11 @@ class Forecaster:
             dates=dates[1:],
             quantiles=distribution.quantiles(LEVELS)[rows],
             latest=history.last[rows, origin],
-            capacity=np.full(capacity.shape, implied),
-            notes={panel.sites[row]: note for row in rows if (note := self._note(int(row), origin))},
-            weights=pd.Series(weights.mean, evidence.names, name="weight"),
+            capacity=self._capacity(origin)[rows],
+            notes=site_notes(self.pool, evidence, origin),
+            weights=pd.Series(self.shares(weights), evidence.names, name="weight"),
             unit=panel.unit,
             period=panel.frequency.period,
             simulated=panel.simulated,
             _draw=draw,
         )
-
-    def _note(self, row: int, origin: int) -> str:
-        history = self.evidence.history
-        notes = [
-            history.oddity(row, origin),
-            "first seen after the fit" * (history.panel.sites[row] not in self._sites),
-        ]
-        notes.append("the last value stands in for the models" * (not self.evidence.served[row, self._place(origin)]))
-        return "; ".join(note for note in notes if note)
-
-    @cached_property
-    def _sites(self) -> frozenset[str]:
-        return frozenset(self.pool.sites)

@@ -25,7 +25,7 @@ _MOST_WINDOWS = 300
 class Prediction(NamedTuple):
     draws: np.ndarray  # (draw, row)
     log_density: np.ndarray  # (row,), of what was observed
-    extra: dict[str, np.ndarray] = {}  # noqa: RUF012  # further variables, (draw, row) or (row,)
+    band: DropoutBand | None = None
 
 
 class Holdout:
@@ -50,16 +50,16 @@ class Holdout:
             np.broadcast_to(evidence.frame.unit, unseen.shape)[self._cells],
         )
         self.observed = evidence.history.observed[site, evidence.targets[self._cells[1:]]]
-        self._past = evidence.seen(self._split)
+        self._problem = run.regression(self._split)
 
     def _working(self, draws: np.ndarray, log_density: np.ndarray) -> Prediction:
         jacobian = self._frame.transform.slope(self.observed) / self._frame.unit
         return Prediction(self._frame.occupancy(draws), log_density + np.log(jacobian))
 
-    def _from(self, distribution: Distribution) -> Prediction:
+    def _from(self, distribution: Distribution, rows: np.ndarray | slice = slice(None)) -> Prediction:
         """From a distribution with one entry for each row."""
         draws = distribution.paths(DRAWS, np.eye(1), 0, int(self._rng.integers(2**32)))[..., 0].T
-        return Prediction(draws, distribution.logpdf(self.observed[:, None])[:, 0])
+        return Prediction(draws, distribution.logpdf(self.observed[rows, None])[:, 0])
 
     def engine(self, posterior: Posterior) -> Prediction:
         """The regression's own predictive, before any calibration."""
@@ -67,10 +67,11 @@ class Holdout:
         new = posterior.predict(evidence.X[self._cells], 1 / evidence.width[self._cells] ** 2)
         return self._working(new.draws(DRAWS, int(self._rng.integers(2**32))), new.logpdf(evidence.y[self._cells]))
 
-    def _with_normal_noise(self, forecast: np.ndarray) -> Prediction:
-        evidence = self._evidence
-        spread = np.sqrt(np.mean(((evidence.y - forecast) / evidence.width)[self._past] ** 2))
-        frame, scale = self._frame, spread * evidence.width[self._cells]
+    def _with_normal_noise(self, weights: np.ndarray) -> Prediction:
+        """The noise is estimated from the engines' own rows."""
+        evidence, problem = self._evidence, self._problem
+        spread = np.sqrt(problem.mass @ (problem.y - problem.X @ weights) ** 2 / problem.n)
+        frame, scale, forecast = self._frame, spread * evidence.width[self._cells], evidence.X @ weights
         location = frame.anchor + frame.unit * forecast[self._cells]
         return self._from(
             Distribution(
@@ -78,30 +79,37 @@ class Holdout:
             )
         )
 
+    @property
+    def _errors(self) -> np.ndarray:
+        """Each member's weighted errors on the validation span."""
+        return (self._problem.X - self._problem.y[:, None]) * np.sqrt(self._problem.mass)[:, None]
+
     @cached_property
     def best_network(self) -> str:
-        evidence = self._evidence
-        errors = (((evidence.y[..., None] - evidence.X) / evidence.width[..., None])[self._past] ** 2).mean(0)
-        return min(
-            (n for n in evidence.names if n in self._run.spec.networks.kinds),
-            key=lambda n: errors[evidence.names.index(n)],
-        )
+        """The one that validated best; in a run that issues MC dropout, its own."""
+        spec, squares = self._run.spec, dict(zip(self._evidence.names, (self._errors**2).sum(0), strict=True))
+        networks = [name for name in squares if name in spec.networks.kinds]
+        if not networks:
+            raise InputError("This run has no trained network to compare with.")
+        return networks[0] if spec.intervals.method == "dropout" else min(networks, key=lambda name: squares[name])
 
     @cached_property
     def stacking(self) -> pd.Series:
         """The least-squares weights that are not negative and sum to one (Breiman 1996)."""
-        evidence = self._evidence
-        errors = ((evidence.X - evidence.y[..., None]) / evidence.width[..., None])[self._past]
+        evidence, errors = self._evidence, self._errors
         # Scaled to sum to one, the solution of this unconstrained problem solves the constrained one.
         design = np.vstack([errors / np.linalg.norm(errors), np.ones(len(evidence.names))])
         weights = nnls(design, np.append(np.zeros(len(errors)), 1))[0]
         return pd.Series(weights / weights.sum(), pd.Index(evidence.names, name="member"), name="weight")
 
     def simpler(self) -> dict[str, Prediction]:
-        X = self._evidence.X
-        forecasts = {"best single network": X[..., self._evidence.names.index(self.best_network)]}
-        forecasts |= {"plain mean": X.mean(-1), "stacking": X @ self.stacking.to_numpy()}
-        return {name: self._with_normal_noise(forecast) for name, forecast in forecasts.items()}
+        alone = np.array(self._evidence.names) == self.best_network
+        weights = {
+            "best single network": alone,
+            "plain mean": np.full(len(alone), 1 / len(alone)),
+            "stacking": self.stacking,
+        }
+        return {name: self._with_normal_noise(np.asarray(own, float)) for name, own in weights.items()}
 
     def dropout(self) -> dict[str, Prediction]:
         run, evidence, (site, place, step) = self._run, self._evidence, self._cells
@@ -111,9 +119,8 @@ class Holdout:
             passes = pool.dropout_passes(self.best_network, evidence.history, windows[0], origins)
         noise = evidence.noise(self.best_network, self._split)[self._cells]
         band = DropoutBand(passes[which, :, step][..., None], noise[:, None])
-        extra = {"mean": band.passes[..., 0].T, "noise_sd": noise, "dropout_sd": band.passes[..., 0].std(1)}
         return {
-            name: self._from(band.distribution(with_noise))._replace(extra=extra)
+            name: self._from(band.distribution(with_noise))._replace(band=band)
             for name, with_noise in (("MC dropout", True), ("MC dropout, no noise", False))
         }
 
@@ -124,13 +131,13 @@ class Holdout:
         forecaster = replace(
             self._run.forecaster, pool=self._run.pool.before_refit(), learnt=self._split, fitted=early, exact=early
         )
-        location, scale, whole = np.empty((3, len(site), 1))
+        draws, log_density = np.empty((DRAWS, len(site))), np.empty(len(site))
         for i in np.unique(place):
             origin, own = evidence.origins[i], place == i
-            found = forecaster.averaged(origin, forecaster.weights(origin))
-            location[own, 0], scale[own, 0] = (part[site[own], step[own]] for part in (found.location, found.scale))
-            whole[own] = found.whole[site[own]]
-        return self._from(replace(found, location=location, scale=scale, whole=whole.astype(bool)))
+            found, at = forecaster.averaged(origin, forecaster.weights(origin)), (site[own], step[own], None)
+            rows = replace(found, location=found.location[at], scale=found.scale[at], whole=found.whole[site[own]])
+            draws[:, own], log_density[own], _ = self._from(rows, own)
+        return Prediction(draws, log_density)
 
     def datatree(self, prediction: Prediction, engine: xr.DataTree | None) -> xr.DataTree:
         """Predictive draws and observations by row, with the engine's posterior or the dropout passes."""
@@ -141,22 +148,18 @@ class Holdout:
             "origin": panel.dates(evidence.origins[place]),
             "horizon": step + 1,
         }
-        constant = (
-            keys | {"log_density": prediction.log_density} | {k: v for k, v in prediction.extra.items() if v.ndim == 1}
-        )
+        constant = keys | {"log_density": prediction.log_density}
+        if prediction.band:
+            constant |= {"dropout_sd": prediction.band.passes[..., 0].std(1), "noise_sd": prediction.band.noise[:, 0]}
         groups = {
-            "posterior": engine["posterior"].to_dataset()
-            if engine
-            else xr.Dataset({"mean": (dims, prediction.extra["mean"][None])})
-            if prediction.extra
-            else None,
             "posterior_predictive": xr.Dataset({"y": (dims, prediction.draws[None])}),
             "observed_data": xr.Dataset({"y": ("row", self.observed)}),
             "constant_data": xr.Dataset({name: ("row", values) for name, values in constant.items()}),
         }
-        indexed = {
-            name: group.assign_coords({dim: np.arange(group.sizes[dim]) for dim in dims if dim in group.dims})
-            for name, group in groups.items()
-            if group is not None
-        }
-        return xr.DataTree.from_dict(indexed)
+        if engine:
+            groups["posterior"] = engine["posterior"].to_dataset()
+        elif prediction.band:
+            groups["posterior"] = xr.Dataset({"mean": (dims, prediction.band.passes.T)})
+        for name, group in groups.items():
+            groups[name] = group.assign_coords({dim: np.arange(group.sizes[dim]) for dim in dims if dim in group.dims})
+        return xr.DataTree.from_dict(groups)

@@ -49,9 +49,11 @@ class Journal:
         write_arrays(path, arrays)
 
     def with_forecast(self, run: Run, forecast: Forecast) -> Self:
-        """A second forecast from the same origin replaces the first."""
+        """A second forecast from the same origin replaces the first, and any from later origins."""
+        origin = run.panel.start + len(run.panel) - 1
+        earlier = {number: entry for number, entry in self.issued.items() if number < origin}
         entry = (np.array(forecast.sites, str), forecast.quantiles)
-        return type(self)(run.panel, run.reading, self.issued | {run.panel.start + len(run.panel) - 1: entry})
+        return type(self)(run.panel, run.reading, earlier | {origin: entry})
 
     def scores(self) -> pd.DataFrame:
         """Every issued forecast whose truth has arrived, beside a last-value forecast from the same origin."""

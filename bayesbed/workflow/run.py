@@ -13,6 +13,7 @@ from bayesbed.data.examples import Spans
 from bayesbed.data.history import History, future
 from bayesbed.data.panel import Panel
 from bayesbed.data.read import Source, read_like
+from bayesbed.data.reading import dates
 from bayesbed.data.reading.options import ReadOptions
 from bayesbed.errors import InputError
 from bayesbed.forecast import Forecast
@@ -20,9 +21,10 @@ from bayesbed.spec import Spec
 from bayesbed.transforms import Power
 from bayesbed.workflow.evidence import Evidence
 from bayesbed.workflow.forecaster import Forecaster
+from bayesbed.workflow.notes import drift_notes
 from bayesbed.workflow.pool import Pool
 from bayesbed.workflow.record import Record
-from bayesbed.workflow.updates import conform, drift_notes
+from bayesbed.workflow.updates import conform
 from bayesbed.workflow.weights import Weights
 
 if TYPE_CHECKING:
@@ -98,9 +100,23 @@ class Run:
         if data is None:
             data = known = self.panel.to_frame().drop(columns="capacity", errors="ignore")
             known.attrs = {"unit": self.panel.unit, "options": {}}
+        if options.get("weekly", self.reading.weekly) != self.reading.weekly is not None:
+            raise InputError(f"The run was fitted with --weekly {self.reading.weekly}. Keep to that, or refit.")
         table = conform(read_like(data, self.reading, options), self.panel)
         panel = self.panel.updated(table[~table["site"].isin(list(self.excluded))])
-        return replace(self, panel=panel, reading=self.reading.given(**options | {"extract_date": None}))
+        # How the export is laid out is remembered. A filter or a number of beds applies to this data only.
+        settled = table.attrs["options"]
+        lasting = {name: settled.get(name) for name in (*options, "open_week") if name != "where"}
+        return replace(self, panel=panel, reading=self.reading.given(**lasting))
+
+    def until(self, date: Any) -> Self:
+        """Without the occupancy reported after a date, which may not precede the fit."""
+        length = int(self.panel.dates().searchsorted(dates.option(date, "--until"), side="right"))
+        if length < (fitted := self.position(self.spans.test)):
+            raise InputError(
+                f"--until cannot go back before {self.panel.dates()[fitted - 1].date()}, the end of the fit."
+            )
+        return replace(self, panel=self.panel.as_of(length))
 
     def forecast(self, data: Source | None = None, **options: Any) -> Forecast:
         """The forecast from the last observed date, after taking in `data` if it is given."""

@@ -113,7 +113,7 @@ def _unpack_group(entry: GroupEntry, arrays: Arrays, spec: Spec) -> Group:
     for i, (name, own) in enumerate(entry.networks.items()):
         sets = tuple(_under(f"network/{i}/{j}/", arrays) for j in range(own.fits + own.refits))
         settings = (own.kind, own.units, own.depth, own.activation, own.dropout)
-        form = (spec.networks.linear_path, spec.networks.dropout_on)
+        form = (spec.networks.smooth_head, spec.networks.dropout_on)
         networks[name] = Trained(*settings, *form, sets[: own.fits], sets[own.fits :])
     scaler = Scaler(entry.sites, arrays["offset"], arrays["unit"], arrays["covariate_unit"])
     return Group(scaler, networks, arrays.get("ridge"))
@@ -160,6 +160,7 @@ def unpack(manifest: Manifest, arrays: Arrays, own: Sequence[Member]) -> Run:
         )
     spec = manifest.spec
     members = series_members(spec, [member for member in own if member.name in manifest.own_members])
+    members = {name: member for name, member in members.items() if name in manifest.members}
     groups = tuple(_unpack_group(entry, _under(f"group/{i}/", arrays), spec) for i, entry in enumerate(manifest.groups))
     parameters = {name: arrays[f"member/{manifest.members.index(name)}"] for name in members}
     return Run(

@@ -13,10 +13,11 @@ from bayesbed.data.examples import Examples, Spans, cut, mixed, simulated
 from bayesbed.data.groups import group_sites
 from bayesbed.data.history import History
 from bayesbed.data.windows import Scaler, Windows
-from bayesbed.errors import FitError
+from bayesbed.errors import FitError, InputError
 from bayesbed.networks.predict import Trained
 from bayesbed.search.lanes import Data
 from bayesbed.search.tune import Tuner, Winner
+from bayesbed.spec import Spec
 from bayesbed.workflow.pool import Group, Pool, series_members
 
 _CHECKED_WINDOWS = 1536
@@ -46,15 +47,24 @@ def train_pool(history: History, spans: Spans, tuner: Tuner, own: Sequence[Membe
         trials.append(table.assign(group=number))
         curves.extend(_curves(name, winner).assign(group=number) for name, winner in winners.items())
 
-    members, trained = series_members(spec, own), {name for group in firsts for name in group.networks}
-    kinds = [kind for kind in spec.networks.kinds if kind in trained]
-    if lost := [kind for kind in spec.networks.kinds if kind not in trained]:
-        if not kinds and any(len(table) for table in trials):
-            raise FitError("Every trial diverged. Lower search.learning_rate, or add 'tanh' to search.activation.")
-        progress.say(f"Left out, because no trial finished: {', '.join(lost)}.")
-    averaged = (*kinds, *spec.baselines.members, *(member.name for member in own))
-    names = tuple(dict.fromkeys((*averaged, *sorted(trained), *spec.baselines.compare)))
-    first = final = Pool(spec, names, averaged, tuple(firsts), panel.sites, members, _fit_members(members, early))
+    trained = {name for group in firsts for name in group.networks}
+    kinds = _surviving_kinds(spec, trained, any(len(table) for table in trials))
+    members = series_members(spec, own)
+    parameters = _fit_members(members, early)
+    useless = [name for name, values in parameters.items() if values.size and np.isnan(values).all()]
+    if useless:
+        progress.say(f"Left out, because they could not be fitted at any site: {', '.join(useless)}.")
+    members = {name: member for name, member in members.items() if name not in useless}
+    averaged = tuple(n for n in (*kinds, *spec.baselines.members, *(m.name for m in own)) if n not in useless)
+    if not averaged or (spec.intervals.method == "dropout" and not kinds):
+        raise InputError(
+            "The networks have nothing to learn from: the training or validation span is empty or never varies. "
+            "Use the default specification, or change [split]."
+        )
+    names = tuple(n for n in dict.fromkeys((*averaged, *sorted(trained), *spec.baselines.compare)) if n not in useless)
+    first = final = Pool(
+        spec, names, averaged, tuple(firsts), panel.sites, members, {n: parameters[n] for n in members}
+    )
     if spec.split.refit:
         final = replace(first, groups=tuple(finals), parameters=_fit_members(members, history))
     membership = pd.DataFrame(
@@ -62,6 +72,15 @@ def train_pool(history: History, spans: Spans, tuner: Tuner, own: Sequence[Membe
     )
     tables = {"trials": pd.concat(trials), "groups": membership} | ({"curves": pd.concat(curves)} if curves else {})
     return Training(first, final, {name: table.reset_index(drop=True) for name, table in tables.items()})
+
+
+def _surviving_kinds(spec: Spec, trained: set[str], searched: bool) -> list[str]:
+    kinds: list[str] = [kind for kind in spec.networks.kinds if kind in trained]
+    if searched and not kinds:
+        raise FitError("Every trial diverged. Lower search.learning_rate, or add 'tanh' to search.activation.")
+    if lost := [kind for kind in spec.networks.kinds if kind not in trained]:
+        progress.say(f"Left out, because no trial finished: {', '.join(lost)}.")
+    return kinds
 
 
 class _Lesson:
@@ -116,7 +135,7 @@ def _search(lesson: _Lesson, tuner: Tuner, label: str) -> tuple[Group, dict[str,
     networks = {}
     for name, winner in winners.items():
         chosen, weights = winner.setting, tuple(outcome.weights for outcome in winner.outcomes)
-        form = (spec.networks.linear_path, spec.networks.dropout_on)
+        form = (spec.networks.smooth_head, spec.networks.dropout_on)
         networks[name] = Trained(
             chosen.kind, chosen.units, chosen.depth, chosen.activation, chosen.dropout, *form, weights
         )

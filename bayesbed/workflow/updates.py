@@ -1,4 +1,4 @@
-"""Newer data: making it fit a run, and noticing when the run no longer fits it."""
+"""Making newer data fit a run."""
 
 import numpy as np
 import pandas as pd
@@ -7,11 +7,8 @@ from bayesbed.data.frequency import Frequency
 from bayesbed.data.panel import Panel
 from bayesbed.data.reading.sites import LONE_SITE
 from bayesbed.errors import InputError
-from bayesbed.scoring.tables import mean
-from bayesbed.workflow.evidence import Evidence
 
-_RECENT, _ENOUGH = 8, 4  # one-step errors examined for drift
-_DRIFT = 2.5
+_LONE_GAP = {"daily": 21, "weekly": 8, "monthly": 6, "quarterly": 3}  # before one or two dates that stand alone
 
 
 def conform(table: pd.DataFrame, panel: Panel) -> pd.DataFrame:
@@ -23,42 +20,58 @@ def conform(table: pd.DataFrame, panel: Panel) -> pd.DataFrame:
                 f"The run was fitted on {panel.unit}, but this data is in {unit}. Check --value and --unit."
             )
         table = table.assign(occupied=table["occupied"] * (100 if unit == "fraction" else 0.01))
-    spelling = {site.casefold(): site for site in panel.sites}
-    if len(panel.sites) == 1:
-        spelling[LONE_SITE] = panel.sites[0]
-    sites = table["site"].unique()
-    renamed = {site: spelling.get(site.casefold(), site) for site in sites if site not in panel.sites}
-    table = table.assign(site=table["site"].replace({a: b for a, b in renamed.items() if a != b and b not in sites}))
+    table = table.assign(site=table["site"].replace(_respellings(list(table["site"].unique()), panel.sites)))
+    _check_calendar(pd.DatetimeIndex(table["date"][table["occupied"].notna()].unique()), panel)
+    table = table.assign(date=frequency.dates(frequency.number(pd.DatetimeIndex(table["date"]))))
+    return _complete_days(table, panel) if "complete_from" in table.attrs else table
 
-    dates = pd.DatetimeIndex(table["date"][table["occupied"].notna()].unique())
+
+def _respellings(sites: list[str], known: tuple[str, ...]) -> dict[str, str]:
+    """Case and spacing vary between exports, and a spreadsheet saves the code 007 as 7."""
+
+    def key(site: str) -> str:
+        return " ".join(site.casefold().split()).lstrip("0")
+
+    absent = {key(site): site for site in set(known) - set(sites)}
+    if len(known) == 1 and absent:
+        absent[LONE_SITE] = known[0]
+    return {site: absent.pop(key(site)) for site in sorted(set(sites) - set(known)) if key(site) in absent}
+
+
+def _check_calendar(dates: pd.DatetimeIndex, panel: Panel) -> None:
+    frequency, end = panel.frequency, panel.start + len(panel) - 1
     numbers = frequency.number(dates)
-    if len(np.unique(numbers)) < len(dates) >= 3 and (own := Frequency.infer(dates).name) != frequency.name:
-        hint = " Add --weekly mean or --weekly peak." * ((own, frequency.name) == ("daily", "weekly"))
-        raise InputError(f"The run is {frequency.name}, but this data is {own}.{hint}")
     if (
-        frequency.name == "weekly"
-        and (np.abs((dates - frequency.dates(numbers)).days) > 0).mean() > 0.5
-        and len(dates) > 2
+        len(dates) > 2
+        and len(np.unique(numbers)) < len(dates)
+        and (own := Frequency.infer(dates)).name != frequency.name
     ):
+        hint = " Add --weekly mean or --weekly peak." * ((own.name, frequency.name) == ("daily", "weekly"))
+        raise InputError(f"The run is {frequency.name}, but this data is {own.name}.{hint}")
+    if frequency.name == "weekly" and len(dates) > 2 and (dates != frequency.dates(numbers)).mean() > 0.5:
         weekday = panel.dates()[-1].day_name()
         raise InputError(
             f"The run's weeks are dated on {weekday}s, and most of these are not. Date them alike, or refit."
         )
-    later = np.unique(np.append(numbers[numbers >= panel.start + len(panel)], panel.start + len(panel) - 1))
-    if len(later) > 1 and np.diff(later).max() > max(0.8 * frequency.per_year, 4):
-        before, after = frequency.dates(later[np.diff(later).argmax() :][:2]).date
-        raise InputError(f"The data jumps from {before} to {after}. Look for a mistyped year, or add the rows between.")
-    return table.assign(date=frequency.dates(frequency.number(pd.DatetimeIndex(table["date"]))))
+    later = np.unique(np.append(numbers[numbers > end], end))
+    for i, gap in enumerate(np.diff(later)):
+        lone = len(later) - i <= 3 and gap > _LONE_GAP[frequency.name]
+        if lone or gap > max(0.8 * frequency.per_year, 4):
+            before, after = frequency.dates(later[i : i + 2]).date
+            raise InputError(
+                f"The data jumps from {before} to {after}. Look for a mistyped date, or add the rows between."
+            )
 
 
-def drift_notes(evidence: Evidence, fitted_end: int) -> dict[str, str]:
-    """Sites whose latest one-step errors, since the fit, dwarf the earlier ones or all lean one way."""
-    error = np.where(evidence.served, (evidence.y - evidence.X.mean(-1))[..., 0] * evidence.frame.unit[..., 0], np.nan)
-    since = evidence.targets[:, 0] >= fitted_end
-    latest, usual = error[:, since][:, -_RECENT - 1 :], mean(np.abs(error[:, ~since]), 1)
-    count, ratio = np.isfinite(latest).sum(1), mean(np.abs(latest), 1) / np.where(usual > 0, usual, np.nan)
-    one_sided = (count >= _RECENT) & (np.abs(mean(np.sign(latest), 1)) == 1) & (ratio > 1.5)
-    return {
-        evidence.history.panel.sites[row]: f"errors have drifted to {ratio[row]:.1f} times their earlier size: refit"
-        for row in np.flatnonzero((count >= _ENOUGH) & ((ratio > _DRIFT) | one_sided))
-    }
+def _complete_days(table: pd.DataFrame, panel: Panel) -> pd.DataFrame:
+    """A census from a partial stay list undercounts its early days, which must not replace the run's own."""
+    last = panel.dates()[-1]
+    listed = table["occupied"][table["date"] == last].sum()
+    known = np.nansum(panel.values[np.isin(panel.sites, table["site"].unique()), -1])
+    if table["date"].max() >= last and listed < 0.75 * known - 2:
+        raise InputError(
+            f"This list has {listed:.0f} patients in on {last.date()}, but the run counted {known:.0f}. "
+            "Include every patient who was in hospital on or after that day, whenever they were admitted."
+        )
+    settled = pd.Timestamp(table.attrs["complete_from"]) + pd.Timedelta(days=6 * (panel.frequency.name == "weekly"))
+    return table[(table["date"] >= settled) | (table["date"] > last)]

@@ -29,7 +29,7 @@ class Issue:
 
 @contextmanager
 def issuing(
-    path: Path, data: Source | None, *, keep: bool, members: Sequence[Member] = (), **options: Any
+    path: Path, data: Source | None, *, keep: bool, until: Any = None, members: Sequence[Member] = (), **options: Any
 ) -> Iterator[Issue]:
     """The run changes only once the caller has finished with the forecast, without an error."""
     keep = keep and (path / store.MANIFEST).is_file()
@@ -39,6 +39,7 @@ def issuing(
     with store.locked(path) if keep else nullcontext():
         run, journal = store.open_run(path, members)
         run = run.updated(data, **options)
+        run = run.until(until) if until else run
         forecast = run.forecast()
         if forecast.dates[-1] < pd.Timestamp.today() and not forecast.simulated:
             progress.say(f"The data is stale: it ends on {forecast.origin.date()}, and the forecast lies in the past.")
@@ -51,6 +52,9 @@ def issuing(
 def issue(
     path: str | Path, data: Source | None = None, *, keep: bool = True, members: Sequence[Member] = (), **options: Any
 ) -> Issue:
-    """Forecast from a saved run. Unless `keep` is false, the run remembers the data and the forecast."""
+    """Forecast from a saved run. Unless `keep` is false, the run remembers the data and the forecast.
+
+    The options are those of `read`, and `until`, a date after which the run forgets what it was given.
+    """
     with issuing(Path(path), data, keep=keep, members=members, **options) as issued:
         return issued

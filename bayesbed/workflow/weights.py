@@ -30,7 +30,8 @@ class Weights:
                 np.full(members, 1 / members), np.zeros((members, members)), np.zeros(members), np.array([0, 1.0])
             )
         mean = posterior.inclusion if evidence.average.form == "weights" else posterior.coef_mean
-        variances = np.array([posterior.intercept_sd**2, posterior.sigma2_mean])
+        middle = posterior.predict(posterior.problem.x_mean)
+        variances = np.r_[middle.fit_sd**2, middle.sd**2 - middle.fit_sd**2]
         return cls(mean, posterior.coef_cov, posterior.problem.x_mean, variances)
 
     @classmethod
@@ -40,8 +41,14 @@ class Weights:
 
     def moved(self, before: Self, after: Self) -> Self:
         """Sampled weights, moved as far as new data has moved the closed form. Nothing is resampled."""
-        sums = [a + (c - b) for a, b, c in zip(*(vars(w).values() for w in (self, before, after)), strict=True)]
-        return type(self)(*sums)
+        if np.array_equal(self.mean, before.mean):
+            return after
+        doubt, noise = (
+            np.trace(after.covariance) / np.trace(before.covariance),
+            after.variances[1] / before.variances[1],
+        )
+        mean = self.mean + (after.mean - before.mean)
+        return type(self)(mean, self.covariance * doubt, after.centre, self.variances * noise)
 
     def fit_variance(self, X: np.ndarray) -> np.ndarray:
         """Of the combined forecast itself, from the doubt about the weights."""
@@ -57,7 +64,7 @@ def choose_transform(evidence: Evidence, known: int) -> tuple[Power, pd.DataFram
     from scipy import stats
 
     values = history.observed[:, :known][np.isfinite(history.observed[:, :known])]
-    shift = 0.01 * float(values.mean()) or 1.0  # so that a zero, now or later, has a logarithm
+    shift = max(0.01 * float(values.mean()), history.root.shift)  # so that a zero, now or later, has a logarithm
     power = float(np.clip(stats.boxcox_normmax(values + shift, method="mle"), 0.05, 3)) if np.ptp(values) else 1.0
     candidates = {"identity": Power(1), "log": Power(0, shift), "sqrt": history.root, "box-cox": Power(power, shift)}
     if wanted != "auto":

@@ -82,7 +82,7 @@ def test_an_extra_digit_is_wild_but_a_new_level_is_believed():
     base = 40.0 + np.arange(30) % 3
     slip, jump = np.where(np.arange(30) == 20, 410, base), np.where(np.arange(30) >= 20, 400, base)
     small = np.random.default_rng(0).poisson(0.7, 30)
-    assert [np.flatnonzero(row).tolist() for row in wild_entries(np.array([slip, jump, small]))] == [[20], [20], []]
+    assert [np.flatnonzero(row).tolist() for row in wild_entries(np.array([slip, jump, small]), 7)] == [[20], [20], []]
 
 
 @given(st.floats(0, 1e5), st.sampled_from([0, 0.05, 0.5, 1, 2.5]), st.floats(0.01, 5))

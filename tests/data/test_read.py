@@ -105,6 +105,16 @@ def test_a_true_ambiguity_is_a_question(read):
     assert read(text, decimal=",")["occupied"].tolist() == [1234, 1250]
 
 
+def test_no_site_is_taken_for_something_else(read):
+    table = read("Datum;KW;ICU;Hospital;Day\n2021-01-04;1;5;200;9\n2021-01-05;1;6;207;3\n2021-01-06;1;4;190;8\n")
+    assert set(table["site"]) == {"ICU", "Hospital", "Day"}
+
+
+def test_the_year_may_come_first(read):
+    days = pd.date_range("2024-01-01", periods=200)
+    assert read("date,beds\n" + "".join(f"{day:%y/%m/%d},5\n" for day in days))["date"].tolist() == list(days)
+
+
 def test_filter_and_units(read):
     text = "date,kind,rate\n2021-01-01,Adult,81.5%\n2021-01-02,adult,90 %\n2021-01-01,child,10%\n"
     table = read(text, where=["KIND=adult"])
@@ -131,6 +141,12 @@ def test_filter_and_units(read):
         ("date,admissions,patients\n2021-01-01,1,2\n", {}, "'admissions', 'patients'. Choose one with --value"),
         ("date,site,occupied\n", {}, "no rows"),
         ("", {}, "empty"),
+        (TEXT.replace("991.5", "85%"), {}, "has a percent sign, but"),
+        (TEXT, {"encoding": "nonsense"}, "no such encoding"),
+        ('date,occupied,note\n2021-01-01,1,"\n2021-01-02,2,\n2021-01-03,3,"\n', {}, "Row 2 opens a quote"),
+        ("date,patients,unoccupied beds\n2021-01-01,1,2\n", {}, "Choose one with --value"),
+        ("date,A,B,C\n2021-01-01,1,2,12*\n2021-01-02,1,2,13*\n", {}, "column 'C'.*not a number"),
+        ("site,2021-01-30,2021-01-31,2021-01-32\nA,1,2,3\n", {}, "'2021-01-32' stands among the dates"),
     ],
 )
 def test_bad_input_is_named(read, text, options, message):

@@ -49,3 +49,23 @@ def test_no_identifier_reaches_a_run_a_report_or_the_log(stays, cli, small_file,
     assert "SECRET" not in str(results)
     for file in (path for path in (tmp_path / "run").rglob("*") if path.is_file()):
         assert not any("SECRET".encode(code) in file.read_bytes() for code in ("utf-8", "utf-32-le"))
+
+
+def test_other_ways_to_export_the_same_stays(stays):
+    expected, (admitted, discharged) = bayesbed.read(stays), (stays[name].dt for name in ("Admitted", "Discharged"))
+    apart = {"Admission date": admitted.strftime("%d/%m/%Y"), "Admission time": admitted.strftime("%H:%M")}
+    apart |= {"Discharge date": discharged.strftime("%d/%m/%Y"), "Discharge time": discharged.strftime("%H%M")}
+    for table in (
+        pd.DataFrame({**apart, "WardName": stays["Ward"], "Hospital number": stays["Patient ID"]}),
+        stays.assign(Discharged=discharged.strftime("%Y-%m-%d %H:%M").fillna("9999-12-31")),
+        stays.assign(**{"Expected discharge": stays["Admitted"]}),
+    ):
+        pd.testing.assert_frame_equal(bayesbed.read(table), expected)
+
+
+def test_an_unclear_list_or_a_mistyped_admission_is_a_question(stays):
+    with pytest.raises(bayesbed.InputError, match="--admitted and --discharged from 'start', 'end'"):
+        bayesbed.read(stays.rename(columns={"Admitted": "start", "Discharged": "end"}), date="start")
+    stays.loc[899, ["Admitted", "Discharged"]] = pd.Timestamp("2025-03-30"), pd.NaT
+    with pytest.raises(bayesbed.InputError, match=r"row 900.*after all others"):
+        bayesbed.read(stays)

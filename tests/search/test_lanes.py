@@ -70,7 +70,7 @@ def test_a_batch_that_does_not_fit_is_halved(spec, data, alone, monkeypatch):
 def test_lanes_follow_the_free_memory(spec, data, monkeypatch):
     counts = []
     for free in (0, 2**30, 2**33):
-        monkeypatch.setattr(lanes, "free_bytes", lambda free=free: free)
+        monkeypatch.setattr(lanes, "memory_bytes", lambda free=free: free)
         counts.append(lanes.lanes_that_fit(TRIALS[0].setting.program(spec), data, 4))
     assert counts[0] == 1
     assert counts[2] == pytest.approx(8 * counts[1], rel=0.01)

@@ -59,7 +59,7 @@ def test_new_rows_alone_or_the_whole_file_give_one_forecast(run, wards):
     ("change", "message"),
     [
         (lambda table: table.assign(occupied=table["occupied"].astype(str) + "%"), "fitted on beds"),
-        (lambda table: table.tail(1).assign(date=pd.Timestamp("2032-12-01")), "mistyped year"),
+        (lambda table: table.tail(1).assign(date=pd.Timestamp("2032-12-01")), "mistyped date"),
     ],
 )
 def test_data_of_another_kind_is_refused(run, wards, change, message):
@@ -173,3 +173,36 @@ def test_a_member_that_looks_ahead_is_refused(early, small):
 
     with pytest.raises(bayesbed.InputError, match="after its origin"):
         bayesbed.fit(early, spec=small, members=[Cheat()])
+
+
+@pytest.mark.parametrize("weekend", [0, 6])
+def test_a_ward_that_empties_each_weekend_is_neither_wrong_nor_closed(small, weekend):
+    days = pd.date_range(end="2023-12-03", periods=300)  # to a Sunday
+    beds = np.where(days.day_of_week < 5, np.random.default_rng(0).poisson(40, 300), weekend)
+    forecast = bayesbed.fit(pd.DataFrame({"date": days, "occupied": beds}), spec=small, horizon=7).forecast()
+    assert forecast.notes == {}
+    np.testing.assert_allclose(level(forecast.quantiles, 0.5)[0], [40] * 5 + [weekend] * 2, atol=6)
+
+
+@pytest.mark.parametrize(
+    ("unit", "settings"),
+    [
+        ("beds", {"average.transform": "log"}),
+        ("percent", {"average.transform": "identity", "intervals.method": "posterior"}),
+        ("percent", {"intervals.method": "dropout"}),
+    ],
+)
+def test_zeros_do_not_blow_up_any_interval(small, unit, settings):
+    beds = np.r_[np.random.default_rng(0).poisson(2, 200), 0]
+    table = pd.DataFrame({"date": pd.date_range("2023", periods=201), "occupied": beds})
+    run = bayesbed.fit(table, spec=small, unit=unit, settings=settings | {"networks.kinds": ["tdnn"]})
+    assert 1 < level(run.forecast().quantiles, 0.975).max() < 15
+    assert run.tables["scores"]["coverage_95"][0] > 0.85
+
+
+def test_a_member_that_cannot_be_fitted_gets_no_weight(early, small, tmp_path):
+    settings = {"baselines.members": ["sarima(1,0,0)(1,0,0)[1]", "ridge"], "networks.kinds": ["tdnn"]}
+    bayesbed.fit(early, spec=small, settings=settings, out=tmp_path / "run")
+    assert list(bayesbed.load(tmp_path / "run").forecast().weights.index) == ["tdnn", "ridge"]
+    with pytest.raises(bayesbed.InputError, match="nothing to learn from"):
+        bayesbed.fit(early.assign(occupied=5), spec=small, settings={"windows.simulated": 0, "baselines.members": []})

@@ -62,7 +62,7 @@ def test_icu_study(wards, by, groups, tmp_path):
     assert len(run.pool.groups) == groups
     forecast = bayesbed.load(tmp_path / "run").forecast()
     np.testing.assert_array_equal(forecast.quantiles, run.forecast().quantiles)
-    band = run.forecaster.dropout(cut["networks.kinds"][0], len(run.panel) - 1)
+    band, _ = run.forecaster.dropout(cut["networks.kinds"][0], len(run.panel) - 1)
     np.testing.assert_allclose(
         level(forecast.quantiles, 0.975), band.passes.mean(1) + 1.959964 * band.passes.std(1), rtol=1e-6
     )

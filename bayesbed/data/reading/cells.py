@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import zipfile
 from collections import Counter
 from collections.abc import Callable
@@ -105,7 +106,7 @@ def _delimited(path: Path, encoding: str | None) -> pd.DataFrame:
     from bs4.dammit import UnicodeDammit
 
     encodings = [encoding] if encoding else ["utf-8", "windows-1252"]
-    text = UnicodeDammit(path.read_bytes(), user_encodings=encodings).unicode_markup or ""
+    text = UnicodeDammit(path.read_bytes() or b" ", user_encodings=encodings).unicode_markup or ""
     if "\0" in text or not text.strip():
         raise InputError("It is empty, or it is not a text table. Give a CSV, TSV, Excel (.xlsx) or Parquet file.")
 
@@ -136,5 +137,15 @@ def _delimited(path: Path, encoding: str | None) -> pd.DataFrame:
         raise InputError(
             f"Its rows do not form a table ({str(error).strip()}). Look for a stray quote there."
         ) from None
+    if text.count("\n") > len(grid):
+        _refuse_swallowed_rows(grid, separator)
     grid.attrs["separator"] = separator
     return grid
+
+
+def _refuse_swallowed_rows(grid: pd.DataFrame, separator: str) -> None:
+    """A stray quote opens a cell that runs to the next quote, taking whole rows with it."""
+    row_like = rf"\n(?:[^\n]*{re.escape(separator)})?\d+[-/.]\w+[-/.]\d+[^\n]*{re.escape(separator)}"
+    swallowed = grid.apply(lambda column: column.str.contains(row_like)).any(axis=1)
+    if swallowed.any():
+        raise InputError(f"Row {swallowed.argmax() + 1} opens a quote that takes in the rows below. Remove that quote.")

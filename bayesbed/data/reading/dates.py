@@ -19,7 +19,8 @@ _NAMES = "january february march april may june july august september october no
 _MONTHS = {name[:cut]: i + 1 for i, name in enumerate(_NAMES.split()) for cut in (3, 4, 9)}
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +")
 _CLOCK = re.compile(
-    r"(?:t|,? +)(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,]\d+)?)? ?([ap]m)? ?(z|utc|gmt|[a-z]{1,3}t)? ?([+-]\d\d:?(?:\d\d)?)?$"
+    r"(?:t|,? +|(?<=[a-z]\d{4}):)(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,]\d+)?)?"
+    r" ?([ap]m)? ?(z|utc|gmt|[a-z]{1,3}t)? ?([+-]\d\d:?(?:\d\d)?)?$"
 )
 _YEAR = r"(?P<y>\d{4}|\d\d)"
 _SHAPES = [
@@ -42,7 +43,7 @@ _SHAPES = [
 
 class Dates(NamedTuple):
     values: np.ndarray  # datetime64[s] on the local clock, NaT where blank
-    order: str | None  # "dmy" or "mdy", if the column needed one
+    order: str | None  # "dmy", "mdy" or "ymd", if the column needed one
 
 
 def _day(parts: dict[str, Any], order: str) -> dt.datetime:
@@ -55,6 +56,8 @@ def _day(parts: dict[str, Any], order: str) -> dt.datetime:
     if "quarter" in parts:
         month = 3 * int(parts["quarter"])
         return dt.datetime(year, month, calendar.monthrange(year, month)[1])
+    if "a" in parts and order == "ymd":
+        return _day({"y": parts["a"].zfill(2), "m": parts["b"], "d": parts["y"]}, order)
     if "a" in parts:
         day, month = (int(parts[key]) for key in ("ab" if order == "dmy" else "ba"))
         return dt.datetime(year, month, day)
@@ -116,9 +119,11 @@ def parse(column: Column, order: str | None = None, timezone: str | None = None)
     readings = {"dmy": day_first, "mdy": day_first | {i: moment(cells[i], "mdy") for i in swappable}}
     failures = {name: [i for i, found in reading.items() if found is None] for name, reading in readings.items()}
     possible = [name for name, failed in failures.items() if not failed]
-    if not possible:
-        raise _unreadable(column, failures)
     chosen = possible[0] if len(possible) == 1 else None
+    if swappable and _year_comes_first(year_first := {i: moment(cell, "ymd") for i, cell in cells.items()}, order):
+        chosen, readings["ymd"] = "ymd", year_first
+    elif not possible:
+        raise _unreadable(column, failures)
     if chosen is None and readings["dmy"] != readings["mdy"]:
         chosen = order or _likelier(column, readings)
     _refuse_missing_year(column, cells, day_first)
@@ -145,14 +150,23 @@ def _unreadable(column: Column, failures: dict[str, list[int]]) -> InputError:
     )
 
 
+def _even(reading: dict[int, Any]) -> bool:
+    gaps = np.diff(sorted({found.toordinal() for found in reading.values()}))
+    return len(gaps) >= 12 and gaps.max() <= 2.2 * gaps.min()
+
+
+def _year_comes_first(reading: dict[int, Any], order: str | None) -> bool:
+    """24/03/31 is read as year, month, day only if that makes the dates run on, day by day or week by week."""
+    if None in reading.values():
+        return False
+    gaps = np.diff(sorted({found.toordinal() for found in reading.values()}))
+    return order == "ymd" or (len(gaps) >= 40 and gaps.max() <= 14)
+
+
 def _likelier(column: Column, readings: dict[str, dict[int, Any]]) -> str:
     """The one order that gives evenly spaced dates, as the first of each month does over several years."""
 
-    def even(reading: dict[int, dt.datetime]) -> bool:
-        gaps = np.diff(sorted({found.toordinal() for found in reading.values()}))
-        return len(gaps) >= 12 and gaps.max() <= 2.2 * gaps.min()
-
-    fitting = [name for name, reading in readings.items() if even(reading)]
+    fitting = [name for name, reading in readings.items() if _even(reading)]
     if len(fitting) == 1:
         return fitting[0]
     unclear = next(i for i, found in readings["dmy"].items() if found != readings["mdy"][i])

@@ -17,9 +17,12 @@ SITE_NAMES = r"(site|ward|hospital|unit|facility|trust|location|county|state|reg
 _DATE_NAMES = r"date|datum|ds|week (ending|starting|commencing)"
 _VALUE_NAMES = r"occupied|occupancy|census|value|y|beds occupied|occupied beds"
 _CAPACITY_NAMES = r"(bed )?capacity|total beds|beds total|staffed beds"
-_CALENDAR_NAMES = r"years?|months?|weeks?|quarter|day|weekday|week (no|number)|id|index|row|column \d+|unnamed \d+"
+_CALENDAR_NAMES = (
+    r"years?|months?|weeks?|quarter|weekday|week (no|number)|jahr|monat|kw|id|index|row|(column|unnamed) \d+"
+)
 _MEASURES = r".*\b(admissions?|admitted|discharge[sd]|beds?|occup\w*|patients?|capacity|rate|free|available|count)\b.*"
 _SUMMARY = re.compile(r"(grand |sub ?)?totals?\b.*|sum|summe|gesamt|average|mean")
+_TOTAL = re.compile(r"(grand )?total( (all|beds|sites|wards|hospitals))?|sum|summe|gesamt|average|mean")
 
 
 class Layout(NamedTuple):
@@ -43,19 +46,26 @@ def lay_out(table: Table, options: ReadOptions) -> Layout:
         return [j for j, own in enumerate(kinds) if own == kind]
 
     likely_dates = table.matching(_DATE_NAMES, of("date")) or of("date") or table.matching(_DATE_NAMES)
+    likely_dates = likely_dates or table.matching("day|week|month|quarter|period")
     date = _choose(table, options.date, "--date", "the dates", likely_dates)
     table = _without_margins(table, date, [j for j in of("number") if j != date])
     extras = {name: table.position(name, "the covariate") for name in options.covariates}
     if (capacity := _capacity(table, options)) is not None:
         extras = {"capacity": capacity} | extras
-    used = {date, *extras.values(), *table.matching(_CALENDAR_NAMES)}
+    used = {date, *extras.values(), *table.matching(_CALENDAR_NAMES), *_day_numbers(table)}
     repeats = table.body[date][~table.body.duplicated()].duplicated().any() if len(table.body) < 50_000 else True
     site = _site(table, options, [j for j in of("text") if j not in used], repeats)
     numeric = [j for j in of("number") if j not in used and j != site]
-    likely = table.matching(_VALUE_NAMES) or table.matching(r".*(occup|census).*", numeric) or numeric
+    likely = (
+        table.matching(_VALUE_NAMES)
+        or table.matching(r".*(?<!un)(?<!non )(?<!not )(occup|census).*", numeric)
+        or numeric
+    )
     side_by_side = site is None and not options.value and not repeats and len(numeric) > 1
     if options.sites_as_columns or (side_by_side and likely == numeric and not table.matching(_MEASURES, numeric)):
-        return _sites_as_columns(table, date, [j for j in sorted(numeric + of("empty")) if j not in used], extras)
+        # A column of marked numbers, such as 12*, is still a site: it must be reported, not dropped.
+        marked = [j for j in of("text") if table.column(j).where(lambda cell: as_text(cell)[:1].isdigit()).mean() > 0.5]
+        return _sites_as_columns(table, date, sorted({*numeric, *marked, *of("empty")} - used), extras)
     hint = " If each of them is a site, add --sites-as-columns." * side_by_side
     value = _choose(table, options.value, "--value", "occupancy", likely, hint)
     if len({date, site, value}) < 3:
@@ -84,15 +94,24 @@ def _site(table: Table, options: ReadOptions, text: list[int], repeats: bool) ->
     if options.site is not None:
         return table.position(options.site, "--site")
     named = table.matching("site") or table.matching(SITE_NAMES)
+    # With one row for each date, a column "Hospital" of changing numbers is a site's values, not its name.
+    named = [j for j in named if repeats or table.kind(j) != "number" or table.body[j].nunique() == 1]
     if options.sites_as_columns or not (named or (repeats and text)):
         return None
     return _choose(table, None, "--site", "the sites", named or text)
 
 
+def _day_numbers(table: Table) -> list[int]:
+    """A column "Day" numbers the days if it counts up by one; otherwise it is the day ward."""
+    columns = [(j, pd.to_numeric(table.body[j], errors="coerce").diff().dropna()) for j in table.matching("day")]
+    return [j for j, steps in columns if not steps.isin([0, 1]).mean() < 0.8]
+
+
 def _capacity(table: Table, options: ReadOptions) -> int | None:
     if options.capacity is None:
-        likely = table.matching(_CAPACITY_NAMES)
-        return likely[0] if len(likely) == 1 and plain(options.value or "") != plain(table.header[likely[0]]) else None
+        likely = table.matching("capacity") or table.matching(_CAPACITY_NAMES)
+        likely = [j for j in likely if plain(options.value or "") != plain(table.header[j])]
+        return _choose(table, None, "--capacity", "the capacity", likely) if likely else None
     named = isinstance(options.capacity, str) and (table.has(options.capacity) or not is_number(options.capacity))
     return table.position(str(options.capacity), "--capacity") if named else None
 
@@ -139,13 +158,15 @@ def _dates_as_columns(table: Table, dated: list[int], options: ReadOptions) -> L
     if options.covariates:
         raise InputError("Covariates need a long table, with one row for each date and site.")
     others = sorted(set(range(len(table.header))) - set(dated))
-    if strays := [table.names[j] for j in others if dated[0] < j < dated[-1]]:
+    if strays := [
+        table.names[j] for j in others if dated[0] < j < dated[-1] or re.fullmatch(r"\d+([-/.]\d+)+", table.names[j])
+    ]:
         raise InputError(f"The header {listing(strays)} stands among the dates but is not one. Correct or remove it.")
     has_number = table.body[dated].map(lambda cell: is_number(as_text(cell))).any(axis=1).to_numpy()
     table = table.rows(has_number)
     likely = table.matching(SITE_NAMES, others) or [j for j in others if table.kind(j) == "text"] or others
     site = _choose(table, options.site, "--site", "the sites", likely)
-    if len(table.body) > 2 and _SUMMARY.fullmatch(plain(table.body[site].iloc[-1])):
+    if len(table.body) > 2 and _TOTAL.fullmatch(plain(table.body[site].iloc[-1])):
         table = table.rows(np.arange(len(table.body)) < len(table.body) - 1)
     value, row, column = _melt(table, dated)
     date = Column(pd.Series(np.array(table.header, object)[dated][column], value.rows), "the header")

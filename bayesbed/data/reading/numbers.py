@@ -64,7 +64,13 @@ def parse(column: Column, decimal: str | None, separator: str | None, count: boo
     for wrong, reason in ((np.abs(values) > _LARGEST, "is far too large"), ((values < 0) & count, "is negative")):
         if wrong.any():
             raise InputError(f"{column.locate(int(wrong.argmax()))} {reason}. Correct it, or leave it blank.")
-    percent = any(match[4] for match in written.values())
+    signed = np.isin(np.arange(len(values)), [i for i, match in written.items() if match[4]])
+    bare, percent = ~signed & (values > 0), bool(signed.any())
+    if percent and (bare.sum() > signed.sum() or (values[bare] <= 1.5).any()):
+        raise InputError(
+            f"{column.locate(int(signed.argmax()))} has a percent sign, but {column.locate(int(bare.argmax()))} "
+            "has none. Write the whole column in one unit."
+        )
     return Numbers(column.spread(values), percent, mark, int(column.spread(placeholder).sum()))
 
 

@@ -1,10 +1,20 @@
 """How to read a file. A run saves these, so that next week's file is read the same way."""
 
+import codecs
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
 
 from bayesbed.errors import InputError
+
+
+class OpenWeek(BaseModel):
+    """Under --weekly: the days in a whole week, and the (site, date, value) of the week not yet finished."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    length: int
+    days: tuple[tuple[str, str, float], ...]
 
 
 class ReadOptions(BaseModel):
@@ -21,7 +31,7 @@ class ReadOptions(BaseModel):
     sheet: str | None = None
     sites_as_columns: bool | None = None
     unit: Literal["beds", "percent", "fraction"] | None = None
-    date_order: Literal["dmy", "mdy"] | None = None
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None
     timezone: str | None = None
@@ -30,6 +40,15 @@ class ReadOptions(BaseModel):
     discharged: str | None = None
     census_at: str | None = None
     extract_date: str | None = None
+    open_week: OpenWeek | None = None
+
+    @field_validator("encoding")
+    @classmethod
+    def _exists(cls, encoding: str | None) -> str | None:
+        try:
+            return encoding and codecs.lookup(encoding).name
+        except LookupError:
+            raise ValueError("no such encoding; try a name like windows-1250") from None
 
     def given(self, **options: Any) -> Self:
         """With the options that are not None laid over these."""

@@ -1,9 +1,8 @@
-"""Checks and summaries on the tidy rows, whatever layout they came from."""
+"""Checks on the tidy rows, whatever layout they came from."""
 
 import numpy as np
 import pandas as pd
 
-from bayesbed.data.frequency import Frequency
 from bayesbed.errors import InputError
 
 
@@ -22,8 +21,8 @@ def without_repeats(table: pd.DataFrame) -> pd.DataFrame:
         shown = rows.dropna(subset=column).drop_duplicates(column).head(4)
         raise InputError(
             f"Rows {' and '.join(map(str, shown.index))} give site {site!r} different values of {column} on "
-            f"{date.date()}: {' and '.join(f'{value:g}' for value in shown[column])} ({disagree.sum():,} such "
-            "dates in all). Remove the wrong row; or, if another column tells them apart, use --site or --where."
+            f"{date.date()} ({disagree.sum():,} such dates in all). Remove the wrong row. If another column tells "
+            "them apart, use --site or --where; for a list of stays, use --admitted and --discharged."
         )
     merged = twins.first().reset_index()
     merged.index = pd.Series(table.index[repeated]).groupby(twins.ngroup().to_numpy()).min().to_numpy()
@@ -31,34 +30,24 @@ def without_repeats(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def refuse_stray_dates(table: pd.DataFrame) -> None:
-    """One or two dates a year or more from all the others are mistyped, and would move the origin."""
+    """One or two dates far from all the others are mistyped, and would move the origin."""
     dates = table["date"][table["occupied"].notna()]
     days = np.unique(dates.to_numpy().astype("datetime64[D]"))
     if len(days) < 8:
         return
     gaps = np.diff(days).astype(int)
-    for i in np.flatnonzero(gaps > max(300, 8 * np.median(gaps))):
-        if min(i + 1, len(gaps) - i) <= 2:
+    for i in np.flatnonzero(gaps > max(25, 8 * np.median(gaps))):
+        if len(gaps) - i <= 2 or (i < 2 and gaps[i] > 300):
             stray, neighbour = (days[i], days[i + 1]) if i < 2 else (days[i + 1], days[i])
             raise InputError(
                 f"Row {dates.index[(dates == stray).argmax()]} is dated {stray}, but the nearest of the other "
-                f"dates is {neighbour}. Correct the year, or delete the row."
+                f"dates is {neighbour}. Correct it, or delete the row."
             )
 
 
-def weekly(table: pd.DataFrame, how: str) -> pd.DataFrame:
-    """Monday to Sunday, labelled by the Sunday. A site's first and last weeks must be whole, others half so."""
-    dates = table["date"][table["occupied"].notna()]
-    if dates.nunique() > 1 and Frequency.infer(pd.DatetimeIndex(dates)).name != "daily":
-        raise InputError("--weekly needs daily data, and this is not daily.")
-    whole = 5 if dates.nunique() >= 15 and (dates.dt.day_of_week < 5).all() else 7
-    sunday = table["date"] + pd.to_timedelta(6 - table["date"].dt.day_of_week, unit="D")
-    weeks = table.drop(columns="date").groupby([sunday, "site"], observed=True)
-    result, days = weeks.mean(), weeks["occupied"].count()
-    result["occupied"] = weeks["occupied"].agg({"mean": "mean", "peak": "max"}[how])
-    reported = days[days > 0].groupby("site", observed=True)
-    edge = (reported.cumcount().eq(0) | reported.cumcount(ascending=False).eq(0)).reindex(days.index, fill_value=False)
-    result.loc[days < np.where(edge, whole, whole / 2), "occupied"] = np.nan
-    if result["occupied"].isna().all():
-        raise InputError("The data holds no whole week, Monday to Sunday. Include every day of the latest week.")
-    return result.reset_index()
+def refuse_patients(table: pd.DataFrame) -> None:
+    """Sites recur from date to date. If they do not, their column may name patients."""
+    if table["date"].nunique() > 5 and table["site"].nunique() > max(len(table) / 2, 5):
+        raise InputError(
+            "Almost every row has a site of its own. Check --site; for a stay list, use --admitted and --discharged."
+        )

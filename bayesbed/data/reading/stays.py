@@ -1,22 +1,33 @@
-"""A list of stays becomes a daily census. Only counts leave this module, and no message quotes a cell."""
+"""A stay list's columns and rows. No message from here quotes a cell, which could identify a patient."""
 
-import datetime as dt
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from bayesbed.data.panel import check_size
 from bayesbed.data.reading import dates
-from bayesbed.data.reading.cells import as_text
+from bayesbed.data.reading.cells import Column, as_text
+from bayesbed.data.reading.numbers import is_missing
 from bayesbed.data.reading.options import ReadOptions
 from bayesbed.data.reading.sites import LONE_SITE, site_names
 from bayesbed.data.reading.table import Table
-from bayesbed.errors import InputError
+from bayesbed.errors import InputError, listing
 
 _ADMITTED = r"(.* )?(admit\w*|admission\w*|arriv\w*|inroom\w*|in)( .*)?"
 _DISCHARGED = r"(.* )?(disch\w*|depart(ure|ed)\w*|outroom\w*|out)( .*)?"
-_WARD = r"(ward|unit|site|hospital|department)( (name|code|id))?"
+_NOT_ACTUAL = r".*(expected|planned|estimated|ready).*"
+_WARD = r".*(ward|unit|site|hospital|department|location).*"
 _IDENTIFIER = r".*(id|mrn|number|\bno|encounter|patient|name|spell|stay)"
+
+
+class Stays(NamedTuple):
+    """One entry for each stay. `rows` are their row numbers, and `choices` the options that were found."""
+
+    admitted: np.ndarray
+    discharged: np.ndarray
+    wards: pd.Categorical
+    rows: pd.Index
+    choices: dict[str, str | None]
 
 
 def stay_columns(table: Table, options: ReadOptions) -> tuple[int, int] | None:
@@ -25,65 +36,42 @@ def stay_columns(table: Table, options: ReadOptions) -> tuple[int, int] | None:
         return table.position(options.admitted, "--admitted"), table.position(options.discharged, "--discharged")
     if options.admitted or options.discharged:
         raise InputError("A stay list needs both --admitted and --discharged.")
-    starts, ends = ([j for j in table.matching(name) if table.kind(j) == "date"] for name in (_ADMITTED, _DISCHARGED))
-    return (starts[0], ends[0]) if len(starts) == len(ends) == 1 and not options.value else None
+
+    def timed(pattern: str, kinds: tuple[str, ...]) -> list[int]:
+        return [j for j in table.matching(pattern) if table.kind(j) in kinds and not table.matching(_NOT_ACTUAL, [j])]
+
+    starts, ends = timed(_ADMITTED, ("date",)), timed(_DISCHARGED, ("date",)) or timed(_DISCHARGED, ("empty",))
+    if len(starts) == len(ends) == 1:
+        return starts[0], ends[0]
+    personal = table.matching(r"(patient|pat|encounter|spell|stay) ?(id|no|number|name)|mrn|nhs (no|number)")
+    if starts or personal:
+        dated = listing(name for j, name in enumerate(table.names) if table.kind(j) == "date")
+        raise InputError(f"This looks like a list of stays. Choose --admitted and --discharged from {dated}.")
+    return None
 
 
-def census(table: Table, start: int, end: int, options: ReadOptions) -> tuple[pd.DataFrame, dict[str, str | None], str]:
-    """Patients with admission ≤ t < discharge at the census hour, the options found, and a description."""
+def read_stays(table: Table, start: int, end: int, options: ReadOptions) -> Stays:
     table = _stays_only(table, start, end)
-    if table.matching(_IDENTIFIER, [j for j in range(len(table.header)) if j not in table.matching(_WARD)]):
+    if set(table.matching(_IDENTIFIER)) - set(_ward_columns(table)):
         table = table.rows(~table.body.duplicated().to_numpy())  # without an identifier, twins may be two patients
-    rows, columns = table.body.index, [table.column(j, private=True) for j in (start, end)]
-    order = options.date_order or dates.parse(_both(table, start, end), None).order
-    admitted, discharged = (dates.parse(column, order, options.timezone).values for column in columns)
-    for wrong, reason in (
-        (np.isnat(admitted), "there is no admission time"),
-        (discharged < admitted, "the discharge is before the admission"),
-    ):
-        if wrong.any():
-            shown = ", ".join(map(str, rows[wrong][:10])) + f" and {wrong.sum() - 10} more" * int(wrong.sum() > 10)
-            raise InputError(f"In row {shown}, {reason}. Correct or delete each such row.")
-    likely = table.matching(_WARD)
-    ward = table.position(options.site, "--site") if options.site else likely[0] if len(likely) == 1 else None
-    if ward is None and likely:
-        raise InputError(f"Choose the ward column with --site: {', '.join(table.names[j] for j in likely)}.")
-    sites = pd.Categorical([LONE_SITE] * len(rows))
-    if ward is not None:
-        sites = site_names(table.column(ward, private=True), np.ones(len(rows), bool))
-        if len(sites.categories) > max(len(rows) / 4, 10):
-            raise InputError(
-                f"Column {table.names[ward]!r} looks like patients, not wards. Give --site the ward column."
-            )
-
-    hour, day = _hour(options.census_at), np.timedelta64(1, "D")
-
-    def next_census(times: np.ndarray) -> np.ndarray:
-        return (times - hour - np.timedelta64(1, "s")).astype("datetime64[D]") + day
-
-    first, last = next_census(admitted.min()), (admitted.max() - hour).astype("datetime64[D]")
-    if options.extract_date:
-        last = np.datetime64(dates.option(options.extract_date, "--extract-date"), "D")
-    length = int((last - first) / day) + 1
-    if length < 1:
-        raise InputError("No census falls between the first admission and the extract's date. Check --extract-date.")
-    check_size(len(sites.categories), length, 365.25, f"{first} to {last}")
-    change = np.zeros((len(sites.categories), length + 1))
-    for times, sign in ((admitted, 1), (discharged, -1)):
-        known = ~np.isnat(times)
-        position = ((next_census(times[known]) - first) / day).astype(int).clip(0, length)
-        np.add.at(change, (sites.codes[known], position), sign)
-    counts = pd.DataFrame(
-        {
-            "date": np.tile(first + day * np.arange(length), len(change)).astype("datetime64[s]"),
-            "site": sites.categories.repeat(length),
-            "occupied": change.cumsum(1)[:, :-1].ravel(),
-        }
+    columns = [table.column(j, private=True) for j in (start, end)]
+    columns[1].distinct = ["" if "9999" in as_text(cell)[:10] else cell for cell in columns[1].distinct]  # still here
+    order = options.date_order or dates.parse(_together(columns), None).order
+    admitted, discharged = (
+        dates.parse(column, order, options.timezone).values + _clock(table, pattern)
+        for column, pattern in zip(columns, (_ADMITTED, _DISCHARGED), strict=True)
     )
-    names = table.names
-    choices = {"admitted": names[start], "discharged": names[end], "date_order": order}
-    choices["site"] = None if ward is None else names[ward]
-    return (counts, choices, f"{len(rows):,} stays, counted at {options.census_at or '00:00'} each day up to {last}")
+    refuse_rows(table.body.index[np.isnat(admitted)], "there is no admission time")
+    refuse_rows(table.body.index[discharged < admitted], "the discharge is before the admission")
+    ward, wards = _wards(table, options)
+    choices = {"admitted": table.names[start], "discharged": table.names[end], "site": ward, "date_order": order}
+    return Stays(admitted, discharged, wards, table.body.index, choices)
+
+
+def refuse_rows(rows: pd.Index, reason: str) -> None:
+    if len(rows):
+        shown = ", ".join(map(str, rows[:10])) + f" and {len(rows) - 10} more" * (len(rows) > 10)
+        raise InputError(f"In row {shown}, {reason}. Correct or delete each such row.")
 
 
 def _stays_only(table: Table, start: int, end: int) -> Table:
@@ -96,15 +84,43 @@ def _stays_only(table: Table, start: int, end: int) -> Table:
     return table.rows(keep)
 
 
-def _both(table: Table, start: int, end: int) -> dates.Column:
+def _together(columns: list[Column]) -> Column:
     """Both columns share one order of day and month."""
-    cells = pd.concat({table.names[j]: table.body[j].astype(object) for j in (start, end)}).swaplevel()
-    return dates.Column(cells, "", private=True)
+    cells = {
+        column.name: pd.Series(column.spread(np.array(column.distinct, object)), column.rows) for column in columns
+    }
+    return Column(pd.concat(cells).swaplevel(), "", private=True)
 
 
-def _hour(text: str | None) -> np.timedelta64:
-    try:
-        clock = dt.time.fromisoformat((text or "0").zfill(5 if text and ":" in text else 2))
-    except ValueError:
-        raise InputError(f"--census-at {text!r} is not a time of day. Write it like 12:00.") from None
-    return np.timedelta64(clock.hour * 3600 + clock.minute * 60, "s")
+def _clock(table: Table, pattern: str) -> np.ndarray | np.timedelta64:
+    """The time of day, where it has a column of its own beside the date."""
+    found = [j for j in table.matching(r".*time.*", table.matching(pattern)) if table.kind(j) in ("text", "number")]
+    if not found:
+        return np.timedelta64(0, "s")
+    column = table.column(found[0], private=True)
+    texts = ["0:00" if is_missing(cell) else as_text(cell) for cell in column.distinct]
+    texts = [f"{text.zfill(4)[:2]}:{text.zfill(4)[2:]}" if text.isdigit() else text for text in texts]
+    moments = np.array([dates.moment(f"2000-01-01 {text}") for text in texts], "datetime64[s]")
+    refuse_rows(column.rows[column.spread(np.isnat(moments))], f"column {column.name!r} is not a time like 14:30")
+    return column.spread(moments - np.datetime64("2000-01-01", "s"))
+
+
+def _personal(table: Table, j: int) -> bool:
+    """Wards recur from stay to stay, and patients seldom do."""
+    return table.body[j].nunique() > max(len(table.body) / 2, 4)
+
+
+def _ward_columns(table: Table) -> list[int]:
+    return [j for j in table.matching(_WARD) if table.kind(j) != "date" and not _personal(table, j)]
+
+
+def _wards(table: Table, options: ReadOptions) -> tuple[str | None, pd.Categorical]:
+    likely = [table.position(options.site, "--site")] if options.site else _ward_columns(table)
+    if not likely:
+        return None, pd.Categorical([LONE_SITE] * len(table.body))
+    if len(likely) > 1:
+        raise InputError(f"Choose the ward column with --site: {listing(table.names[j] for j in likely)}.")
+    name = table.names[likely[0]]
+    if _personal(table, likely[0]):
+        raise InputError(f"Column {name!r} looks like patients, not wards. Give --site the ward column.")
+    return name, site_names(table.column(likely[0], private=True), np.ones(len(table.body), bool))

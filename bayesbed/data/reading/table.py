@@ -108,7 +108,7 @@ class Table:
             present = [unicodedata.normalize("NFC", as_text(cell)).casefold() for cell in column.distinct]
             for value in sorted(values):
                 if value.casefold() not in present:
-                    few = len(present) <= 40  # more could be a list of patients
+                    few = len(present) <= min(40, len(column.rows) / 3)  # values that seldom recur could be patients
                     choices = f" Its values are {listing(map(as_text, column.distinct), 40)}." if few else ""
                     raise InputError(f"No row has {value!r} in column {column.name!r}. Check --where.{choices}")
             table = table.rows(column.spread(np.isin(present, [value.casefold() for value in values])))
