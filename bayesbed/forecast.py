@@ -35,6 +35,7 @@ class Forecast:
     origin: pd.Timestamp
     dates: pd.DatetimeIndex
     quantiles: np.ndarray  # (site, horizon, level), at LEVELS
+    bands: dict[int, np.ndarray]  # by coverage in percent: (site, horizon, 2)
     latest: np.ndarray  # (site,): the last value that the forecast relied on
     capacity: np.ndarray  # (site, horizon), NaN where unknown
     notes: dict[str, str]  # by site: odd data, and where a simpler model stood in
@@ -77,10 +78,11 @@ class Forecast:
         return table[order.split()]
 
     def summary(self) -> pd.DataFrame:
-        """One row for each site and period: the median, and the 80% and 95% intervals."""
+        """One row for each site and period: the median, and the specification's bands."""
         table = self._table(self.quantiles[..., :1], "quantile", LEVELS).drop(columns=["quantile", "value"])
-        columns = {"median": 0.5, "low_80": 0.1, "high_80": 0.9, "low_95": 0.025, "high_95": 0.975}
-        table = table.assign(**{name: level(self.quantiles, p).ravel() for name, p in columns.items()})
+        table["median"] = level(self.quantiles, 0.5).ravel()
+        for coverage, bounds in self.bands.items():
+            table[[f"low_{coverage}", f"high_{coverage}"]] = bounds.reshape(-1, 2)
         return table.assign(note=[self.notes.get(site, "") for site in table["site"]])
 
     def _passes(self, threshold: float) -> np.ndarray:

@@ -127,6 +127,7 @@ class AverageSpec(_Section):
 
 class IntervalSpec(_Section):
     method: Literal["calibrated", "posterior", "dropout"]
+    bands: Choices[Annotated[int, Field(ge=1, le=99)]]
     passes: Annotated[int, Field(ge=2, le=100_000)]
     noise: bool
 

@@ -63,7 +63,7 @@ def scores(title: str, summary: "pd.DataFrame") -> None:
 
 def forecast(issued: "Forecast", thresholds: Sequence[float]) -> None:
     rows, label = issued.summary(), " (simulated data)" * issued.simulated
-    columns, title = (["median", "low_80", "high_80", "low_95", "high_95"], f"Forecast from {issued.origin.date()}")
+    columns, title = (list(rows.columns[rows.columns.get_loc("median") : -1]), f"Forecast from {issued.origin.date()}")
     if len(issued.sites) == 1:
         table(f"{title} for {issued.sites[0]}, in {issued.unit}", rows[["date", *columns]])
     else:

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -11,13 +11,14 @@ import pandas as pd
 from bayesbed import progress
 from bayesbed.search.checkpoint import Checkpoint
 from bayesbed.search.executors import Executor
-from bayesbed.search.jobs import Job, digest, plan, ranked
+from bayesbed.search.jobs import digest, plan, ranked
 from bayesbed.search.lanes import Data
 from bayesbed.search.trials import Outcome, Setting, Trial, draw, grid, repeats
 from bayesbed.spec import Spec
 
 # Successive halving: the share of the epochs that a round runs, and the share of the grid it passes on.
 RUNGS = ((0.03, 1 / 6), (0.1, 1 / 27))
+_ROUNDS = (*RUNGS, (1.0, 0.0))
 _LONG_SEARCH = 100  # trials
 
 
@@ -41,30 +42,22 @@ class Tuner:
 
     def search(self, method: str, data: Data, label: str) -> tuple[dict[str, Winner], pd.DataFrame]:
         """The winner for each network that has one, and a table of every trial."""
-        spec, tables = self.spec, []
-        alive: dict[str, list[Setting]] = {
-            kind: (draw if method == "random" else grid)(spec, kind) for kind in spec.networks.kinds
-        }
+        spec, tables, alive = self.spec, [], self._settings(method)
         size = len(grid(spec, spec.networks.kinds[0]))
-        rounds = [*RUNGS * (method == "halving"), (1.0, 0.0)]
-        for rung, (share, passed) in enumerate(rounds):
+        for number, (share, passed) in enumerate(_ROUNDS if method == "halving" else _ROUNDS[-1:]):
             epochs = max(round(share * spec.training.epochs), 1)
             count = spec.search.repeats if share == 1 else min(spec.search.repeats, 2)
-            trials = [t for settings in alive.values() for s in settings for t in repeats(spec, s, epochs, count)]
+            trials = [trial for setting in alive for trial in repeats(spec, setting, epochs, count)]
             outcomes = self.train(trials, data, f"{label}: {len(trials):,} trials of {method} search")
-            order = ranked(trials, outcomes)
-            alive = {
-                kind: [s for s in order if s.kind == kind][: max(round(passed * size), 1 + (share < 1))]
-                for kind in alive
-            }
-            tables.append(_table(trials, outcomes).assign(method=method, round=rung))
+            order, places = ranked(trials, outcomes), max(round(passed * size), 2) if share < 1 else 1
+            alive = [s for kind in spec.networks.kinds for s in [s for s in order if s.kind == kind][:places]]
+            chosen = [share == 1 and trial.setting in alive for trial in trials]
+            tables.append(_table(trials, outcomes).assign(method=method, round=number, chosen=chosen))
         winners = {}
-        for kind, (best,) in alive.items():
-            own = [i for i, trial in enumerate(trials) if trial.setting == best and not outcomes[i].failed]
-            if own:
-                winners[kind] = Winner([trials[i] for i in own], [outcomes[i] for i in own])
-        tables[-1]["chosen"] = [trial.setting in alive[trial.setting.kind] for trial in trials]
-        return winners, pd.concat([table.assign(chosen=table.get("chosen", False)) for table in tables])
+        for best in alive:
+            if own := [i for i, trial in enumerate(trials) if trial.setting == best and not outcomes[i].failed]:
+                winners[best.kind] = Winner([trials[i] for i in own], [outcomes[i] for i in own])
+        return winners, pd.concat(tables)
 
     def train(self, trials: Sequence[Trial], data: Data, label: str) -> list[Outcome]:
         """Outcomes in the order of the trials. Saved jobs are not run again."""
@@ -73,8 +66,6 @@ class Tuner:
         if results:
             progress.say(f"Resuming: {sum(map(len, results.values())):,} of {len(trials):,} trials are done.")
         remaining = [job for job in jobs if job not in results]
-        if sum(len(job.trials) for job in remaining) >= _LONG_SEARCH:
-            progress.say(self._estimate(remaining, data))
         total = sum(job.cost for job in remaining)
         with progress.step(label, total) as advance, closing(self.executor.run(remaining, data)) as finished:
             for job, outcomes in finished:
@@ -84,20 +75,32 @@ class Tuner:
         found = {t: o for job, outcomes in results.items() for t, o in zip(job.trials, outcomes, strict=True)}
         return [found[trial] for trial in trials]
 
-    def _estimate(self, jobs: list[Job], data: Data) -> str:
-        """Time a few epochs of one middling job on every thread, and scale by cost."""
+    def announce(self, data: Data, groups: int) -> None:
+        """Before a long search, time a few epochs of one middling job on every thread, and scale by cost."""
+        spec, executor = self.spec, self.executor
+        halved = sum(share * alive for (share, _), (_, alive) in zip(_ROUNDS, ((0, 1), *RUNGS), strict=True))
+        jobs, cost = [], 0.0
+        for method in spec.search.methods:
+            trials = [
+                t for s in self._settings(method) for t in repeats(spec, s, spec.training.epochs, spec.search.repeats)
+            ]
+            jobs += (own := plan(trials, spec, executor.device))
+            cost += groups * sum(job.cost for job in own) * (halved if method == "halving" else 1)
+        if (count := groups * sum(len(job.trials) for job in jobs)) < _LONG_SEARCH:
+            return
         middle = sorted(jobs, key=lambda job: job.cost / len(job.trials))[len(jobs) // 2]
-        probe = Job(
-            middle.program, tuple(trial._replace(epochs=min(trial.epochs, 3)) for trial in middle.trials), middle.lanes
-        )
+        probe = replace(middle, trials=tuple(trial._replace(epochs=min(trial.epochs, 3)) for trial in middle.trials))
         for _ in range(2):  # the first pass compiles
             began = time.perf_counter()
-            list(self.executor.run([probe] * self.executor.slots, data))
-        minutes = (time.perf_counter() - began) / self.executor.slots / probe.cost * sum(job.cost for job in jobs) / 60
-        return (
-            f"This search will take about {_duration(minutes)} if no trial stops early. Ctrl-C keeps the finished "
-            "trials. To shorten it, lower search.repeats or training.epochs with --set, or use 'halving'."
+            list(executor.run([probe] * executor.slots, data))
+        minutes = (time.perf_counter() - began) / executor.slots / probe.cost * cost / 60
+        progress.say(
+            f"These {count:,} trials will take about {_duration(minutes)} if none stops early. To shorten that, "
+            "use --set to cut the grid, search.repeats or training.epochs, or set search.methods=[halving]."
         )
+
+    def _settings(self, method: str) -> list[Setting]:
+        return [s for kind in self.spec.networks.kinds for s in (draw if method == "random" else grid)(self.spec, kind)]
 
 
 def _duration(minutes: float) -> str:

@@ -49,6 +49,7 @@ def diagnose(run: Run) -> Findings:
         diagnostic_figures(shown, names),
         [sampler_words, *fit_words, g_words, advice, f"Verdict: {closing}."],
         run.panel.simulated,
+        {} if run.posterior else {"posterior": tree},
     )
 
 

@@ -176,6 +176,9 @@ class Forecaster:
             origin=dates[0],
             dates=dates[1:],
             quantiles=distribution.quantiles(LEVELS)[rows],
+            bands={
+                c: distribution.quantiles(0.5 + np.array([-c, c]) / 200)[rows] for c in self.pool.spec.intervals.bands
+            },
             latest=history.last[rows, origin],
             capacity=self._capacity(origin)[rows],
             notes=site_notes(self.pool, evidence, origin),

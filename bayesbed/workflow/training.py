@@ -41,6 +41,8 @@ def train_pool(history: History, spans: Spans, tuner: Tuner, own: Sequence[Membe
     for number, sites in enumerate(groups, start=1):
         label = f"Training group {number} of {len(groups)}" if len(groups) > 1 else "Training"
         lesson = _Lesson(Windows(history, Scaler.fit(early, sites, spec), spec), spans, early)
+        if number == 1 and lesson.teachable:
+            tuner.announce(lesson.data(lesson.early), len(groups))
         group, winners, table = _search(lesson, tuner, label)
         firsts.append(group)
         finals.append(_refit(group, winners, lesson, tuner) if spec.split.refit else group)

@@ -109,3 +109,13 @@ def test_no_output_lands_on_an_input(cli, saved, wards):
     )
     assert cli("report", saved, "--out", saved / "run.json")[0] == 2
     assert Path("new.csv").read_bytes() == before
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's resource limits")
+@pytest.mark.parametrize(("sites", "years", "message"), [(5000, (1930, 2024), "limit is"), (1, (2024, 9024), "year")])
+def test_data_past_the_limits_is_refused_under_a_cap(tmp_path, sites, years, message):
+    rows = (f"{year}-01-0{day},{site},5\n" for year in years for day in (1, 2, 3) for site in range(sites))
+    (tmp_path / "beds.csv").write_text("date,site,occupied\n" + "".join(rows))
+    capped = 'ulimit -d 1300000 -t 60; OPENBLAS_NUM_THREADS=1 exec "$0" -m bayesbed fit beds.csv'
+    done = subprocess.run(["bash", "-c", capped, sys.executable], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 2 and message in done.stderr

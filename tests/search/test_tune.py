@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 
 import numpy as np
@@ -90,3 +91,10 @@ def test_a_cluster_gives_the_local_result_even_when_a_worker_is_killed(spec, dat
             client.register_plugin(KillsItsWorker())
             assert_same(search(spec, data, executor=executor), local)
         assert (tmp_path / "killed").exists()
+
+
+def test_only_a_long_search_is_announced(spec, data, capsys):
+    with bayesbed.show_progress():
+        for groups in (1, 4):
+            Tuner(spec, Local(), Checkpoint(None)).announce(data, groups)
+    assert re.findall(r"These (\d+) trials will take about \d+ min", capsys.readouterr().err) == ["120"]

@@ -66,5 +66,8 @@ def test_icu_study(wards, by, groups, tmp_path):
     np.testing.assert_allclose(
         level(forecast.quantiles, 0.975), band.passes.mean(1) + 1.959964 * band.passes.std(1), rtol=1e-6
     )
+    np.testing.assert_allclose(
+        forecast.summary()["high_99"], (band.passes.mean(1) + 2.575829 * band.passes.std(1)).ravel(), rtol=1e-6
+    )
     coverage = run.tables["scores"].set_index("model")["coverage_95"]
     assert coverage["mlp, dropout only"] < coverage["mlp, dropout and noise"]
