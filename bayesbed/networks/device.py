@@ -20,6 +20,7 @@ def _configure() -> None:
     if os.access(nearest, os.W_OK):
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+        jax.config.update("jax_compilation_cache_max_size", 2**31)  # JAX locks the cache only when it has a limit
 
 
 @contextmanager
