@@ -37,7 +37,7 @@ def variants(run: bayesbed.Run, ablate: bool) -> Iterator[tuple[str, Forecaster,
         return
     yield "no refit", replace(run, pool=run.pool.before_refit()).forecaster, None
     for name, changed in {
-        "no ridge": replace(evidence, names=tuple(name for name in evidence.names if name != "ridge")),
+        "ridge added": replace(evidence, names=(*evidence.names, "ridge")),
         "g = 1": replace(evidence, average=evidence.average.model_copy(update={"g": 1.0})),
         "no updates": replace(evidence, average=evidence.average.model_copy(update={"update": False})),
     }.items():
@@ -70,7 +70,7 @@ def measure(scorer: Any, folder: Path, name: str, row: Any, seed: int, ablate: b
         return {"variant": variant, "task": name, "seed": seed, **scorer.score(task, np.stack(quantiles, 1))}
 
     began = time.perf_counter()
-    result = bayesbed.backtest(path, **options)
+    result = bayesbed.backtest(path, settings={"baselines.compare": ["ridge"] * ablate}, **options)
     extra = {"seconds": time.perf_counter() - began, **joint_coverage(result.issued, task.truth())}
     assert result.issued[0].sites == tuple(task.panel.columns)
     yield scored("bayesbed", [forecast.quantiles for forecast in result.issued]) | extra

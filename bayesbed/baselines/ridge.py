@@ -1,4 +1,4 @@
-"""A robust ridge regression on anchored windows, pooled over sites: the linear member of the average."""
+"""A robust ridge regression on anchored windows, pooled over sites."""
 
 import numpy as np
 
