@@ -7,7 +7,8 @@ from typer import Argument, Option
 
 from bayesbed.cli import show
 from bayesbed.cli.forecasting import RunFolder
-from bayesbed.cli.options import FITTING, READING, given, protect, takes
+from bayesbed.cli.options import FITTING, READING, given, takes
+from bayesbed.cli.outputs import protect
 from bayesbed.errors import InputError
 
 Results = Annotated[Path | None, Option(metavar="DIR", help="Where to write; by default, a folder in the run.")]

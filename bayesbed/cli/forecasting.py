@@ -7,7 +7,8 @@ import typer
 from typer import Argument, Option
 
 from bayesbed.cli import show
-from bayesbed.cli.options import FITTING, READING, UPDATING, given, protect, takes
+from bayesbed.cli.options import FITTING, READING, UPDATING, given, takes
+from bayesbed.cli.outputs import protect, protect_occupancy
 from bayesbed.errors import InputError
 
 ALERT = 3
@@ -80,8 +81,10 @@ def forecast(
     thresholds, to_terminal = percentages(threshold), json == Path("-")
     if out and out.suffix.lower() == ".xlsx" and not excel:
         out, excel = None, out
-    protect(data, run, out, excel, paths, hubverse, None if to_terminal else json)
+    outputs = (out, excel, paths, hubverse, None if to_terminal else json)
+    protect(data, run, *outputs)
     with issuing(run, data, keep=keep, **given(options)) as issue:
+        protect_occupancy(issue.run.reading, *outputs)
         issued = issue.forecast
         alerts = [] if alert is None else issued.alerts(thresholds[-1], alert)
         for path, rows in ((out, issued.to_frame), (paths, lambda: issued.paths(500)), (hubverse, issued.hubverse)):
@@ -101,7 +104,7 @@ def forecast(
         show.line()
         for site in alerts:
             show.line(f"ALERT: {site} passes {thresholds[-1]:g}% of capacity with probability {alert:g} or more.")
-        for path in filter(None, (out, excel, paths, hubverse, json)):
+        for path in filter(None, outputs):
             show.line(f"Wrote {path}.")
     if alerts:
         raise typer.Exit(ALERT)
@@ -124,5 +127,6 @@ def report(
     thresholds = percentages(threshold)
     protect(data, run, out)
     with issuing(run, data, keep=keep, **given(options)) as issue:
+        protect_occupancy(issue.run.reading, out)
         write_report(issue, out, thresholds)
     show.line(f"Wrote {out}.")

@@ -6,7 +6,8 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from bayesbed.cli import show
-from bayesbed.cli.options import READING, given, protect, takes
+from bayesbed.cli.options import READING, given, takes
+from bayesbed.cli.outputs import protect
 
 Data = Annotated[Path, Argument(metavar="DATA")]
 

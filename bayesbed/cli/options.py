@@ -3,7 +3,6 @@
 import inspect
 import tomllib
 from collections.abc import Callable
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -77,22 +76,3 @@ def _setting(text: str) -> tuple[str, Any]:
         return key, tomllib.loads(f"value = {value}")["value"]
     except tomllib.TOMLDecodeError:  # bare words need no quotes
         return key, [word.strip() for word in value[1:-1].split(",")] if value.startswith("[") else value
-
-
-def protect(data: Path | None, run: Path | None, *outputs: Path | None) -> None:
-    """Refuse to write over the input, over a run's own files, or twice to one place."""
-    targets = [out.resolve() for out in outputs if out is not None]
-    for target in targets:
-        if data is not None and (
-            target == data.resolve() or (target.exists() and data.exists() and target.samefile(data))
-        ):
-            raise InputError(f"{data} is the input, and writing there would destroy it. Choose another name.")
-        if target.is_dir():
-            raise InputError(f"{target} is a folder. Give the name of a file.")
-        if run is not None and run.resolve() in target.parents:
-            from bayesbed.workflow.store import OWN_NAMES
-
-            if target.relative_to(run.resolve()).parts[0] in OWN_NAMES:
-                raise InputError(f"{target} is part of the run. Choose another name.")
-    if len(set(targets)) < len(targets):
-        raise InputError("Two outputs have the same name. Give each its own.")
