@@ -19,6 +19,12 @@ class Network(nn.Module):
             cell = {"rnn": nn.RNN, "gru": nn.GRU, "lstm": nn.LSTM}[kind.removeprefix("bi")]
             self.body, width = cell(1, units, batch_first=True, bidirectional=both), units * (1 + both)
         self.head = nn.Sequential(nn.Dropout(dropout), nn.Linear(width, 1))
+        # Start as our networks do, so that the losses can be compared: Glorot weights, and an open forget gate.
+        for name, parameter in self.named_parameters():
+            if "weight" in name:
+                nn.init.xavier_uniform_(parameter.data.view(len(parameter), -1))
+            else:
+                parameter.data.zero_()[units : 2 * units] = "lstm" in kind and "bias_ih" in name
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         if self.kind == "tdnn":
