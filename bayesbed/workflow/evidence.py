@@ -20,6 +20,12 @@ _OUTLIER = 3  # widths
 _MOST_ROWS = 200_000
 
 
+def _median(values: np.ndarray) -> np.ndarray:
+    """Over the last axis, passing over NaN. np.nanmedian is slower, and warns where all are NaN."""
+    count, ordered = np.isfinite(values).sum(-1, keepdims=True), np.sort(values, axis=-1)
+    return np.take_along_axis(ordered, np.concatenate([np.maximum(count - 1, 0), count], -1) // 2, -1).mean(-1)
+
+
 @dataclass(frozen=True, eq=False)
 class Evidence:
     """Arrays are (site, origin, horizon[, member]). `known` counts the periods observed so far."""
@@ -89,22 +95,21 @@ class Evidence:
         """One member's forecasts, NaN where it has none."""
         return self._working(self.record.opinions.change[..., self.recorded.index(name)])
 
-    @cached_property
-    def _change(self) -> np.ndarray:
-        return self.record.opinions.change[..., [self.recorded.index(name) for name in self.names]]
+    @property
+    def _columns(self) -> list[int]:
+        return [self.recorded.index(name) for name in self.names]
 
     @cached_property
     def X(self) -> np.ndarray:
         """A member without a forecast takes the others' median, and none may stray far from it."""
-        change = self._change
-        count = np.isfinite(change).sum(-1, keepdims=True)
-        ordered = np.sort(change, axis=-1)
-        middle = sum(np.take_along_axis(ordered, k, -1) for k in (np.maximum(count - 1, 0) // 2, count // 2)) / 2
-        middle = np.nan_to_num(middle)
-        filled = np.where(np.isnan(change), middle, change)
-        if self.average.form == "anchored":
-            filled = filled.clip(middle - _STRAY, middle + _STRAY)
-        return np.stack([self._working(filled[..., k]) for k in range(len(self.names))], axis=-1)
+        change = self.record.opinions.change
+        middle = np.nan_to_num([_median(site[..., self._columns]) for site in change])
+        reach = _STRAY if self.average.form == "anchored" else np.inf
+        X = np.empty((*middle.shape, len(self.names)))  # the largest array of a run, so it is filled in place
+        for k, column in enumerate(self._columns):
+            filled = np.where(np.isnan(change[..., column]), middle, change[..., column])
+            X[..., k] = self._working(filled.clip(middle - reach, middle + reach))
+        return X
 
     @cached_property
     def y(self) -> np.ndarray:
@@ -113,7 +118,8 @@ class Evidence:
     @cached_property
     def served(self) -> np.ndarray:
         """(site, origin): where the members make the forecast. Elsewhere the last value stands in."""
-        return self.history.lively[:, self.origins] & np.isfinite(self._change[:, :, 0]).any(-1)
+        first = self.record.opinions.change[:, :, 0][..., self._columns]
+        return self.history.lively[:, self.origins] & np.isfinite(first).any(-1)
 
     @cached_property
     def learnt_width(self) -> bool:
