@@ -1,6 +1,6 @@
 """Time and memory of the commands on simulated data, each as a whole process.
 
-    python benchmarks/scale.py [SITESxYEARS ...]      default: 50x3 500x3 5000x3 50x30
+    python benchmarks/scale.py [SITESxYEARS ...]      default: 50x3 50x30 500x3 5000x3 5000x10
 
 First it times `forecast` from a saved one-site run against importing the libraries that it needs.
 """
@@ -45,7 +45,7 @@ if __name__ == "__main__":
         commands = ((*BAYESBED, "forecast", run, "--out", out), (sys.executable, "-c", "import jax, flax, pandas"))
         ours, imports = np.median([[measure(*command)[0] for command in commands] for _ in range(5)], axis=0)
         print(f"forecast {ours:.2f} s, imports {imports:.2f} s, ratio {ours / imports:.2f}")
-        for size in sys.argv[1:] or ("50x3", "500x3", "5000x3", "50x30"):
+        for size in sys.argv[1:] or ("50x3", "50x30", "500x3", "5000x3", "5000x10"):
             write_panel(data, *map(int, size.split("x")))
             fitted = measure(*BAYESBED, "fit", data, "--out", run, "--overwrite")
             issued = measure(*BAYESBED, "forecast", run, "--out", out)
