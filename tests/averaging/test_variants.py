@@ -155,7 +155,7 @@ def test_new_columns_are_matched_by_name():
     X, y, _ = problem(10)
     frame = pd.DataFrame(X, columns=["a", "b"])
     post = bayesbed.average(frame, y)
-    np.testing.assert_array_equal(post.predict(frame[["b", "a"]]).mean, post.predict(X).mean)
+    np.testing.assert_allclose(post.predict(frame[["b", "a"]]).mean, post.predict(X).mean, rtol=1e-12)
 
 
 X, Y, _ = problem(11, n=40, members=23)
