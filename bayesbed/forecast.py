@@ -45,6 +45,11 @@ class Forecast:
     simulated: bool
     _draw: Callable[[int], np.ndarray]
 
+    @property
+    def span(self) -> str:
+        """The horizon in words, to follow "the next"."""
+        return f"{len(self.dates)} {self.period}s" if len(self.dates) > 1 else self.period
+
     @cached_property
     def samples(self) -> np.ndarray:
         """Joint sample paths: (site, path, horizon)."""

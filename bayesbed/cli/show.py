@@ -78,9 +78,10 @@ def forecast(issued: "Forecast", thresholds: Sequence[float]) -> None:
         above = [name for name in risk if name.startswith("above")]
         risk = risk.sort_values(above[::-1], ascending=False)
         kept = ["site", "capacity", "peak", *["beds_needed"] * (issued.unit == "beds"), *above]
-        span = f"{len(issued.dates)} {issued.period}{'s' * (len(issued.dates) > 1)}"
         table(
-            f"Chance of passing a percentage of capacity at any time in the next {span}{label}", risk[kept], _SITES // 2
+            f"Chance of passing a percentage of capacity at any time in the next {issued.span}{label}",
+            risk[kept],
+            _SITES // 2,
         )
     if issued.notes:
         line()

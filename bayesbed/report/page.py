@@ -61,11 +61,10 @@ def render(contents: Contents, thresholds: Sequence[float]) -> str:
     )
     environment.filters |= {"beds": show, "percent": chart.percent, "day": lambda date: f"{date.day} {date:%B %Y}"}
     environment.tests["known"] = lambda value: not np.isnan(value)
-    steps = len(forecast.dates)
     return environment.get_template("report.html").render(
         contents=contents,
         forecast=forecast,
-        span=f"{steps} {forecast.period}s" if steps > 1 else forecast.period,
+        span=forecast.span,
         sites=sites,
         at_risk=[site for site in sites if site["above_100"] >= AT_RISK],
         busy=[site for site in sites if site["above_100"] < AT_RISK and site[f"above_{warning:g}"] >= _BUSY],
