@@ -95,7 +95,7 @@ class Evidence:
         """One member's forecasts, NaN where it has none."""
         return self._working(self.record.opinions.change[..., self.recorded.index(name)])
 
-    @property
+    @cached_property
     def _columns(self) -> list[int]:
         return [self.recorded.index(name) for name in self.names]
 
