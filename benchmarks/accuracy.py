@@ -18,10 +18,10 @@ import numpy as np
 import pandas as pd
 
 import bayesbed
-from bayesbed.forecast import LEVELS
+from bayesbed.core.forecast import LEVELS
+from bayesbed.pipeline.forecaster import Forecaster
+from bayesbed.pipeline.weights import Weights
 from bayesbed.scoring.metrics import covered
-from bayesbed.workflow.forecaster import Forecaster
-from bayesbed.workflow.weights import Weights
 
 RETRAINED = {"no simulated wards": {"windows.simulated": 0}}
 

@@ -15,8 +15,8 @@ import pandas as pd
 from weekly_study import default_on_the_same_split
 
 import bayesbed
-from bayesbed.data.history import History
-from bayesbed.data.windows import anchored_frame
+from bayesbed.features.history import History
+from bayesbed.features.windows import anchored_frame
 
 
 def training_rmse(run: bayesbed.Run) -> pd.Series:

@@ -26,10 +26,10 @@ from typing import Any
 import numpy as np
 
 import bayesbed
-from bayesbed.data.examples import Examples, Spans, cut
-from bayesbed.data.history import History
-from bayesbed.data.panel import Panel
-from bayesbed.data.windows import Scaler, Windows
+from bayesbed.core.panel import Panel
+from bayesbed.features.examples import Examples, Spans, cut
+from bayesbed.features.history import History
+from bayesbed.features.windows import Scaler, Windows
 
 QUICK_SHAPES = ((32, 16), (64, 32))
 

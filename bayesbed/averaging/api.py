@@ -6,7 +6,7 @@ from bayesbed.averaging.exact import solve
 from bayesbed.averaging.posterior import Posterior
 from bayesbed.averaging.priors import Prior
 from bayesbed.averaging.problem import Problem
-from bayesbed.errors import InputError
+from bayesbed.core.errors import InputError
 
 if TYPE_CHECKING:
     from bayesbed.averaging.model import Priors

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from bayesbed.averaging.predictive import log_density
-from bayesbed.transforms import Power
+from bayesbed.core.transforms import Power
 
 DF = 5  # of the Student-t whose width the networks learn
 _TAIL_DF = 4.5  # real errors have slightly heavier tails

@@ -17,7 +17,7 @@ from bayesbed.averaging.predictive import Components
 from bayesbed.averaging.priors import Prior
 from bayesbed.averaging.problem import Problem
 from bayesbed.averaging.spaces import Space
-from bayesbed.errors import InputError
+from bayesbed.core.errors import InputError
 
 if TYPE_CHECKING:
     import xarray as xr

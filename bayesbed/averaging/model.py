@@ -18,7 +18,7 @@ import pytensor.tensor as pt
 from bayesbed.averaging.priors import Prior
 from bayesbed.averaging.problem import Problem
 from bayesbed.averaging.spaces import Space
-from bayesbed.errors import InputError, listing
+from bayesbed.core.errors import InputError, listing
 
 type Priors = Mapping[str, Callable[[str], Any]]
 

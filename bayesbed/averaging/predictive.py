@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from bayesbed.averaging.problem import numbers
-from bayesbed.errors import InputError
+from bayesbed.core.errors import InputError
 
 _CELLS_AT_ONCE = 2_000_000
 

@@ -6,7 +6,7 @@ from numbers import Real
 import numpy as np
 from scipy.special import betaln
 
-from bayesbed.errors import InputError, listing
+from bayesbed.core.errors import InputError, listing
 
 FIXED = ("n", "k2", "bric")
 HIERARCHICAL = ("hyper-g", "hyper-g/n", "zellner-siow")

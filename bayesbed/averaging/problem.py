@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from bayesbed.errors import InputError, listing
+from bayesbed.core.errors import InputError, listing
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import xarray as xr
 
-from bayesbed import progress
 from bayesbed.averaging.convergence import Convergence
 from bayesbed.averaging.datatree import assemble, stacked
 from bayesbed.averaging.exact import check_proper
@@ -18,7 +17,8 @@ from bayesbed.averaging.predictive import Components
 from bayesbed.averaging.priors import Prior
 from bayesbed.averaging.problem import Problem
 from bayesbed.averaging.spaces import Space
-from bayesbed.errors import FitError, InputError
+from bayesbed.core import progress
+from bayesbed.core.errors import FitError, InputError
 
 if TYPE_CHECKING:
     from bayesbed.averaging.model import Priors

@@ -6,7 +6,7 @@ import numpy as np
 
 from bayesbed.averaging.priors import Prior
 from bayesbed.averaging.problem import Problem
-from bayesbed.errors import InputError
+from bayesbed.core.errors import InputError
 
 MAX_SUBSET_MEMBERS = 22
 _COLLINEAR = 1e-10  # a member with less of its variance unexplained by the others adds nothing to them

@@ -5,8 +5,8 @@ import sys
 import typer
 
 from bayesbed.cli import checking, forecasting, inspecting
-from bayesbed.errors import BayesbedError
-from bayesbed.progress import show_progress
+from bayesbed.core.errors import BayesbedError
+from bayesbed.core.progress import show_progress
 
 app = typer.Typer(
     help="Forecast hospital bed occupancy, with uncertainty that a planner can trust.",

@@ -9,7 +9,7 @@ from bayesbed.cli import show
 from bayesbed.cli.forecasting import RunFolder
 from bayesbed.cli.options import FITTING, READING, given, takes
 from bayesbed.cli.outputs import protect
-from bayesbed.errors import InputError
+from bayesbed.core.errors import InputError
 
 Results = Annotated[Path | None, Option(metavar="DIR", help="Where to write; by default, a folder in the run.")]
 
@@ -24,7 +24,7 @@ def backtest(
     **options: Any,
 ) -> None:
     """Score forecasts from rolling origins, beside a last-value forecast."""
-    from bayesbed.workflow import backtest as rolling
+    from bayesbed.pipeline import backtest as rolling
 
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file. Give --out a folder.")

@@ -9,7 +9,7 @@ from typer import Argument, Option
 from bayesbed.cli import show
 from bayesbed.cli.options import FITTING, READING, UPDATING, given, takes
 from bayesbed.cli.outputs import protect, protect_occupancy
-from bayesbed.errors import InputError
+from bayesbed.core.errors import InputError
 
 ALERT = 3
 
@@ -35,8 +35,8 @@ def fit(
 ) -> None:
     """Train the networks, average them, and save the run."""
     import bayesbed
-    from bayesbed.forecast import THRESHOLDS
-    from bayesbed.progress import say
+    from bayesbed.core.forecast import THRESHOLDS
+    from bayesbed.core.progress import say
 
     if example and data:
         raise InputError("Give either DATA or --example, not both.")
@@ -73,10 +73,10 @@ def forecast(
     **options: Any,
 ) -> None:
     """Forecast from a saved run. Nothing is retrained."""
-    from bayesbed.files import write_csv, write_text
-    from bayesbed.forecast import percentages
+    from bayesbed.core.files import write_csv, write_text
+    from bayesbed.core.forecast import percentages
+    from bayesbed.pipeline.routine import issuing
     from bayesbed.report import exports
-    from bayesbed.workflow.weekly import issuing
 
     thresholds, to_terminal = percentages(threshold), json == Path("-")
     if out and out.suffix.lower() == ".xlsx" and not excel:
@@ -120,9 +120,9 @@ def report(
     **options: Any,
 ) -> None:
     """Write one self-contained page for the bed meeting."""
-    from bayesbed.forecast import percentages
-    from bayesbed.workflow.publish import write_report
-    from bayesbed.workflow.weekly import issuing
+    from bayesbed.core.forecast import percentages
+    from bayesbed.pipeline.publish import write_report
+    from bayesbed.pipeline.routine import issuing
 
     thresholds = percentages(threshold)
     protect(data, run, out)

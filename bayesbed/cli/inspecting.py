@@ -36,7 +36,7 @@ def tidy(
 ) -> None:
     """Show a file as it was understood."""
     import bayesbed
-    from bayesbed.files import write_csv
+    from bayesbed.core.files import write_csv
 
     protect(data, None, out)
     table = bayesbed.read(data, **given(options))

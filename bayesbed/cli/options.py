@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from bayesbed.errors import InputError
+from bayesbed.core.errors import InputError
 
 type Options = dict[str, tuple[Any, str, str]]  # type, placeholder, help
 

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bayesbed.errors import InputError
+from bayesbed.core.errors import InputError
 
 if TYPE_CHECKING:
-    from bayesbed.data.reading.options import ReadOptions
+    from bayesbed.reading.options import ReadOptions
 
 _OWN_BEGINNINGS = (b"site,origin,date,horizon,", b"reference_date,target,", b"<!doctype html>", b"{")
 
@@ -22,7 +22,7 @@ def protect(data: Path | None, run: Path | None, *outputs: Path | None) -> None:
         if target.is_dir():
             raise InputError(f"{target} is a folder. Give the name of a file.")
         if run is not None and run.resolve() in target.parents:
-            from bayesbed.workflow.store import OWN_NAMES
+            from bayesbed.storage.store import OWN_NAMES
 
             if target.relative_to(run.resolve()).parts[0] in OWN_NAMES:
                 raise InputError(f"{target} is part of the run. Choose another name.")
@@ -32,8 +32,8 @@ def protect(data: Path | None, run: Path | None, *outputs: Path | None) -> None:
 
 def protect_occupancy(reading: "ReadOptions", *outputs: Path | None) -> None:
     """Refuse to write over any file that a run could read as data, such as the one it was fitted on."""
-    from bayesbed.data.read import read_like
-    from bayesbed.files import writing
+    from bayesbed.core.files import writing
+    from bayesbed.reading.read import read_like
 
     for out in outputs:
         if out is None or not out.is_file():

@@ -13,7 +13,7 @@ from rich.text import Text
 if TYPE_CHECKING:
     import pandas as pd
 
-    from bayesbed.forecast import Forecast
+    from bayesbed.core.forecast import Forecast
     from bayesbed.report.findings import Findings
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")

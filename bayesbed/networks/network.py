@@ -5,7 +5,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from bayesbed.data.windows import Inputs, horizon_basis
+from bayesbed.features.windows import Inputs, horizon_basis
 from bayesbed.networks.cells import CELLS, activate, unroll
 
 KERNEL = 5

@@ -11,7 +11,7 @@ import numpy as np
 from flax.traverse_util import unflatten_dict
 from jax import Array
 
-from bayesbed.data.windows import Inputs
+from bayesbed.features.windows import Inputs
 from bayesbed.networks.cells import ACTIVATIONS
 from bayesbed.networks.device import single_precision
 from bayesbed.networks.network import Network

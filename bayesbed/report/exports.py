@@ -7,9 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from bayesbed.errors import InputError
-from bayesbed.files import replacing
-from bayesbed.forecast import Forecast
+from bayesbed.core.errors import InputError
+from bayesbed.core.files import replacing
+from bayesbed.core.forecast import Forecast
 
 _SHEET_ROWS = 1_048_575
 

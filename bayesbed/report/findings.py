@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from bayesbed import progress
-from bayesbed.files import replacing, write_csv, write_text
+from bayesbed.core import progress
+from bayesbed.core.files import replacing, write_csv, write_text
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -8,7 +8,7 @@ import jinja2
 import numpy as np
 import pandas as pd
 
-from bayesbed.forecast import Forecast
+from bayesbed.core.forecast import Forecast
 from bayesbed.report import chart
 
 AT_RISK = 0.05  # the chance of passing capacity from which a site is named

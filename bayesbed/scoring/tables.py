@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from bayesbed.forecast import LEVELS, level
+from bayesbed.core.forecast import LEVELS, level
 from bayesbed.scoring.dm import diebold_mariano
 from bayesbed.scoring.metrics import covered, crps_samples, wis
 

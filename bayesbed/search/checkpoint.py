@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesbed.files import read_arrays, write_arrays
+from bayesbed.core.files import read_arrays, write_arrays
 from bayesbed.search.trials import Outcome
 
 

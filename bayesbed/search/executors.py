@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from typing import Any, Protocol
 
-from bayesbed.errors import FitError, InputError
+from bayesbed.core.errors import FitError, InputError
 from bayesbed.networks.device import cores, platform
 from bayesbed.search.jobs import ACCELERATOR_JOBS, Job, run
 from bayesbed.search.lanes import Data

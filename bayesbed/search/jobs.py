@@ -10,11 +10,11 @@ from dataclasses import dataclass, replace
 import jax
 import numpy as np
 
+from bayesbed.core.spec import Spec
 from bayesbed.networks.device import platform
 from bayesbed.search.lanes import Data, lanes_that_fit, train
 from bayesbed.search.program import Program
 from bayesbed.search.trials import Outcome, Setting, Trial
-from bayesbed.spec import Spec
 
 ACCELERATOR_JOBS = 8  # programs in flight on one accelerator
 _CPU_TRIALS = 12  # to a job, so that little is lost to a kill

@@ -11,7 +11,7 @@ import jax
 import numpy as np
 from flax.traverse_util import flatten_dict
 
-from bayesbed.data.examples import Examples
+from bayesbed.features.examples import Examples
 from bayesbed.networks.cells import ACTIVATIONS
 from bayesbed.networks.device import memory_bytes, platform, single_precision
 from bayesbed.search.program import Dials, Program, State, advance, start

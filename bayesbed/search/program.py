@@ -9,9 +9,9 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from bayesbed.data.examples import Examples
+from bayesbed.core.spec import TrainingSpec
+from bayesbed.features.examples import Examples
 from bayesbed.networks.network import Network
-from bayesbed.spec import TrainingSpec
 
 DEGREES_OF_FREEDOM = 5
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayesbed.core.spec import Spec
 from bayesbed.networks.network import Network
 from bayesbed.search.program import Program
-from bayesbed.spec import Spec
 
 
 class Setting(NamedTuple):

@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from bayesbed import progress
+from bayesbed.core import progress
+from bayesbed.core.spec import Spec
 from bayesbed.search.checkpoint import Checkpoint
 from bayesbed.search.executors import Executor
 from bayesbed.search.jobs import digest, plan, ranked
 from bayesbed.search.lanes import Data
 from bayesbed.search.trials import Outcome, Setting, Trial, draw, grid, repeats
-from bayesbed.spec import Spec
 
 # Successive halving: the share of the epochs that a round runs, and the share of the grid it passes on.
 RUNGS = ((0.03, 1 / 6), (0.1, 1 / 27))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from bayesbed.averaging.calibration import DF, Distribution, Errors
-from bayesbed.transforms import Power
+from bayesbed.core.transforms import Power
 
 
 @pytest.mark.parametrize("factor", [0.4, 1, 5])

@@ -7,7 +7,7 @@ import pytest
 from flax.traverse_util import flatten_dict
 from scipy.special import expit
 
-from bayesbed.data.windows import Inputs
+from bayesbed.features.windows import Inputs
 from bayesbed.networks.cells import ACTIVATIONS, CELLS, scan_cell, unroll
 from bayesbed.networks.network import Network
 from bayesbed.networks.predict import Trained

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import bayesbed
-from bayesbed.data.examples import Examples
-from bayesbed.data.windows import Inputs
+from bayesbed.features.examples import Examples
+from bayesbed.features.windows import Inputs
 from bayesbed.search.lanes import Data
 
 

@@ -1,1 +1,0 @@
-"""Statistical models, as baselines and as members of the average."""

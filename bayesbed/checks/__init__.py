@@ -1,0 +1,1 @@
+"""Questions about a run or its data: diagnose, compare, describe."""

@@ -1,0 +1,85 @@
+"""Writing files so that a reader sees the old version or the new one, never a part."""
+
+import os
+import re
+import secrets
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesbed.core.errors import InputError
+
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+
+
+def guarded(text: str) -> str:
+    """A spreadsheet runs a CSV cell that starts like a formula. A leading apostrophe keeps it text."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def unguarded(text: str) -> str:
+    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turn a failure to write into a message."""
+    try:
+        yield
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno else str(error)
+        raise InputError(
+            f"Cannot write {path}: {reason}. Free some space, close the file, or choose another place."
+        ) from None
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A temporary path that takes the place of `path` once it is complete and on disk."""
+    if path.exists() and not path.is_file() and not path.is_dir():  # a pipe or a device
+        yield path
+        return
+    target = path.resolve()
+    draft = target.with_name(f".{secrets.token_hex(4)}.part{path.suffix}")
+    with writing(path):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield draft
+            with draft.open("rb+") as file:
+                os.fsync(file.fileno())
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
+    with replacing(path) as draft:
+        np.savez(draft, **arrays)
+
+
+def read_arrays(path: Path) -> dict[str, np.ndarray]:
+    """Pickled objects are refused, so reading executes nothing."""
+    with path.open("rb") as file:
+        return dict(np.load(file, allow_pickle=False))
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8")
+
+
+def write_csv(path: Path, table: pd.DataFrame) -> None:
+    """Write the columns of a table, with its text guarded against spreadsheets."""
+    safe = table.rename(columns=lambda name: guarded(str(name)))
+    for name in safe.select_dtypes(["object", "str", "category"]):
+        changes = {
+            cell: guarded(cell) for cell in safe[name].unique() if isinstance(cell, str) and guarded(cell) != cell
+        }
+        if changes:
+            safe[name] = safe[name].astype(object).replace(changes)
+    with replacing(path) as draft:
+        safe.to_csv(draft, index=False, float_format="%.10g", lineterminator="\n")

@@ -1,1 +1,0 @@
-"""Read, check, window and simulate occupancy data."""

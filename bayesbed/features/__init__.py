@@ -1,0 +1,1 @@
+"""What members see: summaries of the past, and windows cut from it."""

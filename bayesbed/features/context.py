@@ -1,0 +1,44 @@
+"""All that a member may see: every site's history, the calendar, and what is already known of the future."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from jaxtyping import Float
+from numpy import ndarray
+
+from bayesbed.core.panel import Panel
+from bayesbed.features.history import History, carry
+
+_FULL = {"beds": np.nan, "percent": 100.0, "fraction": 1.0}  # the capacity that a unit implies
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    """A forecast from an origin may use only what `as_of(origin)` holds."""
+
+    panel: Panel
+    screen: bool = True
+    _shared: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
+
+    @cached_property
+    def history(self) -> History:
+        return History(self.panel, self.screen)
+
+    def as_of(self, origin: int) -> Self:
+        """Without the occupancy after an origin."""
+        return type(self)(self.panel.head(origin + 1), self.screen)
+
+    def capacity(self, length: int) -> Float[ndarray, "site time"]:
+        """Over the first `length` periods, which may reach into the future. The latest figure holds; NaN is unknown."""
+        if "capacity" in self.panel.extras:
+            return carry(self.panel.extra("capacity", length))
+        return np.full((len(self.panel.sites), length), _FULL[self.panel.unit])
+
+    def shared[T](self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Something that several members need, computed by the first to ask."""
+        if key not in self._shared:
+            self._shared[key] = compute()
+        return self._shared[key]

@@ -1,0 +1,1 @@
+"""The models that are averaged: one protocol, and one file or folder to a kind."""

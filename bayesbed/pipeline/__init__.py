@@ -1,0 +1,1 @@
+"""The steps from data to a forecast: prepare, fit, update, backtest."""

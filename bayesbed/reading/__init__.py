@@ -1,0 +1,1 @@
+"""From a file as people save it to a tidy table. `read` puts the steps together."""

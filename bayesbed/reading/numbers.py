@@ -1,0 +1,111 @@
+"""Numbers as people write them. The decimal mark is settled for a whole column."""
+
+import re
+import unicodedata
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayesbed.core.errors import InputError
+from bayesbed.reading.cells import Column
+
+_MISSING = {"", "na", "n/a", "n.a.", "nan", "null", "none", "#n/a", "<na>", "-", "--", "–", "—", ".", "..", "..."}
+_NUMBER = re.compile(r"([+-]?)([0-9][0-9.,' ]*?|[.,][0-9]+)(e[+-]?[0-9]{1,3})? ?(%?)")
+_GROUPED = r"[1-9][0-9]{{0,2}}(?:{0}[0-9]{{2,3}})*{0}[0-9]{{3}}"  # Indian grouping too
+_FORMS = {
+    mark: re.compile(rf"(?:[0-9]*|{_GROUPED.format(f'[{other} ]')})(?:[{mark}][0-9]*)?")
+    for mark, other in ((".", ",'"), (",", ".'"))
+}
+_LARGEST = 1e12
+
+
+class Numbers(NamedTuple):
+    values: np.ndarray
+    percent: bool  # written with percent signs
+    decimal: str | None  # the mark, if the column showed which it is
+    placeholders: int
+
+
+def is_missing(cell: Any) -> bool:
+    return isinstance(cell, str) and cell.casefold() in _MISSING
+
+
+def _match(text: str) -> re.Match[str] | None:
+    plain = unicodedata.normalize("NFKC", text).replace("−", "-").replace("’", "'").lower()
+    return _NUMBER.fullmatch(plain) if len(plain) < 64 else None
+
+
+def is_number(cell: Any) -> bool:
+    if not isinstance(cell, str):
+        return isinstance(cell, Real | np.bool_) or type(cell).__name__ == "Decimal"
+    match = _match(cell)
+    return match is not None and any(form.fullmatch(match[2]) for form in _FORMS.values())
+
+
+def parse(column: Column, decimal: str | None, separator: str | None, count: bool = True) -> Numbers:
+    """`decimal` settles a column that could be read both ways. A `count` may not be negative."""
+    values, written = np.full(len(column.distinct), np.nan), {}
+    for i, cell in enumerate(column.distinct):
+        if is_missing(cell):
+            continue
+        if not is_number(cell):
+            raise InputError(f"{column.locate(i)} is not a number. Correct it, or leave it blank if it is unknown.")
+        if isinstance(cell, str) and (match := _match(cell)):
+            written[i] = match
+        else:
+            values[i] = float(cell)
+    mark = _decimal_mark(column, {i: match[2] for i, match in written.items()}, decimal, separator)
+    for i, match in written.items():
+        digits = re.sub(rf"[^0-9{mark or '.'}]", "", match[2]).replace(",", ".")
+        values[i] = float(match[1] + digits + (match[3] or ""))
+    placeholder = _placeholders(values)
+    values[placeholder] = np.nan
+    for wrong, reason in ((np.abs(values) > _LARGEST, "is far too large"), ((values < 0) & count, "is negative")):
+        if wrong.any():
+            raise InputError(f"{column.locate(int(wrong.argmax()))} {reason}. Correct it, or leave it blank.")
+    signed = np.isin(np.arange(len(values)), [i for i, match in written.items() if match[4]])
+    bare, percent = ~signed & (values > 0), bool(signed.any())
+    if percent and (bare.sum() > signed.sum() or (values[bare] <= 1.5).any()):
+        raise InputError(
+            f"{column.locate(int(signed.argmax()))} has a percent sign, but {column.locate(int(bare.argmax()))} "
+            "has none. Write the whole column in one unit."
+        )
+    return Numbers(column.spread(values), percent, mark, int(column.spread(placeholder).sum()))
+
+
+def _decimal_mark(column: Column, digits: dict[int, str], given: str | None, separator: str | None) -> str | None:
+    marked = {i: text for i, text in digits.items() if "." in text or "," in text}
+    if not marked:
+        return None
+    misfit = {
+        mark: next((i for i, t in marked.items() if not form.fullmatch(t)), None) for mark, form in _FORMS.items()
+    }
+    if misfit["."] is not None and misfit[","] is not None:
+        raise InputError(
+            f"{column.locate(misfit['.'])} has a decimal comma, but {column.locate(misfit[','])} has a decimal "
+            "point. Use one of them throughout."
+        )
+    fitting = [mark for mark, broken in misfit.items() if broken is None]
+    if len(fitting) == 1:
+        return fitting[0]
+    if given:
+        return given
+    # Every mark is followed by three digits. 998 beside 1.004 shows that it separates thousands.
+    first = next(iter(marked))
+    plain = [int(re.sub(r"\D", "", text)) for i, text in digits.items() if i not in marked]
+    if max(plain, default=0) >= 500 and min(int(re.sub(r"\D", "", text)) for text in marked.values()) < 2000:
+        return "," if "." in marked[first] else "."
+    if separator == ",":
+        return "."
+    raise InputError(
+        f"{column.locate(first)} could have three decimals or a thousands separator. "
+        "Name the decimal mark with --decimal . or --decimal ,"
+    )
+
+
+def _placeholders(values: np.ndarray) -> np.ndarray:
+    """Runs of nines: any that is negative, and a positive one that dwarfs the other values."""
+    nines = np.isin(np.abs(values), 10.0 ** np.arange(2, 13) - 1)
+    others = np.max(values[~nines & np.isfinite(values)], initial=0)
+    return nines & ((values < 0) | ((values >= 9999) & (values > 3 * others)))

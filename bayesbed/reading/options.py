@@ -1,0 +1,64 @@
+"""How to read a file. A run saves these, so that next week's file is read the same way."""
+
+import codecs
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
+
+from bayesbed.core.errors import InputError
+
+
+class OpenWeek(BaseModel):
+    """Under --weekly: the days in a whole week, and the (site, date, value) of the week not yet finished."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    length: int
+    days: tuple[tuple[str, str, float], ...]
+
+
+class ReadOptions(BaseModel):
+    """Whatever is left as None is worked out from the file. docs/input-files.md explains each option."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    date: str | None = None
+    site: str | None = None
+    value: str | None = None
+    capacity: str | float | None = None
+    covariates: tuple[str, ...] = ()
+    where: tuple[str, ...] = ()
+    sheet: str | None = None
+    sites_as_columns: bool | None = None
+    unit: Literal["beds", "percent", "fraction"] | None = None
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    decimal: Literal[".", ","] | None = None
+    encoding: str | None = None
+    timezone: str | None = None
+    weekly: Literal["mean", "peak"] | None = None
+    admitted: str | None = None
+    discharged: str | None = None
+    census_at: str | None = None
+    extract_date: str | None = None
+    open_week: OpenWeek | None = None
+
+    @field_validator("encoding")
+    @classmethod
+    def _exists(cls, encoding: str | None) -> str | None:
+        try:
+            return encoding and codecs.lookup(encoding).name
+        except LookupError:
+            raise ValueError("no such encoding; try a name like windows-1250") from None
+
+    def given(self, **options: Any) -> Self:
+        """With the options that are not None laid over these."""
+        chosen = {name: value for name, value in options.items() if value is not None}
+        for name in ("where", "covariates"):
+            if isinstance(chosen.get(name), str):
+                chosen[name] = (chosen[name],)
+        try:
+            return self.model_validate(self.model_dump() | chosen)
+        except ValidationError as error:
+            first = error.errors()[0]
+            flag = "--" + str(first["loc"][0]).replace("_", "-")
+            raise InputError(f"{flag} {first['input']!r}: {first['msg']}.") from None

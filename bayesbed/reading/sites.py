@@ -1,0 +1,31 @@
+"""Site names. They stay as typed, except that spellings which differ only in case are one site."""
+
+import unicodedata
+
+import numpy as np
+import pandas as pd
+
+from bayesbed.core.errors import InputError
+from bayesbed.core.files import unguarded
+from bayesbed.reading.cells import Column, as_text
+
+LONE_SITE = "hospital"
+
+
+def site_names(column: Column, needed: np.ndarray, days: np.ndarray | None = None) -> pd.Categorical:
+    """One name for each row. Spellings that report on the same days are different sites after all."""
+    names = np.array([unguarded(unicodedata.normalize("NFC", as_text(cell))) for cell in column.distinct], object)
+    blank = column.spread(names == "") & needed
+    if blank.any():
+        row = column.rows[blank.argmax()]
+        raise InputError(f"Row {row} has no site in column {column.name!r}. Fill it in or delete the row.")
+    uses = np.bincount(column.codes, minlength=len(names))
+    alike: dict[str, list[int]] = {}
+    for i, name in enumerate(names):
+        alike.setdefault(" ".join(name.casefold().split()), []).append(i)
+    for group in (group for group in alike.values() if len(set(names[group])) > 1):
+        own = np.isin(column.codes, group)
+        if days is None or pd.Series(days[own]).duplicated().mean() < 0.25:
+            names[group] = names[max(group, key=lambda i: uses[i])]
+    codes, distinct = pd.factorize(names, sort=True)
+    return pd.Categorical.from_codes(codes[column.codes], distinct)

@@ -1,0 +1,1 @@
+"""Simulated wards and patients, for pretraining, fitting and the examples."""
