@@ -9,8 +9,8 @@ from scipy.signal import lfilter
 from bayesbed.core.calendar import Calendar
 from bayesbed.core.panel import Panel
 
-_PERIODS = {"daily": 800, "weekly": 280, "monthly": 84, "quarterly": 48}
-_EPIDEMIC_SHARE = {"daily": 0.35, "weekly": 0.35, "monthly": 0, "quarterly": 0}
+_PERIODS = {"hourly": 1000, "daily": 800, "weekly": 280, "monthly": 84, "quarterly": 48}
+_EPIDEMIC_SHARE = {"hourly": 0, "daily": 0.35, "weekly": 0.35, "monthly": 0, "quarterly": 0}
 
 
 @dataclass(frozen=True)
@@ -57,8 +57,9 @@ def _routine(dice: _Dice, calendar: Calendar) -> np.ndarray:
     signal += np.cos(2 * np.pi * phase) * sometimes(0.7, 0.3, 3) * (1 + 0.3 * drift(year, 0.7))
     for _ in range(rng.integers(0, 5)):
         signal -= between(0.5, 5) * np.exp(-0.5 * ((phase - rng.random()) / max(0.012, 0.4 / year)) ** 2)
-    if calendar.name == "daily":
-        signal += rng.normal(0, sometimes(0.7, 0.2, 1.5), 7)[time % 7]
+    for cycle in calendar.frequency.cycles:
+        pattern = gaussian_filter1d(rng.normal(0, 1, cycle), cycle / 16, mode="wrap")
+        signal += pattern[time % cycle] / pattern.std() * sometimes(0.7, 0.2, 2)
     return signal - signal.mean(1, keepdims=True)
 
 
