@@ -11,7 +11,8 @@ from statsmodels.tools.sm_exceptions import InterpolationWarning
 from statsmodels.tsa import stattools
 
 from bayesbed.core.panel import Panel
-from bayesbed.reading.read import Source, read
+from bayesbed.reading.options import ReadOptions
+from bayesbed.reading.read import Source, read_like
 from bayesbed.report import plots
 from bayesbed.report.findings import Findings
 
@@ -28,8 +29,8 @@ _READINGS = {
 
 def describe(data: Source, **options: Any) -> Findings:
     """Statistics, tests of stationarity and normality, and the PACF, for each site. Options are `read`'s."""
-    table = read(data, **options)
-    return describe_panel(Panel.from_frame(table, unit=table.attrs["unit"]))
+    reading = read_like(data, ReadOptions(), options)
+    return describe_panel(Panel.from_frame(reading.periods(), unit=reading.unit))
 
 
 def describe_panel(panel: Panel) -> Findings:

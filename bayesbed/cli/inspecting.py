@@ -48,7 +48,8 @@ def tidy(
         mean=("occupied", "mean"),
         highest=("occupied", "max"),
     )
-    show.table(f"{len(table):,} values at {len(sites):,} sites, in {table.attrs['unit']}", sites.reset_index())
+    unit = table["unit"].iloc[0] if "unit" in table else "beds"
+    show.table(f"{table['occupied'].count():,} values at {len(sites):,} sites, in {unit}", sites.reset_index())
     if out:
         write_csv(out, table)
         show.line(f"Wrote {out}.")

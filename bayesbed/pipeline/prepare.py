@@ -16,7 +16,7 @@ from bayesbed.features.groups import too_sparse
 from bayesbed.features.history import History
 from bayesbed.members.member import Member, refuse_look_ahead
 from bayesbed.reading.options import ReadOptions
-from bayesbed.reading.read import Source, read
+from bayesbed.reading.read import Source, read_like
 from bayesbed.simulation.examples import example
 
 _RESERVED = ("forecast", "plain mean", "last-value")
@@ -59,12 +59,12 @@ def prepare(
     reading = {name: value for name, value in options.items() if name not in shortcuts}
     if covariates := spec.data.observed + spec.data.known:
         reading["covariates"] = covariates
-    table = read(data, **reading)
-    panel = Panel.from_frame(table, unit=table.attrs["unit"])
+    found = read_like(data, ReadOptions(), reading)
+    panel = Panel.from_frame(found.periods(), unit=found.unit)
     frequency, longest = panel.calendar.frequency, max(len(panel) // 3, 1)
     resolved = {"horizon": min(frequency.horizon, longest) if spec.horizon == "auto" else spec.horizon}
     resolved["windows.lookback"] = frequency.lookback if spec.windows.lookback == "auto" else spec.windows.lookback
-    task = Task(panel, ReadOptions(**table.attrs["options"]), spec.changed(resolved), members)
+    task = Task(panel, found.options, spec.changed(resolved), members)
     task.spans()
     _check_members(task)
     return task

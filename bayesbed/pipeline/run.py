@@ -26,6 +26,7 @@ from bayesbed.pipeline.weights import Weights
 from bayesbed.reading import dates
 from bayesbed.reading.options import ReadOptions
 from bayesbed.reading.read import Source, read_like
+from bayesbed.reading.result import Known
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -98,15 +99,15 @@ class Run:
         if data is None and not options:
             return self
         if data is None:
-            data = known = self.panel.to_frame().drop(columns="capacity", errors="ignore")
-            known.attrs = {"unit": self.panel.unit, "options": {}}
+            data = self.panel.to_frame().drop(columns="capacity", errors="ignore")
         if options.get("weekly", self.reading.weekly) != self.reading.weekly is not None:
             raise InputError(f"The run was fitted with --weekly {self.reading.weekly}. Keep to that, or refit.")
-        table = conform(read_like(data, self.reading, options), self.panel)
+        reading = read_like(data, self.reading, options, Known(self.panel.to_frame(), self.panel.unit))
+        table = conform(reading.periods(), reading.unit, self.panel)
         panel = self.panel.updated(table[~table["site"].isin(list(self.excluded))])
         # How the export is laid out is remembered. A filter or a number of beds applies to this data only.
-        settled = table.attrs["options"]
-        lasting = {name: settled.get(name) for name in (*options, "open_week") if name != "where"}
+        settled = reading.options.model_dump()
+        lasting = {name: settled.get(name) for name in options if name != "where"}
         return replace(self, panel=panel, reading=self.reading.given(**lasting))
 
     def until(self, date: Any) -> Self:

@@ -9,9 +9,9 @@ from bayesbed.core.panel import Panel
 from bayesbed.reading.sites import LONE_SITE
 
 
-def conform(table: pd.DataFrame, panel: Panel) -> pd.DataFrame:
+def conform(table: pd.DataFrame, unit: str, panel: Panel) -> pd.DataFrame:
     """Newer rows in a panel's unit, site spellings and calendar, or an error if they cannot be."""
-    unit, calendar = table.attrs["unit"], panel.calendar
+    calendar = panel.calendar
     if unit != panel.unit:
         if "beds" in (unit, panel.unit):
             raise InputError(
@@ -21,7 +21,7 @@ def conform(table: pd.DataFrame, panel: Panel) -> pd.DataFrame:
     table = table.assign(site=table["site"].replace(_respellings(list(table["site"].unique()), panel.sites)))
     _check_calendar(pd.DatetimeIndex(table["date"][table["occupied"].notna()].unique()), panel)
     table = table.assign(date=calendar.dates(calendar.number(pd.DatetimeIndex(table["date"]))))
-    return _complete_days(table, panel) if "complete_from" in table.attrs else table
+    return table
 
 
 def _respellings(sites: list[str], known: tuple[str, ...]) -> dict[str, str]:
@@ -55,17 +55,3 @@ def _check_calendar(dates: pd.DatetimeIndex, panel: Panel) -> None:
             raise InputError(
                 f"The data jumps from {before} to {after}. Look for a mistyped date, or add the rows between."
             )
-
-
-def _complete_days(table: pd.DataFrame, panel: Panel) -> pd.DataFrame:
-    """A census from a partial stay list undercounts its early days, which must not replace the run's own."""
-    last = panel.dates()[-1]
-    listed = table["occupied"][table["date"] == last].sum()
-    known = np.nansum(panel.values[np.isin(panel.sites, table["site"].unique()), -1])
-    if table["date"].max() >= last and listed < 0.75 * known - 2:
-        raise InputError(
-            f"This list has {listed:.0f} patients in on {last.date()}, but the run counted {known:.0f}. "
-            "Include every patient who was in hospital on or after that day, whenever they were admitted."
-        )
-    settled = pd.Timestamp(table.attrs["complete_from"]) + pd.Timedelta(days=6 * (panel.calendar.name == "weekly"))
-    return table[(table["date"] >= settled) | (table["date"] > last)]

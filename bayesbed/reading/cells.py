@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -54,8 +54,14 @@ def as_text(cell: Any) -> str:
     return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)
 
 
-def load(path: Path, options: ReadOptions) -> tuple[pd.DataFrame, bool]:
-    """The grid, and whether its column labels are already the header."""
+class Grid(NamedTuple):
+    cells: pd.DataFrame
+    headed: bool = False
+    separator: str | None = None
+    sheets: tuple[str, ...] = ()
+
+
+def load(path: Path, options: ReadOptions) -> Grid:
     if not path.exists() or path.is_dir():
         raise InputError("There is no such file. Check the path.")
     if path.stat().st_size > MAX_BYTES:
@@ -64,10 +70,10 @@ def load(path: Path, options: ReadOptions) -> tuple[pd.DataFrame, bool]:
     if suffix in (".xls", ".ods", ".xlsb", ".numbers", ".gz", ".zip"):
         raise InputError(f"A {suffix} file cannot be read. Save it as .xlsx or .csv.")
     if suffix in (".parquet", ".pq"):
-        return _parquet(path), True
+        return Grid(_parquet(path), True)
     grid = _workbook(path, options.sheet) if suffix in (".xlsx", ".xlsm") else _delimited(path, options.encoding)
-    grid.index = pd.RangeIndex(1, len(grid) + 1)
-    return grid, False
+    grid.cells.index = pd.RangeIndex(1, len(grid.cells) + 1)
+    return grid
 
 
 def _parquet(path: Path) -> pd.DataFrame:
@@ -82,7 +88,7 @@ def _parquet(path: Path) -> pd.DataFrame:
     raise InputError(f"It holds more than {MAX_PARQUET_CELLS:,} cells. Keep only the columns and sites you need.")
 
 
-def _workbook(path: Path, sheet: str | None) -> pd.DataFrame:
+def _workbook(path: Path, sheet: str | None) -> Grid:
     try:
         with zipfile.ZipFile(path) as archive:
             unpacked = sum(item.file_size for item in archive.infolist())
@@ -98,11 +104,10 @@ def _workbook(path: Path, sheet: str | None) -> pd.DataFrame:
         if chosen is None:
             raise InputError(f"There is no sheet {sheet!r}. Give --sheet one of {listing(names)}.")
         grid = pd.read_excel(book, chosen, header=None, dtype=object, keep_default_na=False)
-    grid.attrs["sheets"] = [chosen, *(name for name in names if name != chosen)]
-    return grid
+    return Grid(grid, sheets=(chosen, *(name for name in names if name != chosen)))
 
 
-def _delimited(path: Path, encoding: str | None) -> pd.DataFrame:
+def _delimited(path: Path, encoding: str | None) -> Grid:
     from bs4.dammit import UnicodeDammit
 
     encodings = [encoding] if encoding else ["utf-8", "windows-1252"]
@@ -139,8 +144,7 @@ def _delimited(path: Path, encoding: str | None) -> pd.DataFrame:
         ) from None
     if text.count("\n") > len(grid):
         _refuse_swallowed_rows(grid, separator)
-    grid.attrs["separator"] = separator
-    return grid
+    return Grid(grid, separator=separator)
 
 
 def _refuse_swallowed_rows(grid: pd.DataFrame, separator: str) -> None:

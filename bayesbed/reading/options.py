@@ -7,14 +7,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
 
 from bayesbed.core.errors import InputError
 
-
-class OpenWeek(BaseModel):
-    """Under --weekly: the days in a whole week, and the (site, date, value) of the week not yet finished."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
-
-    length: int
-    days: tuple[tuple[str, str, float], ...]
+FLOWS = ("admissions", "discharges")
 
 
 class ReadOptions(BaseModel):
@@ -40,7 +33,15 @@ class ReadOptions(BaseModel):
     discharged: str | None = None
     census_at: str | None = None
     extract_date: str | None = None
-    open_week: OpenWeek | None = None
+    admissions: str | None = None
+    discharges: str | None = None
+    hourly: bool | None = None
+    daily: Literal["mean", "peak"] | None = None
+
+    @property
+    def flows_summed(self) -> tuple[str, ...]:
+        """The columns that add up over a longer period. A mere covariate of the same name is averaged."""
+        return tuple(name for name in FLOWS if getattr(self, name) or self.admitted or name not in self.covariates)
 
     @field_validator("encoding")
     @classmethod

@@ -11,8 +11,10 @@ from bayesbed.core import progress
 from bayesbed.core.errors import InputError, listing
 from bayesbed.reading import cells, dates, numbers, rows, stays, weeks
 from bayesbed.reading.census import census
+from bayesbed.reading.coarsen import informative
 from bayesbed.reading.layouts import lay_out
 from bayesbed.reading.options import ReadOptions
+from bayesbed.reading.result import Known, Reading
 from bayesbed.reading.sites import LONE_SITE, site_names
 from bayesbed.reading.table import Table, plain
 
@@ -23,24 +25,28 @@ def read(source: Source, **options: Any) -> pd.DataFrame:
     """Read occupancy from CSV, TSV, Excel, Parquet or pandas.
 
     The options are those of the command line, as in `read("beds.csv", value="icu", where=["type=adult"])`;
-    docs/input-files.md lists them. The result's `attrs` hold its "unit" and the "options" that were settled.
+    docs/input-files.md lists them. Occupancy that is not in beds has a last column, "unit", which says so.
     """
-    return read_like(source, ReadOptions(), options)
+    reading = read_like(source, ReadOptions(), options)
+    table = reading.periods()
+    return table if reading.unit == "beds" else table.assign(unit=reading.unit)
 
 
-def read_like(source: Source, earlier: ReadOptions, given: dict[str, Any]) -> pd.DataFrame:
-    """Read with the choices made for an earlier file, wherever `given` does not replace them."""
+def read_like(source: Source, earlier: ReadOptions, given: dict[str, Any], known: Known | None = None) -> Reading:
+    """Read with the choices made for an earlier file, wherever `given` does not replace them.
+
+    With `known`, rows that would spoil it are left out: part of a week that it holds as one weekly report, and
+    days that a stay list undercounts. The rest may replace the known rows of the same site and date.
+    """
     if isinstance(source, pd.DataFrame | pd.Series):
-        if "options" in source.attrs:  # it has been through `read` already
-            earlier = ReadOptions(unit=earlier.unit, covariates=earlier.covariates)
-        table = _interpret(Table.from_frame(source), earlier, given, source.attrs.get("unit"))
-        table.attrs["options"] = source.attrs.get("options", table.attrs["options"])
-        return table
-    path, sheets = Path(source), []
+        return _interpret(Table.from_frame(source), earlier, given, known)
+    path = Path(source)
+    sheets: tuple[str, ...] = ()
     try:
-        grid, headed = cells.load(path, earlier.given(**given))
-        sheets = grid.attrs.get("sheets", [])
-        table = _interpret(Table.from_frame(grid) if headed else Table.find(grid), earlier, given, None)
+        grid = cells.load(path, earlier.given(**given))
+        sheets = grid.sheets
+        table = Table.from_frame(grid.cells) if grid.headed else Table.find(grid.cells, grid.separator)
+        reading = _interpret(table, earlier, given, known)
     except InputError as error:
         others = f" (This is sheet {sheets[0]!r}; --sheet can choose {listing(sheets[1:])}.)" if sheets[1:] else ""
         raise InputError(f"{path}: {error}{others}") from None
@@ -48,39 +54,62 @@ def read_like(source: Source, earlier: ReadOptions, given: dict[str, Any]) -> pd
         raise InputError(
             f"{path}: {error.strerror}. Check that you may read it, and that it is not open elsewhere."
         ) from None
-    progress.say(f"Read {path}{f', sheet {sheets[0]!r}' if sheets[1:] else ''}: {table.attrs['description']}.")
-    return table
+    progress.say(f"Read {path}{f', sheet {sheets[0]!r}' if sheets[1:] else ''}: {reading.description}.")
+    return reading
 
 
-def _interpret(table: Table, earlier: ReadOptions, given: dict[str, Any], unit: str | None) -> pd.DataFrame:
+def _interpret(table: Table, earlier: ReadOptions, given: dict[str, Any], known: Known | None) -> Reading:
     if table.body.empty:
         raise InputError("The table has a header but no rows.")
+    table, stated = _without_unit_column(table)
     options = _applicable(earlier, table).given(**given)
     table = table.filtered(options.where)
-    update, complete_from = earlier.unit is not None, None
+    update = earlier.unit is not None
+    unit: Any
     if columns := stays.stay_columns(table, options):
         found = stays.read_stays(table, *columns, options)
         (tidy, complete_from), choices, unit = census(found, options), dict(found.choices), "beds"
+        if known is not None:
+            tidy = _complete_days(tidy, complete_from, known.rows)
         wards = f"by {choices['site']!r}" if choices["site"] else "as one site (--site can name a ward column)"
         description = f"{len(found.rows):,} stays {wards}, counted at {options.census_at or '00:00'} each day"
     else:
         tidy, choices, description, shown = _occupancy(table, options, update)
-        unit = given.get("unit") or unit or _unit(tidy, shown, earlier.unit)
+        unit = given.get("unit") or stated or _unit(tidy, shown, earlier.unit)
     if unit != "beds":
         tidy = tidy.drop(columns="capacity", errors="ignore")
     elif options.capacity is not None and "capacity" not in tidy:
         tidy.insert(3, "capacity", tidy["occupied"] * 0 + _beds(options.capacity))
     # A number of beds stays with the rows it was given for, and holds until another is given.
     settled = options.model_copy(update={"capacity": None, "extract_date": None}).given(**choices, unit=unit)
-    if options.weekly:
-        tidy, open_week = weeks.weekly(tidy, options.weekly, options.open_week)
-        settled, description = settled.given(open_week=open_week), f"{description}; whole weeks only"
-        if tidy["occupied"].isna().all() and not update:
-            raise InputError("The data holds no whole week, Monday to Sunday.")
-    tidy = _informative(tidy, options.covariates).astype({"site": str}).sort_values(["site", "date"], ignore_index=True)
-    tidy.attrs = {"unit": unit, "options": settled.model_dump(), "description": f"{description}; in {unit}"}
-    tidy.attrs |= {"complete_from": str(complete_from.date())} if complete_from else {}
-    return tidy
+    tidy = informative(tidy.astype({"site": str}).sort_values(["site", "date"]), options.covariates)
+    if options.weekly and known is not None:
+        tidy = tidy[~weeks.would_spoil(tidy, known.rows)]
+    reading = Reading(tidy, unit, settled, f"{description}{'; whole weeks only' * bool(options.weekly)}; in {unit}")
+    if options.weekly and not update and reading.periods()["occupied"].isna().all():
+        raise InputError("The data holds no whole week, Monday to Sunday.")
+    return reading
+
+
+def _without_unit_column(table: Table) -> tuple[Table, str | None]:
+    for j in table.matching("unit"):
+        if (units := table.column(j).distinct) in (["percent"], ["fraction"]):
+            body = table.body.drop(columns=j).set_axis(range(len(table.header) - 1), axis=1)
+            return Table(table.header[:j] + table.header[j + 1 :], body, table.separator), units[0]
+    return table, None
+
+
+def _complete_days(counts: pd.DataFrame, complete_from: pd.Timestamp, known: pd.DataFrame) -> pd.DataFrame:
+    """A census from a partial stay list undercounts its early days, which must not replace the run's own."""
+    last = known["date"][known["occupied"].notna()].max()
+    listed = counts["occupied"][counts["date"] == last].sum()
+    counted = known["occupied"][(known["date"] == last) & known["site"].isin(counts["site"].unique())].sum()
+    if counts["date"].max() >= last and listed < 0.75 * counted - 2:
+        raise InputError(
+            f"This list has {listed:.0f} patients in on {last.date()}, but the run counted {counted:.0f}. "
+            "Include every patient who was in hospital on or after that day, whenever they were admitted."
+        )
+    return counts[(counts["date"] >= complete_from) | (counts["date"] > last)]
 
 
 def _beds(capacity: str | float) -> float:
@@ -92,14 +121,6 @@ def _beds(capacity: str | float) -> float:
     return float(beds)
 
 
-def _informative(tidy: pd.DataFrame, covariates: tuple[str, ...]) -> pd.DataFrame:
-    """Rows with occupancy or a covariate, and those that plan a capacity for a later date."""
-    keep = tidy[["occupied", *covariates]].notna().any(axis=1)
-    if "capacity" in tidy:
-        keep |= tidy["capacity"].notna() & ~(tidy["date"] <= tidy["date"][tidy["occupied"].notna()].max())
-    return tidy[keep]
-
-
 def _applicable(earlier: ReadOptions, table: Table) -> ReadOptions:
     """The earlier choices that make sense for this table. Without its capacity column, the last capacity holds."""
     if not table.has(str(earlier.capacity)):
@@ -108,8 +129,7 @@ def _applicable(earlier: ReadOptions, table: Table) -> ReadOptions:
         return earlier
     # Our own tidy form needs none of the column choices that an export did.
     kept = earlier.model_dump(include={"unit", "covariates", "capacity", "date_order", "decimal", "timezone"})
-    daily = earlier.model_dump(include={"weekly", "open_week"}) if earlier.value == "occupied" else {}
-    return ReadOptions(**kept, **daily)
+    return ReadOptions(**kept, weekly=earlier.weekly)
 
 
 def _occupancy(

@@ -40,7 +40,7 @@ class Table:
         return cls([tidy_cell(name) for name in frame.columns], body)
 
     @classmethod
-    def find(cls, grid: pd.DataFrame) -> Self:
+    def find(cls, grid: pd.DataFrame, separator: str | None) -> Self:
         """Skip the titles above the header, and drop the columns that hold nothing."""
         head = [[tidy_cell(cell) for cell in row] for row in grid.head(HEAD).to_numpy(object)]
         row = _header_row(head)
@@ -49,12 +49,12 @@ class Table:
         keep = []
         for j, name in enumerate(header):
             filled = None if name != "" else Column(body.iloc[:, j], "").where(lambda cell: cell != "")
-            if filled is not None and j > named and "separator" in grid.attrs:
+            if filled is not None and j > named and separator:
                 _refuse_spill(body[filled], named)
             elif filled is None or filled.any():
                 keep.append(j)
         names = [header[j] if header[j] != "" else f"column {j + 1}" for j in keep]
-        return cls(names, body.iloc[:, keep].set_axis(range(len(keep)), axis=1), grid.attrs.get("separator"))
+        return cls(names, body.iloc[:, keep].set_axis(range(len(keep)), axis=1), separator)
 
     @property
     def names(self) -> list[str]:

@@ -1,41 +1,73 @@
-"""Daily rows become weeks, Monday to Sunday, labelled by the Sunday."""
+"""Days become weeks, Monday to Sunday, labelled by the Sunday. Rows are sorted by site and date."""
 
-import numpy as np
 import pandas as pd
 
-from bayesbed.core.calendar import Calendar
-from bayesbed.core.errors import InputError
-from bayesbed.reading.options import OpenWeek
+from bayesbed.core.calendar import DAYS_A_WEEK
+
+_WORKING_DAYS = 5
+_SHOWS_NO_WEEKENDS = 15  # three weeks of reports without a weekend are a habit, not a gap
+_SUNDAY = 6
+_STATISTIC = {"mean": "mean", "peak": "max"}
 
 
-def weekly(table: pd.DataFrame, how: str, earlier: OpenWeek | None) -> tuple[pd.DataFrame, OpenWeek]:
-    """The weeks, and the days of each site's unfinished one, which the next file will complete.
+def weekly(rows: pd.DataFrame, how: str, summed: tuple[str, ...]) -> pd.DataFrame:
+    """Each week's mean or peak. Capacity is the week's latest, `summed` columns are totals, and others are means.
 
-    A site's reports must span a week, and cover at least half of it. Capacity is the week's latest.
+    Occupancy is blank in a week that is not whole. Where a site reports once a week, that is the week's value.
     """
-    days = table["date"][table["occupied"].notna()]
-    if days.nunique() > 2 and Calendar.infer(pd.DatetimeIndex(days)).name != "daily":
-        raise InputError("--weekly needs daily data, and this is not daily.")
-    whole = earlier.length if earlier else 5 if days.nunique() >= 15 and (days.dt.day_of_week < 5).all() else 7
-    table = table.astype({"site": str})
-    if earlier and earlier.days:
-        kept = pd.DataFrame(earlier.days, columns=["site", "date", "occupied"]).astype({"date": table["date"].dtype})
-        merged = table.set_index(["site", "date"]).combine_first(kept.set_index(["site", "date"]))
-        table = merged.reset_index()[table.columns]
-    table = table.sort_values("date")
-    monday = table["date"] - pd.to_timedelta(table["date"].dt.day_of_week, unit="D")
-    reported = table["date"].where(table["occupied"].notna()).groupby(table["site"])
-    finished = reported.transform("max") >= monday + pd.Timedelta(days=whole - 1)
-    # In an update, the days before this file's first may simply have gone unreported.
-    begun = (reported.transform("min") <= monday) | bool(earlier and earlier.days)
-    counted = table.assign(occupied=table["occupied"].where(finished & begun)).drop(columns="date")
-    weeks = counted.groupby([monday + pd.Timedelta(days=6), "site"])
-    result = weeks.agg(dict.fromkeys(counted.columns.drop("site"), "mean") | _rules(table, how))
-    result["occupied"] = np.where(weeks["occupied"].count() > whole / 2, result["occupied"], np.nan)
-    unfinished = table[~finished & table["occupied"].notna()]
-    days_left = zip(unfinished["site"], unfinished["date"].dt.strftime("%Y-%m-%d"), unfinished["occupied"], strict=True)
-    return result.reset_index(), OpenWeek(length=whole, days=tuple(days_left))
+    by_week = [_sunday(rows["date"]), rows["site"]]
+    weeks = rows.drop(columns=["date", "site"]).groupby(by_week)
+    result = weeks.mean()
+    once = _weekly_reports(rows).groupby(by_week).any()
+    whole = once | _whole_week(rows).groupby(by_week).any()
+    result["occupied"] = weeks["occupied"].agg(_STATISTIC[how]).where(whole)
+    if "capacity" in rows:
+        result["capacity"] = weeks["capacity"].last()
+    for name in result.columns.intersection(summed):
+        result[name] = (result[name] * DAYS_A_WEEK).where(~once, result[name]).where(whole)
+    return result.reset_index().sort_values(["site", "date"], ignore_index=True)
 
 
-def _rules(table: pd.DataFrame, how: str) -> dict[str, str]:
-    return {"occupied": {"mean": "mean", "peak": "max"}[how]} | ({"capacity": "last"} if "capacity" in table else {})
+def would_spoil(rows: pd.DataFrame, known: pd.DataFrame) -> pd.Series:
+    """The new rows that hold only some days of a week which is known as one weekly report."""
+    known = known.sort_values(["site", "date"])
+    reports = known[_weekly_reports(known)]
+    weeks = pd.MultiIndex.from_arrays([rows["site"], _sunday(rows["date"])])
+    overlaps = weeks.isin(pd.MultiIndex.from_arrays([reports["site"], _sunday(reports["date"])]))
+    lone = rows["occupied"].groupby(rows["site"]).transform("count") == 1
+    return overlaps & ~(_whole_week(rows) | _weekly_reports(rows) | lone)
+
+
+def _sunday(dates: pd.Series) -> pd.Series:
+    return (dates.dt.normalize() + pd.to_timedelta(_SUNDAY - dates.dt.day_of_week, unit="D")).astype(dates.dtype)
+
+
+def _reports_in_week(rows: pd.DataFrame) -> pd.Series:
+    return rows["occupied"].groupby([rows["site"], _sunday(rows["date"])]).transform("count")
+
+
+def _whole_week(rows: pd.DataFrame) -> pd.Series:
+    """Whether each row's site has reports that span its week, and cover over half of it."""
+    reported = rows["date"].where(rows["occupied"].notna())
+    count = _reports_in_week(rows)
+    days = pd.DatetimeIndex(reported[count > 1].dropna().unique())
+    no_weekends = len(days) >= _SHOWS_NO_WEEKENDS and (days.day_of_week < _WORKING_DAYS).all()
+    length = _WORKING_DAYS if no_weekends else DAYS_A_WEEK
+    monday = _sunday(rows["date"]) - pd.Timedelta(days=_SUNDAY)
+    begun = reported.groupby(rows["site"]).transform("min") <= monday
+    finished = reported.groupby(rows["site"]).transform("max") >= monday + pd.Timedelta(days=length - 1)
+    return begun & finished & (count > length / 2)
+
+
+def _weekly_reports(rows: pd.DataFrame) -> pd.Series:
+    """Whether each row stands for a week: it is the only report in it, in a stretch of such reports."""
+    reports = rows[rows["occupied"].notna()]
+    site = reports["site"]
+    alone = _reports_in_week(reports) == 1
+    gap = reports["date"].groupby(site).diff().dt.days
+    follows = alone & alone.shift(fill_value=False) & (gap % DAYS_A_WEEK == 0)
+    first_after_days = alone & (gap == DAYS_A_WEEK) & (reports["date"].dt.day_of_week == _SUNDAY)
+    regular = follows | follows.shift(-1, fill_value=False) | first_after_days
+    # A report made a day late breaks the rhythm, but lies inside the stretch.
+    inside = regular.astype(float).where(regular | ~alone).groupby(site)
+    return (inside.ffill().eq(1) & inside.bfill().eq(1)).reindex(rows.index, fill_value=False)

@@ -118,8 +118,8 @@ def test_the_year_may_come_first(read):
 def test_filter_and_units(read):
     text = "date,kind,rate\n2021-01-01,Adult,81.5%\n2021-01-02,adult,90 %\n2021-01-01,child,10%\n"
     table = read(text, where=["KIND=adult"])
-    assert (table["occupied"].tolist(), table.attrs["unit"]) == ([81.5, 90], "percent")
-    assert read("date,occupancy\n2021-01-01,0.8\n2021-01-02,1.02\n").attrs["unit"] == "fraction"
+    assert (table["occupied"].tolist(), table["unit"][0]) == ([81.5, 90], "percent")
+    assert read("date,occupancy\n2021-01-01,0.8\n2021-01-02,1.02\n")["unit"][0] == "fraction"
 
 
 @pytest.mark.parametrize(

@@ -26,4 +26,4 @@ def test_reads_to_the_published_figures(shared, name, options, sites, values, to
     assert (table["site"].nunique(), table["occupied"].count()) == (sites, values)
     assert table["occupied"].sum() == pytest.approx(total, abs=0.05)
     assert (str(table["date"].min().date()), str(table["date"].max().date())) == (first, last)
-    assert table.attrs["unit"] == UNITS.get(name, "beds")
+    assert table.get("unit", ["beds"])[0] == UNITS.get(name, "beds")

@@ -1,0 +1,26 @@
+"""Rows as reported become the periods that are forecast.
+
+The result depends only on the set of rows, so a run merges all that it was given and coarsens afterwards.
+"""
+
+import pandas as pd
+
+from bayesbed.reading import weeks
+from bayesbed.reading.options import ReadOptions
+
+
+def coarsen(rows: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:
+    """The periods that `options` ask for, sorted by site and date. `rows` holds each site and date once."""
+    rows = rows.sort_values(["site", "date"], ignore_index=True)
+    if options.weekly:
+        rows = weeks.weekly(rows, options.weekly, options.flows_summed)
+    return informative(rows, options.covariates)
+
+
+def informative(rows: pd.DataFrame, covariates: tuple[str, ...]) -> pd.DataFrame:
+    """Rows with occupancy or a covariate, and those that plan a capacity for a later date."""
+    keep = rows[["occupied", *(name for name in covariates if name in rows)]].notna().any(axis=1)
+    if "capacity" in rows:
+        last_report = rows["date"][rows["occupied"].notna()].max()
+        keep |= rows["capacity"].notna() & ~(rows["date"] <= last_report)
+    return rows[keep].reset_index(drop=True)

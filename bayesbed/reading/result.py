@@ -1,0 +1,36 @@
+"""What reading gives, and what it may be told about the run that it reads for."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from bayesbed.core.panel import Unit
+from bayesbed.reading.coarsen import coarsen
+from bayesbed.reading.options import ReadOptions
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """A file as it was understood.
+
+    `rows` are as reported, not yet made daily or weekly: date, site, occupied[, capacity, admissions, discharges,
+    covariates], sorted by site and date. `unit` is the file's own, which in an update may not be the run's.
+    `options` would read the next such file the same way.
+    """
+
+    rows: pd.DataFrame
+    unit: Unit
+    options: ReadOptions
+    description: str
+
+    def periods(self) -> pd.DataFrame:
+        """The rows in the periods that are forecast."""
+        return coarsen(self.rows, self.options)
+
+
+@dataclass(frozen=True, eq=False)
+class Known:
+    """A run's own rows as reported, and their unit: the evidence against which an update is read."""
+
+    rows: pd.DataFrame
+    unit: Unit
