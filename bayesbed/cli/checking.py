@@ -1,5 +1,6 @@
 """The commands that check a model: backtest, diagnose, compare."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,8 +9,7 @@ from typer import Argument, Option
 from bayesbed.cli import show
 from bayesbed.cli.forecasting import RunFolder
 from bayesbed.cli.options import FITTING, READING, given, takes
-from bayesbed.cli.outputs import protect
-from bayesbed.core.errors import InputError
+from bayesbed.cli.outputs import check_files, check_folder
 
 Results = Annotated[Path | None, Option(metavar="DIR", help="Where to write; by default, a folder in the run.")]
 
@@ -26,9 +26,8 @@ def backtest(
     """Score forecasts from rolling origins, beside a last-value forecast."""
     from bayesbed.pipeline import backtest as rolling
 
-    if out.exists() and not out.is_dir():
-        raise InputError(f"{out} is a file. Give --out a folder.")
-    protect(data, None, *(out / f"{name}.csv" for name in rolling.TABLES))
+    check_folder(out)
+    check_files(*(out / f"{name}.csv" for name in rolling.TABLES))
     result = rolling.backtest(data, train_end=train_end, every=every, refit_every=refit_every, **given(options))
     result.save(out)
     label = " (simulated data)" * result.issued[0].simulated
@@ -45,17 +44,21 @@ def diagnose(run: RunFolder, out: Results = None) -> None:
     """Check the meta-layer with ArviZ: convergence, fit, and sensitivity to g."""
     import bayesbed
 
-    _present(bayesbed.diagnose(bayesbed.load(run)), out or run / "diagnose")
+    _present(bayesbed.diagnose, run, out or run / "diagnose")
 
 
 def compare(run: RunFolder, out: Results = None) -> None:
     """Set the closed form, NUTS and MC dropout side by side."""
     import bayesbed
 
-    _present(bayesbed.compare(bayesbed.load(run)), out or run / "compare")
+    _present(bayesbed.compare, run, out or run / "compare")
 
 
-def _present(findings: Any, folder: Path) -> None:
+def _present(check: Callable[[Any], Any], run: Path, folder: Path) -> None:
+    import bayesbed
+
+    check_folder(folder)
+    findings = check(bayesbed.load(run))
     findings.save(folder)
     show.findings(findings)
     show.line(f"Wrote the tables and figures in {folder}.")

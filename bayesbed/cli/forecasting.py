@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from bayesbed.cli import show
 from bayesbed.cli.options import FITTING, READING, UPDATING, given, takes
-from bayesbed.cli.outputs import protect, protect_occupancy
+from bayesbed.cli.outputs import check_files
 from bayesbed.core.errors import InputError
 
 ALERT = 3
@@ -82,9 +82,8 @@ def forecast(
     if out and out.suffix.lower() == ".xlsx" and not excel:
         out, excel = None, out
     outputs = (out, excel, paths, hubverse, None if to_terminal else json)
-    protect(data, run, *outputs)
+    check_files(*outputs)
     with issuing(run, data, keep=keep, **given(options)) as issue:
-        protect_occupancy(issue.run.reading, *outputs)
         issued = issue.forecast
         alerts = [] if alert is None else issued.alerts(thresholds[-1], alert)
         for path, rows in ((out, issued.to_frame), (paths, lambda: issued.paths(500)), (hubverse, issued.hubverse)):
@@ -125,8 +124,7 @@ def report(
     from bayesbed.pipeline.routine import issuing
 
     thresholds = percentages(threshold)
-    protect(data, run, out)
+    check_files(out)
     with issuing(run, data, keep=keep, **given(options)) as issue:
-        protect_occupancy(issue.run.reading, out)
         write_report(issue, out, thresholds)
     show.line(f"Wrote {out}.")

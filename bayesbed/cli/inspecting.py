@@ -7,7 +7,8 @@ from typer import Argument, Option
 
 from bayesbed.cli import show
 from bayesbed.cli.options import READING, given, takes
-from bayesbed.cli.outputs import protect
+from bayesbed.cli.outputs import check_folder
+from bayesbed.core.errors import InputError
 
 Data = Annotated[Path, Argument(metavar="DATA")]
 
@@ -21,8 +22,8 @@ def describe(
     """Statistics, tests of stationarity and normality, and the PACF."""
     import bayesbed
 
+    check_folder(out)
     found = bayesbed.describe(data, **given(options))
-    protect(data, None, *(out / f"{name}.csv" for name in found.tables))
     found.save(out)
     show.findings(found)
     show.line(f"Wrote the tables and plots in {out}.")
@@ -32,14 +33,16 @@ def describe(
 def tidy(
     data: Data,
     out: Annotated[Path | None, Option(metavar="FILE.csv", help="Write date,site,occupied[,capacity].")] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace --out even if it holds other data.")] = False,
     **options: Any,
 ) -> None:
     """Show a file as it was understood."""
     import bayesbed
     from bayesbed.core.files import write_csv
 
-    protect(data, None, out)
     table = bayesbed.read(data, **given(options))
+    if out and out.resolve() == data.resolve():
+        raise InputError(f"{data} is the input, and writing there would destroy it. Choose another name.")
     sites = table.groupby("site").agg(
         values=("occupied", "count"),
         first=("date", "min"),
@@ -51,5 +54,5 @@ def tidy(
     unit = table["unit"].iloc[0] if "unit" in table else "beds"
     show.table(f"{table['occupied'].count():,} values at {len(sites):,} sites, in {unit}", sites.reset_index())
     if out:
-        write_csv(out, table)
+        write_csv(out, table, even_data=overwrite)
         show.line(f"Wrote {out}.")

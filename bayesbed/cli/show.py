@@ -29,9 +29,9 @@ def line(text: str = "") -> None:
     _console().print(_CONTROL.sub(" ", text), soft_wrap=True)
 
 
-def _cell(name: str, value: Any) -> str:
+def _cell(name: str, value: Any, dates: str) -> str:
     if hasattr(value, "strftime"):
-        return value.strftime("%Y-%m-%d")
+        return "" if value != value else value.strftime(dates)
     if not isinstance(value, float):
         return _CONTROL.sub(" ", str(value))
     if math.isnan(value):
@@ -43,13 +43,16 @@ def _cell(name: str, value: Any) -> str:
 
 
 def table(title: str, frame: "pd.DataFrame", most: int = 40) -> None:
+    from bayesbed.core.files import date_format
+
+    dates = date_format(frame)
     shown = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for name, kind in frame.dtypes.items():
         shown.add_column(
             Text(str(name).replace("_", " ")), justify="right" if kind.kind in "fiu" else "left", overflow="fold"
         )
     for row in frame.head(most).itertuples(index=False):
-        shown.add_row(*(Text(_cell(str(name), value)) for name, value in zip(frame.columns, row, strict=True)))
+        shown.add_row(*(Text(_cell(str(name), value, dates)) for name, value in zip(frame.columns, row, strict=True)))
     line()
     _console().print(title, style="bold", soft_wrap=True)
     _console().print(shown)

@@ -1,5 +1,6 @@
 """Writing files so that a reader sees the old version or the new one, never a part."""
 
+import errno
 import os
 import re
 import secrets
@@ -11,6 +12,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesbed.core import outputs
+from bayesbed.core.calendar import FREQUENCIES
 from bayesbed.core.errors import InputError
 
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
@@ -32,32 +35,58 @@ def writing(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         reason = os.strerror(error.errno) if error.errno else str(error)
-        raise InputError(
-            f"Cannot write {path}: {reason}. Free some space, close the file, or choose another place."
-        ) from None
+        remedy = {
+            errno.ENOSPC: "Free some space, or choose",
+            errno.EACCES: "Close it if it is open elsewhere, or choose",
+        }.get(error.errno or 0, "Choose")
+        raise InputError(f"Cannot write {path}: {reason}. {remedy} another place.") from None
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def replacing(path: Path, *, even_data: bool = False) -> Iterator[Path]:
+    """Where to write an output, which then takes the place of `path` unless that would destroy something."""
+    with writing(path):
+        if _is_stream(path):
+            yield path
+            return
+        outputs.check_place(path)
+        with _drafting(path) as draft:
+            yield draft
+            if not even_data:
+                outputs.check_file(path, draft)
+
+
+def check_output(path: Path) -> None:
+    """Refuse the name of a forecast, a page or a table of scores before the work of making it."""
+    with writing(path):
+        if not _is_stream(path):
+            outputs.check_place(path)
+            outputs.check_file(path)
+
+
+def _is_stream(path: Path) -> bool:
+    """A pipe or a device."""
+    return path.exists() and not path.is_file() and not path.is_dir()
+
+
+@contextmanager
+def _drafting(path: Path) -> Iterator[Path]:
     """A temporary path that takes the place of `path` once it is complete and on disk."""
-    if path.exists() and not path.is_file() and not path.is_dir():  # a pipe or a device
-        yield path
-        return
     target = path.resolve()
     draft = target.with_name(f".{secrets.token_hex(4)}.part{path.suffix}")
-    with writing(path):
-        target.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            yield draft
-            with draft.open("rb+") as file:
-                os.fsync(file.fileno())
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        yield draft
+        with draft.open("rb+") as file:
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
-    with replacing(path) as draft:
+    """Write one of bayesbed's own files, under a name that no user chose."""
+    with writing(path), _drafting(path) as draft:
         np.savez(draft, **arrays)
 
 
@@ -72,7 +101,7 @@ def write_text(path: Path, text: str) -> None:
         draft.write_text(text, encoding="utf-8")
 
 
-def write_csv(path: Path, table: pd.DataFrame) -> None:
+def write_csv(path: Path, table: pd.DataFrame, *, even_data: bool = False) -> None:
     """Write the columns of a table, with its text guarded against spreadsheets."""
     safe = table.rename(columns=lambda name: guarded(str(name)))
     for name in safe.select_dtypes(["object", "str", "category"]):
@@ -81,5 +110,11 @@ def write_csv(path: Path, table: pd.DataFrame) -> None:
         }
         if changes:
             safe[name] = safe[name].astype(object).replace(changes)
-    with replacing(path) as draft:
-        safe.to_csv(draft, index=False, float_format="%.10g", lineterminator="\n")
+    with replacing(path, even_data=even_data) as draft:
+        safe.to_csv(draft, index=False, float_format="%.10g", date_format=date_format(table), lineterminator="\n")
+
+
+def date_format(table: pd.DataFrame) -> str:
+    """One form for all of a table's dates: with the time of day if any has one."""
+    timed = any((dates.dt.normalize() < dates).any() for _, dates in table.select_dtypes("datetime").items())
+    return FREQUENCIES["hourly" if timed else "daily"].date_format

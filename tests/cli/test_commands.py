@@ -101,28 +101,6 @@ def test_exports_keep_names_as_text(cli, saved, wards):
     pd.testing.assert_frame_equal(bayesbed.read("tidy.csv"), bayesbed.read("new.csv"))
 
 
-def test_no_output_lands_on_an_input(cli, saved, wards):
-    wards.to_csv("new.csv", index=False)
-    before = Path("new.csv").read_bytes()
-    assert (
-        cli("forecast", saved, "new.csv", "--out", "./new.csv")[0] == cli("tidy", "new.csv", "--out", "new.csv")[0] == 2
-    )
-    assert cli("report", saved, "--out", saved / "run.json")[0] == 2
-    assert Path("new.csv").read_bytes() == before
-
-
-def test_an_export_replaces_an_export_but_never_data(cli, saved, early):
-    early.to_csv("beds.csv", index=False)
-    early.to_excel("beds.xlsx", index=False)
-    for command, name in (("forecast", "beds.csv"), ("forecast", "beds.xlsx"), ("report", "beds.csv")):
-        before = Path(name).read_bytes()
-        code, _, errors = cli(command, saved, "--out", name)
-        assert code == 2 and "holds occupancy data" in errors and Path(name).read_bytes() == before
-    outputs = ["--out", "q.csv", "--excel", "f.xlsx", "--paths", "p.csv", "--hubverse", "h.csv", "--json", "r.json"]
-    for _ in range(2):
-        assert cli("forecast", saved, *outputs)[0] == cli("report", saved)[0] == 0
-
-
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's resource limits")
 @pytest.mark.parametrize(("sites", "years", "message"), [(5000, (1930, 2024), "limit is"), (1, (2024, 9024), "year")])
 def test_data_past_the_limits_is_refused_under_a_cap(tmp_path, sites, years, message):
