@@ -1,0 +1,154 @@
+"""The patterns of the day, the week and the year, learnt from earlier cycles at a site and at all the sites."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float, Int
+from numpy import ndarray
+
+from bayesbed.core.calendar import DAYS_A_WEEK, DAYS_A_YEAR
+from bayesbed.core.panel import Panel
+from bayesbed.features.history import History
+from bayesbed.members.structural.effect import Effect, delayed, precision
+
+_YEARLY_WIDTHS = (DAYS_A_WEEK, 5 * DAYS_A_WEEK, DAYS_A_YEAR)  # in days: they part fixed dates, Christmas and winter
+_CYCLE_DECAY = 0.95  # the say of a day or week, relative to the next
+_YEARLY_DECAY = 0.85
+_PRECISION_WIDTHS = 4  # the half-life of a band's variance, in its long width
+_USUAL_YEARLY_SWING = 0.03  # of the log root; far larger swings are more likely waves than seasons, until they recur
+_PRIOR_EVIDENCE = 15  # on the gains, in independent observations
+_MOST_GAIN = 2
+
+
+class Band(NamedTuple):
+    """The moving average over `short` periods less that over `long`: a part of a series that may recur."""
+
+    short: int
+    long: int
+    earlier: Int[ndarray, " ahead"]  # for each position, the same point of the cycle before; negative if there is none
+    decay: float
+    usual_swing: float = np.inf
+
+    @property
+    def reach(self) -> int:
+        """The periods that pass before a value of the band is known."""
+        return self.long // 2
+
+
+def seasonal_effect(
+    logs: Float[ndarray, "site time"], history: History, origins: Int[ndarray, " origin"], horizon: int
+) -> Effect:
+    """The sum of the bands' patterns. Each is learnt from what the ones before have left."""
+    past = np.zeros(logs.shape)
+    future = np.zeros((len(logs), len(origins), horizon))
+    for band in _bands(history.panel, logs.shape[1] + horizon):
+        effect = _recurring(logs - past, band, history, origins, horizon)
+        past += effect.past
+        future += effect.future
+    return Effect(past, future)
+
+
+def _bands(panel: Panel, length: int) -> Iterator[Band]:
+    calendar = panel.calendar
+    positions = np.arange(length)
+    cycles = calendar.frequency.cycles
+    for count, cycle in enumerate(cycles, 1):
+        for short, long in pairwise((1, *cycles[:count])):
+            yield Band(short, long, positions - cycle, _CYCLE_DECAY)
+    last_year = calendar.number(panel.dates(positions) - pd.DateOffset(years=1)) - panel.start
+    if last_year[-1] >= 0:
+        widths = {max(round(days / DAYS_A_YEAR * calendar.per_year), 1) for days in (0, *_YEARLY_WIDTHS)}
+        for short, long in pairwise(sorted(widths)):
+            yield Band(short, long, last_year, _YEARLY_DECAY, _USUAL_YEARLY_SWING)
+
+
+def _recurring(
+    logs: Float[ndarray, "site time"], band: Band, history: History, origins: Int[ndarray, " origin"], horizon: int
+) -> Effect:
+    """A band's forecast: one gain times its mean in the site's earlier cycles, plus another times all the sites'."""
+    length = logs.shape[1]
+    values = _centred_mean(logs, band.short) - _centred_mean(logs, band.long)
+    weight = precision(values, history.lively, _PRECISION_WIDTHS * band.long)
+    values = np.where(weight > 0, values, 0)
+
+    cycles = _earlier_sum(np.sign(weight), band)
+    total = _earlier_sum(weight * values, band) * cycles / (cycles + 1)  # a pattern seen once counts for half
+    mass = _earlier_sum(weight, band)
+    own = total / (mass + 1)
+    pooled = total.sum(0) / (mass.sum(0) + 1)
+    own_gain, pooled_gain = _gains(values, weight, own[:, :length], pooled[:length], band)
+
+    targets = _latest_known(origins, horizon, band)
+    return Effect(
+        past=own_gain * own[:, :length] + pooled_gain * pooled[:length],
+        future=own_gain[origins, None] * own[:, targets] + pooled_gain[origins, None] * pooled[targets],
+    )
+
+
+def _centred_mean(values: Float[ndarray, "site time"], width: int) -> Float[ndarray, "site time"]:
+    """Over `width` periods, passing over gaps. An even width takes half of each end. NaN where `values` is."""
+    if width == 1:
+        return values
+    length = values.shape[1]
+    reach = width // 2
+
+    def window_sum(terms: ndarray) -> Float[ndarray, "site time"]:
+        running = np.cumsum(np.pad(terms, ((0, 0), (reach + 1, reach))), axis=1, dtype=float)
+        whole = running[:, 2 * reach + 1 :] - running[:, :length]
+        return whole if width % 2 else whole + running[:, 2 * reach : -1] - running[:, 1 : length + 1]
+
+    seen = np.isfinite(values)
+    return window_sum(np.where(seen, values, 0)) / np.where(seen, window_sum(seen), np.nan)
+
+
+def _earlier_sum(terms: Float[ndarray, "site time"], band: Band) -> Float[ndarray, "site ahead"]:
+    """The discounted sum over the same point of all the earlier cycles."""
+    length = len(band.earlier)
+    terms = np.pad(terms, ((0, 0), (0, length - terms.shape[1])))
+    total = np.zeros(terms.shape)
+    cycle = int((np.arange(length) - band.earlier).min())
+    for start in range(np.searchsorted(band.earlier, 0), length, cycle):
+        now = slice(start, start + cycle)
+        total[:, now] = band.decay * total[:, band.earlier[now]] + terms[:, band.earlier[now]]
+    return total
+
+
+def _gains(
+    values: Float[ndarray, "site time"],
+    weight: Float[ndarray, "site time"],
+    own: Float[ndarray, "site time"],
+    pooled: Float[ndarray, " time"],
+    band: Band,
+) -> Float[ndarray, "2 time"]:
+    """The ridge regression of a band on its two patterns, from the values known at each time.
+
+    A pattern that has not held in the past gets no say, however large it is.
+    """
+    # Neighbouring periods and sites are not independent evidence.
+    sites = np.maximum((weight > 0).sum(0), 1)
+    evidence = weight / (band.short * np.sqrt(sites))
+    patterns = (own, np.broadcast_to(pooled, own.shape))
+
+    def so_far(first: ndarray, second: ndarray) -> Float[ndarray, " time"]:
+        return delayed(np.einsum("st,st,st->t", evidence, first, second).cumsum(), band.reach)
+
+    gram = np.array([[so_far(first, second) for second in patterns] for first in patterns])
+    moments = np.array([so_far(pattern, values) for pattern in patterns])
+    variance = delayed((weight > 0).sum(0).cumsum() / (weight.sum(0).cumsum() + 1), band.reach)
+    prior = 0.5 / (1 + variance / band.usual_swing**2)
+    gains = np.linalg.solve(gram.T + _PRIOR_EVIDENCE * np.eye(2), (moments + _PRIOR_EVIDENCE * prior).T[..., None])
+    return np.clip(gains[..., 0].T, 0, _MOST_GAIN)
+
+
+def _latest_known(origins: Int[ndarray, " origin"], horizon: int, band: Band) -> Int[ndarray, "origin horizon"]:
+    """The positions ahead of each origin, moved back by whole cycles until their patterns were known at it."""
+    targets = origins[:, None] + np.arange(1, horizon + 1)
+    while True:
+        source = band.earlier[targets]
+        unknown = (source >= 0) & (source + band.reach > origins[:, None])
+        if not unknown.any():
+            return targets
+        targets = np.where(unknown, source, targets)
