@@ -12,7 +12,7 @@ from numpy import ndarray
 from bayesbed.core.calendar import DAYS_A_WEEK, DAYS_A_YEAR
 from bayesbed.core.panel import Panel
 from bayesbed.features.history import History
-from bayesbed.members.structural.effect import Effect, delayed, precision
+from bayesbed.members.structural.effect import Effect, delayed, precision, ratio
 
 _YEARLY_WIDTHS = (DAYS_A_WEEK, 5 * DAYS_A_WEEK, DAYS_A_YEAR)  # in days: they part fixed dates, Christmas and winter
 _CYCLE_DECAY = 0.95  # the say of a day or week, relative to the next
@@ -20,6 +20,7 @@ _YEARLY_DECAY = 0.85
 _PRECISION_WIDTHS = 4  # the half-life of a band's variance, in its long width
 _USUAL_YEARLY_SWING = 0.03  # of the log root; far larger swings are more likely waves than seasons, until they recur
 _PRIOR_EVIDENCE = 15  # on the gains, in independent observations
+_PRIOR_PAIRS = 0.5  # on the noise ratio, in pairs of values a cycle apart
 _MOST_GAIN = 2
 
 
@@ -73,13 +74,16 @@ def _recurring(
     values = _centred_mean(logs, band.short) - _centred_mean(logs, band.long)
     weight = precision(values, history.lively, _PRECISION_WIDTHS * band.long)
     values = np.where(weight > 0, values, 0)
+    noise_ratio = _noise_ratio(values, weight, band)
 
+    # The mean of few cycles, or of noisy ones, is shrunk.
     cycles = _earlier_sum(np.sign(weight), band)
-    total = _earlier_sum(weight * values, band) * cycles / (cycles + 1)  # a pattern seen once counts for half
+    trust = cycles / (cycles + noise_ratio[:, band.earlier.clip(0, length - 1)])
+    total = trust * _earlier_sum(weight * values, band)
     mass = _earlier_sum(weight, band)
-    own = total / (mass + 1)
-    pooled = total.sum(0) / (mass.sum(0) + 1)
-    own_gain, pooled_gain = _gains(values, weight, own[:, :length], pooled[:length], band)
+    own = ratio(total, mass)
+    pooled = ratio(total.sum(0), mass.sum(0))
+    own_gain, pooled_gain = _gains(values, weight, noise_ratio, own[:, :length], pooled[:length], band)
 
     targets = _latest_known(origins, horizon, band)
     return Effect(
@@ -104,6 +108,18 @@ def _centred_mean(values: Float[ndarray, "site time"], width: int) -> Float[ndar
     return window_sum(np.where(seen, values, 0)) / np.where(seen, window_sum(seen), np.nan)
 
 
+def _noise_ratio(
+    values: Float[ndarray, "site time"], weight: Float[ndarray, "site time"], band: Band
+) -> Float[ndarray, "site time"]:
+    """The variance of what differs from cycle to cycle over that of what recurs, so far. It is taken as 1 at most."""
+    earlier = band.earlier[: values.shape[1]]
+    before = values[:, earlier.clip(0)]
+    paired = np.where(earlier >= 0, np.minimum(weight, weight[:, earlier.clip(0)]), 0) / band.short
+    differs = np.cumsum(paired * (values - before) ** 2 / 2, axis=1) + _PRIOR_PAIRS
+    recurs = np.cumsum(paired * values * before, axis=1) + _PRIOR_PAIRS
+    return differs / np.maximum(recurs, differs)
+
+
 def _earlier_sum(terms: Float[ndarray, "site time"], band: Band) -> Float[ndarray, "site ahead"]:
     """The discounted sum over the same point of all the earlier cycles."""
     length = len(band.earlier)
@@ -119,6 +135,7 @@ def _earlier_sum(terms: Float[ndarray, "site time"], band: Band) -> Float[ndarra
 def _gains(
     values: Float[ndarray, "site time"],
     weight: Float[ndarray, "site time"],
+    noise_ratio: Float[ndarray, "site time"],
     own: Float[ndarray, "site time"],
     pooled: Float[ndarray, " time"],
     band: Band,
@@ -129,7 +146,7 @@ def _gains(
     """
     # Neighbouring periods and sites are not independent evidence.
     sites = np.maximum((weight > 0).sum(0), 1)
-    evidence = weight / (band.short * np.sqrt(sites))
+    evidence = weight / (noise_ratio * band.short * np.sqrt(sites))
     patterns = (own, np.broadcast_to(pooled, own.shape))
 
     def so_far(first: ndarray, second: ndarray) -> Float[ndarray, " time"]:

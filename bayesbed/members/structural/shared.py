@@ -6,7 +6,7 @@ from numpy import ndarray
 
 from bayesbed.features.history import History
 from bayesbed.members.structural import kalman
-from bayesbed.members.structural.effect import Effect, delayed, precision
+from bayesbed.members.structural.effect import Effect, delayed, precision, ratio
 
 _PRECISION_HALF_LIFE = 60
 _POOLED_EVIDENCE = 20  # a site's own evidence on its loading must be this strong to count as much as all the sites'
@@ -22,8 +22,8 @@ def shared_movement(
     weight = precision(steps, history.lively, _PRECISION_HALF_LIFE)
     steps = np.where(weight > 0, steps, 0)
     total = (weight * steps).sum(0)
-    mean_step = _ratio(total, weight.sum(0))
-    others_step = _ratio(total - weight * steps, weight.sum(0) - weight) * (weight > 0)
+    mean_step = ratio(total, weight.sum(0))
+    others_step = ratio(total - weight * steps, weight.sum(0) - weight) * (weight > 0)
     loading = _loading(steps, others_step, weight, history.panel.calendar.frequency.horizon)
     past = np.cumsum(loading * mean_step, axis=1)
 
@@ -53,7 +53,3 @@ def _loading(
     evidence = np.cumsum(weighted * others, axis=1)
     pooled = agreement.sum(0) / (evidence.sum(0) + 1)
     return np.clip((agreement + _POOLED_EVIDENCE * pooled) / (evidence + _POOLED_EVIDENCE), 0, _MOST_LOADING)
-
-
-def _ratio(total: Float[ndarray, "*shape"], weight: Float[ndarray, "*shape"]) -> Float[ndarray, "*shape"]:
-    return np.divide(total, weight, out=np.zeros(total.shape), where=weight > 0)
