@@ -5,6 +5,7 @@ import sys
 import typer
 
 from bayesbed.cli import checking, forecasting, inspecting
+from bayesbed.cli.command import Command
 from bayesbed.core.errors import BayesbedError
 from bayesbed.core.progress import show_progress
 
@@ -25,7 +26,7 @@ for command in (
     inspecting.describe,
     inspecting.tidy,
 ):
-    app.command()(command)
+    app.command(cls=Command)(command)
 
 
 def _show_version(asked: bool) -> None:

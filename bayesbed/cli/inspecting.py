@@ -33,6 +33,7 @@ def describe(
 def tidy(
     data: Data,
     out: Annotated[Path | None, Option(metavar="FILE.csv", help="Write date,site,occupied[,capacity].")] = None,
+    flows: Annotated[bool, Option("--flows", help="Add a stay list's admissions and discharges.")] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace --out even if it holds other data.")] = False,
     **options: Any,
 ) -> None:
@@ -40,7 +41,7 @@ def tidy(
     import bayesbed
     from bayesbed.core.files import write_csv
 
-    table = bayesbed.read(data, **given(options))
+    table = bayesbed.read(data, flows=flows, **given(options))
     if out and out.resolve() == data.resolve():
         raise InputError(f"{data} is the input, and writing there would destroy it. Choose another name.")
     sites = table.groupby("site").agg(

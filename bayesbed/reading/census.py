@@ -1,66 +1,178 @@
-"""Stays become a daily census. Only counts leave this module."""
+"""Stays become a census, where the list is complete. Only counts leave this module."""
 
-import datetime as dt
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Int, Shaped
+from numpy import ndarray
 
-from bayesbed.core.errors import InputError
+from bayesbed.core.calendar import DAYS_A_YEAR
+from bayesbed.core.errors import InputError, listing
 from bayesbed.core.panel import check_size
-from bayesbed.reading import dates
-from bayesbed.reading.options import ReadOptions
-from bayesbed.reading.stays import Stays, refuse_rows
+from bayesbed.reading import clocks, coverage, dates, overlap
+from bayesbed.reading.cells import row_numbers
+from bayesbed.reading.clocks import DAY, HOUR
+from bayesbed.reading.occupancy import with_capacity
+from bayesbed.reading.options import FLOWS, ReadOptions
+from bayesbed.reading.result import Found, Known
+from bayesbed.reading.stays import Stays, read_stays
+from bayesbed.reading.table import Table
 
-_DAY = np.timedelta64(1, "D")
-_LONG_LIST = 100
+_EPOCH = np.datetime64(0, "s")
+_ADD_CURRENT = (
+    "Export the patients who are still in too, with the discharge left blank. "
+    "If a small ward really was empty, give --extract-date."
+)
+_ADD_EARLIER = "Export every patient who was in hospital during the period, whenever they were admitted."
 
 
-def census(stays: Stays, options: ReadOptions) -> tuple[pd.DataFrame, pd.Timestamp]:
-    """Patients with admission ≤ t < discharge at the census hour, and the day of the first discharge.
+class Rounds(NamedTuple):
+    """The moments at which patients are counted, numbered from 1970. A daily one is dated without its time."""
 
-    An extract holds the patients present in some period. Before its first discharge it may lack those who had left.
-    """
-    hour, admitted, wards = _hour(options.census_at), stays.admitted, stays.wards
+    step: np.timedelta64
+    offset: np.timedelta64
 
-    def next_census(times: np.ndarray) -> np.ndarray:
-        return (times - hour - np.timedelta64(1, "s")).astype("datetime64[D]") + _DAY
+    @classmethod
+    def of(cls, options: ReadOptions) -> Self:
+        return cls(HOUR if options.hourly or options.daily else DAY, clocks.census_time(options.census_at))
 
-    left = stays.discharged[~np.isnat(stays.discharged)]
-    first, complete = next_census(admitted.min()), next_census(left.min() if len(left) else admitted.max())
-    if len(left) >= _LONG_LIST and complete - first > 14 * _DAY:  # a few long stays, from before the extract
-        first = complete
-    if options.extract_date:
-        last = np.datetime64(dates.option(options.extract_date, "--extract-date"), "D")
-    else:
-        _refuse_stray_admission(stays)
-        last = (admitted.max() - hour).astype("datetime64[D]")
-    length = int((last - first) / _DAY) + 1
+    def following(self, times: Shaped[ndarray, "*time"] | np.datetime64) -> Int[ndarray, "*time"]:
+        """The first round at or after each time."""
+        return np.asarray(-((_EPOCH + self.offset - times) // self.step))
+
+    def date_from(self, time: np.datetime64) -> pd.Timestamp:
+        return pd.Timestamp(_EPOCH + self.following(time) * self.step)
+
+
+def read_census(table: Table, start: int, end: int, options: ReadOptions, known: Known | None) -> Found:
+    if others := set(options.covariates) - set(FLOWS):
+        raise InputError(f"A stay list gives only admissions and discharges as covariates, not {listing(others)}.")
+    notes: list[str] = []
+    stays, choices = read_stays(table, start, end, options, notes)
+    rounds = Rounds.of(options)
+    wards = f"by {choices['site']!r}" if choices["site"] else "as one site (--site can name a ward column)"
+    when = "every hour" if rounds.step == HOUR else f"at {options.census_at or '00:00'} each day"
+    description = f"{len(stays.rows):,} stays {wards}, counted {when}"
+
+    extracted = _extract_time(stays, rounds, options)
+    booked = stays.admitted > extracted + (DAY if options.extract_date else 0 * DAY)
+    if booked.any():
+        rows = row_numbers(stays.rows[booked])
+        notes.append(f"left out row {rows}, as booked for after {_day(extracted)} (--extract-date can set that day)")
+    if (stays.admitted > extracted).all():
+        raise InputError("No census falls between the first admission and the extract's date. Check --extract-date.")
+    happened = stays.only(~booked)
+    finished = coverage.finished_only(happened, dated=bool(options.extract_date))
+    last = _end_of_finished(happened, extracted, notes) if finished else extracted
+    counts = _count(happened, rounds, last, known if not options.where else None)
+    counts = _from_first_complete(counts, happened, rounds, extracted, options, known, notes)
+    if finished and known:  # nearly complete is good enough for a new day, but not to lower a known one
+        counts = counts[~(counts["occupied"] < overlap.beside_known(counts, known.rows))]
+    if rounds.step == HOUR:
+        counts = counts[~clocks.in_skipped_hour(counts["date"].to_numpy(), options.timezone)]
+    if counts.empty:
+        raise InputError(f"No day of this list is both complete and new. {_ADD_CURRENT if finished else _ADD_EARLIER}")
+    return Found(with_capacity(counts, options), "beds", choices, [description, *notes])
+
+
+def _day(time: np.datetime64 | pd.Timestamp) -> str:
+    return str(pd.Timestamp(time).date())
+
+
+def _extract_time(stays: Stays, rounds: Rounds, options: ReadOptions) -> np.datetime64:
+    if not options.extract_date:
+        return coverage.extracted_at(stays)
+    day = np.datetime64(dates.option(options.extract_date, "--extract-date"), "s")
+    if rounds.step == DAY:
+        return day + rounds.offset
+    events = np.append(stays.admitted, stays.discharges)  # the day's later hours may be yet to come
+    return np.append(events[events < day + DAY], day).max()
+
+
+def _end_of_finished(stays: Stays, extracted: np.datetime64, notes: list[str]) -> np.datetime64:
+    complete = coverage.complete_until(stays)
+    if complete is None:
+        raise InputError(
+            f"The list holds only finished stays, and is too short for any day to be complete. {_ADD_CURRENT}"
+        )
+    if complete < extracted:
+        notes.append(
+            f"the list holds only finished stays, so it is complete only up to {_day(complete)}, and ends there"
+        )
+    return min(complete, extracted)
+
+
+def _count(stays: Stays, rounds: Rounds, last: np.datetime64, known: Known | None) -> pd.DataFrame:
+    """Patients with admission ≤ t < discharge at each round up to `last`, and the flows since the round before."""
+    begin = stays.admitted.min()
+    if known:  # from the run's last count at the latest, to be compared with it
+        begin = min(begin, known.rows["date"][known.rows["occupied"].notna()].max().to_datetime64())
+    first = int(rounds.following(begin))
+    length = int((last - rounds.offset - _EPOCH) // rounds.step) - first + 1
     if length < 1:
         raise InputError("No census falls between the first admission and the extract's date. Check --extract-date.")
-    check_size(len(wards.categories), length, 365.25, f"{first} to {last}")
-    change = np.zeros((len(wards.categories), length + 1))
-    for times, sign in ((admitted, 1), (stays.discharged, -1)):
-        known = ~np.isnat(times)
-        position = ((next_census(times[known]) - first) / _DAY).astype(int).clip(0, length)
-        np.add.at(change, (wards.codes[known], position), sign)
-    days = np.tile(first + _DAY * np.arange(length), len(change)).astype("datetime64[s]")
-    counts = {"date": days, "site": wards.categories.repeat(length), "occupied": change.cumsum(1)[:, :-1].ravel()}
-    return pd.DataFrame(counts), pd.Timestamp(complete)
+    wards = list(stays.wards.categories)
+    wards += overlap.empty_wards(wards, known.rows) if known else []
+    check_size(len(wards), length, DAYS_A_YEAR * (DAY / rounds.step), f"{_day(begin)} to {_day(last)}")
+
+    def per_round(times: Shaped[ndarray, " stay"]) -> Shaped[ndarray, "ward round"]:
+        counted = times <= last
+        position = (rounds.following(times[counted]) - first).clip(max=length)
+        events = np.zeros((len(wards), length + 1))
+        np.add.at(events, (stays.wards.codes[counted], position), 1)
+        return events[:, :length]
+
+    admissions = per_round(stays.admitted)
+    discharges = per_round(stays.discharged)
+    columns = {
+        "date": np.tile(_EPOCH + rounds.step * (first + np.arange(length)), len(wards)),
+        "site": pd.Index(wards).repeat(length),
+        "occupied": (admissions - discharges).cumsum(1).ravel(),
+        "admissions": admissions.ravel(),
+        "discharges": discharges.ravel(),
+    }
+    return pd.DataFrame(columns)
 
 
-def _refuse_stray_admission(stays: Stays) -> None:
-    """The last admission dates the extract, so a mistyped one would invent months of census."""
-    days = np.unique(stays.admitted.astype("datetime64[D]"))
-    gaps = np.diff(days) / _DAY
-    for i in range(max(len(gaps) - 2, 5), len(gaps)):
-        if gaps[i] > max(20, 10 * np.median(gaps)):
-            reason = f"the admission is {gaps[i]:.0f} days after all others (if that is right, give --extract-date)"
-            refuse_rows(stays.rows[stays.admitted >= days[i + 1]], reason)
+def _from_first_complete(
+    counts: pd.DataFrame,
+    stays: Stays,
+    rounds: Rounds,
+    extracted: np.datetime64,
+    options: ReadOptions,
+    known: Known | None,
+    notes: list[str],
+) -> pd.DataFrame:
+    """Without the early counts, which lack the patients who had left before the extract's period began."""
+    alone = coverage.complete_from(stays, extracted)
+    first_discharge = stays.discharges[0] if len(stays.discharges) else extracted + DAY
+    opening = overlap.Opening(rounds.date_from(first_discharge), int(stays.present(first_discharge).sum()) + 1)
+    joined = overlap.join(counts, known.rows, opening, alone, notes) if known else None
+    if joined is None:
+        first = rounds.date_from(_start_alone(stays, alone, bool(options.from_empty), notes))
+        joined = overlap.Join(first, whole_flows=first != opening.date or alone.ramp)
+    counts = counts[counts["date"] >= joined.first].copy()
+    if not joined.whole_flows:
+        counts.loc[counts["date"] == joined.first, list(FLOWS)] = np.nan
+    return counts
 
 
-def _hour(text: str | None) -> np.timedelta64:
-    try:
-        clock = dt.time.fromisoformat((text or "0").zfill(5 if text and ":" in text else 2))
-    except ValueError:
-        raise InputError(f"--census-at {text!r} is not a time of day. Write it like 12:00.") from None
-    return np.timedelta64(clock.hour * 3600 + clock.minute * 60, "s")
+def _start_alone(stays: Stays, alone: coverage.Start, from_empty: bool, notes: list[str]) -> np.datetime64:
+    if not len(stays.discharges) and alone.ramp:
+        raise InputError(f"The list holds only current patients, so it gives no history. {_ADD_EARLIER}")
+    if alone.ramp and from_empty:
+        until = "" if alone.complete is None else f" up to {_day(alone.complete)}"
+        notes.append(
+            f"counts{until} are right only if the wards were empty on {_day(stays.admitted.min())}, "
+            "and a fit leaves them out without --from-empty"
+        )
+        return stays.admitted.min()
+    if alone.complete is None:
+        raise InputError(
+            f"The list lacks the patients admitted before {_day(stays.admitted.min())}, and is too short for any day "
+            f"to be complete. {_ADD_EARLIER} If the wards really were empty then, add --from-empty."
+        )
+    if alone.complete > stays.admitted.min():
+        notes.append(f"counted from {_day(alone.complete)}, since earlier days lack patients who are not listed")
+    return alone.complete

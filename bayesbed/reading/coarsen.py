@@ -5,21 +5,31 @@ The result depends only on the set of rows, so a run merges all that it was give
 
 import pandas as pd
 
-from bayesbed.reading import weeks
-from bayesbed.reading.options import ReadOptions
+from bayesbed.reading import clocks, days, weeks
+from bayesbed.reading.options import FLOWS, ReadOptions
 
 
 def coarsen(rows: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:
     """The periods that `options` ask for, sorted by site and date. `rows` holds each site and date once."""
     rows = rows.sort_values(["site", "date"], ignore_index=True)
+    if clocks.has_times(rows["date"].to_numpy()):
+        rows = _from_times(rows, options)
     if options.weekly:
         rows = weeks.weekly(rows, options.weekly, options.flows_summed)
     return informative(rows, options.covariates)
 
 
+def _from_times(rows: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:
+    if options.census_at:
+        return days.at_census(rows, clocks.census_time(options.census_at), options.flows_summed)
+    if how := options.daily or options.weekly:
+        return days.daily(rows, how, options.flows_summed)
+    return days.hourly(rows, options.flows_summed)
+
+
 def informative(rows: pd.DataFrame, covariates: tuple[str, ...]) -> pd.DataFrame:
-    """Rows with occupancy or a covariate, and those that plan a capacity for a later date."""
-    keep = rows[["occupied", *(name for name in covariates if name in rows)]].notna().any(axis=1)
+    """Rows with occupancy, flows or a covariate, and those that plan a capacity for a later date."""
+    keep = rows[rows.columns.intersection(["occupied", *FLOWS, *covariates])].notna().any(axis=1)
     if "capacity" in rows:
         last_report = rows["date"][rows["occupied"].notna()].max()
         keep |= rows["capacity"].notna() & ~(rows["date"] <= last_report)

@@ -3,12 +3,14 @@
 import re
 import unicodedata
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from jaxtyping import Bool, Float
+from numpy import ndarray
 
 from bayesbed.core.errors import InputError
-from bayesbed.reading.cells import Column
+from bayesbed.reading.cells import Column, Share
 
 _MISSING = {"", "na", "n/a", "n.a.", "nan", "null", "none", "#n/a", "<na>", "-", "--", "–", "—", ".", "..", "..."}
 _NUMBER = re.compile(r"([+-]?)([0-9][0-9.,' ]*?|[.,][0-9]+)(e[+-]?[0-9]{1,3})? ?(%?)")
@@ -17,23 +19,34 @@ _FORMS = {
     mark: re.compile(rf"(?:[0-9]*|{_GROUPED.format(f'[{other} ]')})(?:[{mark}][0-9]*)?")
     for mark, other in ((".", ",'"), (",", ".'"))
 }
+_WITHHELD = re.compile(r"\*+|(<|<=|≤) ?[0-9]{1,2}|\[[a-z]\]|#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!)")
 _LARGEST = 1e12
+_LONGEST = 64
+LARGEST_FRACTION = 1.5  # a ward can be over-full, but hardly by more than half
+_NEAR_A_THOUSAND = (500, 2000)
+_SMALLEST_POSITIVE_PLACEHOLDER = 9999
 
 
 class Numbers(NamedTuple):
-    values: np.ndarray
-    percent: bool  # written with percent signs
+    values: Float[ndarray, " row"]
+    unit: Literal["percent", "fraction"] | None  # as percent signs or a workbook's format show it
     decimal: str | None  # the mark, if the column showed which it is
     placeholders: int
+    withheld: int
 
 
 def is_missing(cell: Any) -> bool:
     return isinstance(cell, str) and cell.casefold() in _MISSING
 
 
+def is_withheld(cell: Any) -> bool:
+    """A mark in place of a number: * or <5 for a small count, or a spreadsheet's error."""
+    return isinstance(cell, str) and bool(_WITHHELD.fullmatch(cell))
+
+
 def _match(text: str) -> re.Match[str] | None:
     plain = unicodedata.normalize("NFKC", text).replace("−", "-").replace("’", "'").lower()
-    return _NUMBER.fullmatch(plain) if len(plain) < 64 else None
+    return _NUMBER.fullmatch(plain) if len(plain) < _LONGEST else None
 
 
 def is_number(cell: Any) -> bool:
@@ -45,9 +58,11 @@ def is_number(cell: Any) -> bool:
 
 def parse(column: Column, decimal: str | None, separator: str | None, count: bool = True) -> Numbers:
     """`decimal` settles a column that could be read both ways. A `count` may not be negative."""
-    values, written = np.full(len(column.distinct), np.nan), {}
+    column.refuse_uncalculated()
+    values = np.full(len(column.distinct), np.nan)
+    written = {}
     for i, cell in enumerate(column.distinct):
-        if is_missing(cell):
+        if is_missing(cell) or is_withheld(cell):
             continue
         if not is_number(cell):
             raise InputError(f"{column.locate(i)} is not a number. Correct it, or leave it blank if it is unknown.")
@@ -64,14 +79,31 @@ def parse(column: Column, decimal: str | None, separator: str | None, count: boo
     for wrong, reason in ((np.abs(values) > _LARGEST, "is far too large"), ((values < 0) & count, "is negative")):
         if wrong.any():
             raise InputError(f"{column.locate(int(wrong.argmax()))} {reason}. Correct it, or leave it blank.")
-    signed = np.isin(np.arange(len(values)), [i for i, match in written.items() if match[4]])
-    bare, percent = ~signed & (values > 0), bool(signed.any())
-    if percent and (bare.sum() > signed.sum() or (values[bare] <= 1.5).any()):
+    unit = _shown_unit(column, values, [i for i, match in written.items() if match[4]])
+    placeholders = int(column.spread(placeholder).sum())
+    return Numbers(column.spread(values), unit, mark, placeholders, int(column.where(is_withheld).sum()))
+
+
+def _shown_unit(
+    column: Column, values: Float[ndarray, " cell"], with_sign: list[int]
+) -> Literal["percent", "fraction"] | None:
+    """A few cells may lack the sign or the format, if their size shows that they are in the same unit."""
+    signed = np.isin(np.arange(len(values)), with_sign)
+    formatted = np.array([isinstance(cell, Share) for cell in column.distinct], bool)
+    marked = signed if signed.any() else formatted
+    if not marked.any():
+        return None
+    bare = ~marked & (values > 0)
+    if signed.any():
+        other_unit = bare if bare.sum() > signed.sum() else bare & (values <= LARGEST_FRACTION)
+    else:
+        other_unit = bare & (values > max(LARGEST_FRACTION, *values[formatted]))
+    if other_unit.any():
         raise InputError(
-            f"{column.locate(int(signed.argmax()))} has a percent sign, but {column.locate(int(bare.argmax()))} "
-            "has none. Write the whole column in one unit."
+            f"{column.locate(int(marked.argmax()))} has a percent sign, but "
+            f"{column.locate(int(other_unit.argmax()))} has none. Write the whole column in one unit."
         )
-    return Numbers(column.spread(values), percent, mark, int(column.spread(placeholder).sum()))
+    return "percent" if signed.any() else "fraction"
 
 
 def _decimal_mark(column: Column, digits: dict[int, str], given: str | None, separator: str | None) -> str | None:
@@ -94,7 +126,10 @@ def _decimal_mark(column: Column, digits: dict[int, str], given: str | None, sep
     # Every mark is followed by three digits. 998 beside 1.004 shows that it separates thousands.
     first = next(iter(marked))
     plain = [int(re.sub(r"\D", "", text)) for i, text in digits.items() if i not in marked]
-    if max(plain, default=0) >= 500 and min(int(re.sub(r"\D", "", text)) for text in marked.values()) < 2000:
+    if (
+        max(plain, default=0) >= _NEAR_A_THOUSAND[0]
+        and min(int(re.sub(r"\D", "", text)) for text in marked.values()) < _NEAR_A_THOUSAND[1]
+    ):
         return "," if "." in marked[first] else "."
     if separator == ",":
         return "."
@@ -104,8 +139,8 @@ def _decimal_mark(column: Column, digits: dict[int, str], given: str | None, sep
     )
 
 
-def _placeholders(values: np.ndarray) -> np.ndarray:
+def _placeholders(values: Float[ndarray, " cell"]) -> Bool[ndarray, " cell"]:
     """Runs of nines: any that is negative, and a positive one that dwarfs the other values."""
     nines = np.isin(np.abs(values), 10.0 ** np.arange(2, 13) - 1)
     others = np.max(values[~nines & np.isfinite(values)], initial=0)
-    return nines & ((values < 0) | ((values >= 9999) & (values > 3 * others)))
+    return nines & ((values < 0) | ((values >= _SMALLEST_POSITIVE_PLACEHOLDER) & (values > 3 * others)))

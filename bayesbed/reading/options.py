@@ -37,6 +37,7 @@ class ReadOptions(BaseModel):
     discharges: str | None = None
     hourly: bool | None = None
     daily: Literal["mean", "peak"] | None = None
+    from_empty: bool | None = None
 
     @property
     def flows_summed(self) -> tuple[str, ...]:

@@ -1,34 +1,43 @@
 """`bayesbed.read`: from a file or a DataFrame to the tidy table date, site, occupied[, capacity, covariates]."""
 
-import re
+import io
+import os
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from bayesbed.core import progress
-from bayesbed.core.errors import InputError, listing
-from bayesbed.reading import cells, dates, numbers, rows, stays, weeks
-from bayesbed.reading.census import census
+from bayesbed.core.calendar import Calendar
+from bayesbed.core.errors import InputError
+from bayesbed.reading import clocks, weeks
+from bayesbed.reading.census import read_census
 from bayesbed.reading.coarsen import informative
-from bayesbed.reading.layouts import lay_out
-from bayesbed.reading.options import ReadOptions
+from bayesbed.reading.occupancy import read_occupancy
+from bayesbed.reading.options import FLOWS, ReadOptions
 from bayesbed.reading.result import Known, Reading
-from bayesbed.reading.sites import LONE_SITE, site_names
-from bayesbed.reading.table import Table, plain
+from bayesbed.reading.sources import Loaded, load
+from bayesbed.reading.stays import stay_columns
+from bayesbed.reading.table import Table
+from bayesbed.reading.units import without_unit_column
 
-type Source = str | Path | pd.DataFrame | pd.Series
+type Source = str | Path | pd.DataFrame | pd.Series | io.IOBase
+
+# What still applies when a run that was fitted on an export is given our own tidy form.
+_BEYOND_LAYOUT = {"unit", "covariates", "capacity", "date_order", "decimal", "timezone", "weekly", "daily", "census_at"}
 
 
-def read(source: Source, **options: Any) -> pd.DataFrame:
+def read(source: Source, *, flows: bool = False, **options: Any) -> pd.DataFrame:
     """Read occupancy from CSV, TSV, Excel, Parquet or pandas.
 
     The options are those of the command line, as in `read("beds.csv", value="icu", where=["type=adult"])`;
     docs/input-files.md lists them. Occupancy that is not in beds has a last column, "unit", which says so.
+    A stay list is counted from its first admission, and `flows` adds its admissions and discharges.
     """
-    reading = read_like(source, ReadOptions(), options)
+    reading = read_like(source, ReadOptions(from_empty=True), options)
     table = reading.periods()
+    if reading.options.admitted and not flows:
+        table = table.drop(columns=[name for name in FLOWS if name not in reading.options.covariates])
     return table if reading.unit == "beds" else table.assign(unit=reading.unit)
 
 
@@ -36,139 +45,77 @@ def read_like(source: Source, earlier: ReadOptions, given: dict[str, Any], known
     """Read with the choices made for an earlier file, wherever `given` does not replace them.
 
     With `known`, rows that would spoil it are left out: part of a week that it holds as one weekly report, and
-    days that a stay list undercounts. The rest may replace the known rows of the same site and date.
+    days that a stay list undercounts. The rest may replace the known values of the same site and date.
     """
-    if isinstance(source, pd.DataFrame | pd.Series):
-        return _interpret(Table.from_frame(source), earlier, given, known)
-    path = Path(source)
-    sheets: tuple[str, ...] = ()
+    if not isinstance(source, str | os.PathLike):
+        return _interpret(load(source, earlier.given(**given)).table(), earlier, given, known)
+    loaded = Loaded(pd.DataFrame())
     try:
-        grid = cells.load(path, earlier.given(**given))
-        sheets = grid.sheets
-        table = Table.from_frame(grid.cells) if grid.headed else Table.find(grid.cells, grid.separator)
-        reading = _interpret(table, earlier, given, known)
+        loaded = load(source, earlier.given(**given))
+        reading = _interpret(loaded.table(), earlier, given, known)
     except InputError as error:
-        others = f" (This is sheet {sheets[0]!r}; --sheet can choose {listing(sheets[1:])}.)" if sheets[1:] else ""
-        raise InputError(f"{path}: {error}{others}") from None
-    except OSError as error:
-        raise InputError(
-            f"{path}: {error.strerror}. Check that you may read it, and that it is not open elsewhere."
-        ) from None
-    progress.say(f"Read {path}{f', sheet {sheets[0]!r}' if sheets[1:] else ''}: {reading.description}.")
+        others = f" (This is sheet {loaded.sheet!r}; --sheet can choose {loaded.other_sheets}.)" * bool(loaded.sheet)
+        raise InputError(f"{source}: {error}{others}") from None
+    sheet = f", sheet {loaded.sheet!r}" * bool(loaded.sheet)
+    progress.say(f"Read {source}{sheet}: {reading.description}.")
     return reading
 
 
 def _interpret(table: Table, earlier: ReadOptions, given: dict[str, Any], known: Known | None) -> Reading:
     if table.body.empty:
         raise InputError("The table has a header but no rows.")
-    table, stated = _without_unit_column(table)
+    table, stated = without_unit_column(table)
     options = _applicable(earlier, table).given(**given)
+    if options.census_at and (options.daily or options.hourly):
+        raise InputError("--census-at takes one reading a day, so it cannot go with --daily or --hourly.")
     table = table.filtered(options.where)
-    update = earlier.unit is not None
-    unit: Any
-    if columns := stays.stay_columns(table, options):
-        found = stays.read_stays(table, *columns, options)
-        (tidy, complete_from), choices, unit = census(found, options), dict(found.choices), "beds"
-        if known is not None:
-            tidy = _complete_days(tidy, complete_from, known.rows)
-        wards = f"by {choices['site']!r}" if choices["site"] else "as one site (--site can name a ward column)"
-        description = f"{len(found.rows):,} stays {wards}, counted at {options.census_at or '00:00'} each day"
+    if columns := stay_columns(table, options):
+        found = read_census(table, *columns, options, known)
     else:
-        tidy, choices, description, shown = _occupancy(table, options, update)
-        unit = given.get("unit") or stated or _unit(tidy, shown, earlier.unit)
-    if unit != "beds":
-        tidy = tidy.drop(columns="capacity", errors="ignore")
-    elif options.capacity is not None and "capacity" not in tidy:
-        tidy.insert(3, "capacity", tidy["occupied"] * 0 + _beds(options.capacity))
+        found = read_occupancy(table, options, earlier, given.get("unit") or stated, known)
     # A number of beds stays with the rows it was given for, and holds until another is given.
-    settled = options.model_copy(update={"capacity": None, "extract_date": None}).given(**choices, unit=unit)
-    tidy = informative(tidy.astype({"site": str}).sort_values(["site", "date"]), options.covariates)
-    if options.weekly and known is not None:
-        tidy = tidy[~weeks.would_spoil(tidy, known.rows)]
-    reading = Reading(tidy, unit, settled, f"{description}{'; whole weeks only' * bool(options.weekly)}; in {unit}")
-    if options.weekly and not update and reading.periods()["occupied"].isna().all():
-        raise InputError("The data holds no whole week, Monday to Sunday.")
-    return reading
-
-
-def _without_unit_column(table: Table) -> tuple[Table, str | None]:
-    for j in table.matching("unit"):
-        if (units := table.column(j).distinct) in (["percent"], ["fraction"]):
-            body = table.body.drop(columns=j).set_axis(range(len(table.header) - 1), axis=1)
-            return Table(table.header[:j] + table.header[j + 1 :], body, table.separator), units[0]
-    return table, None
-
-
-def _complete_days(counts: pd.DataFrame, complete_from: pd.Timestamp, known: pd.DataFrame) -> pd.DataFrame:
-    """A census from a partial stay list undercounts its early days, which must not replace the run's own."""
-    last = known["date"][known["occupied"].notna()].max()
-    listed = counts["occupied"][counts["date"] == last].sum()
-    counted = known["occupied"][(known["date"] == last) & known["site"].isin(counts["site"].unique())].sum()
-    if counts["date"].max() >= last and listed < 0.75 * counted - 2:
-        raise InputError(
-            f"This list has {listed:.0f} patients in on {last.date()}, but the run counted {counted:.0f}. "
-            "Include every patient who was in hospital on or after that day, whenever they were admitted."
-        )
-    return counts[(counts["date"] >= complete_from) | (counts["date"] > last)]
-
-
-def _beds(capacity: str | float) -> float:
-    if not numbers.is_number(capacity):
-        raise InputError(f"--capacity {capacity!r}: for a stay list, give a number of beds.")
-    beds = numbers.parse(cells.Column(pd.Series([capacity], [1]), "--capacity"), ".", None, count=False).values[0]
-    if not beds > 0:
-        raise InputError("--capacity must be a column, or a number of beds above zero.")
-    return float(beds)
+    settled = options.model_copy(update={"capacity": None, "extract_date": None, "from_empty": None})
+    settled = settled.given(**found.choices, unit=found.unit)
+    rows = informative(found.rows.astype({"site": str}).sort_values(["site", "date"]), options.covariates)
+    notes = found.notes
+    if options.weekly and known and (spoils := weeks.would_spoil(rows, known.rows)).any():
+        notes.append(f"left out {spoils.sum():,} days of weeks that the run has whole")
+        rows = rows[~spoils].reset_index(drop=True)
+    if known is None and earlier.unit is None:
+        notes += _check_periods(Reading(rows, found.unit, settled, ""))
+    return Reading(rows, found.unit, settled, "; ".join([*notes, f"in {found.unit}"]))
 
 
 def _applicable(earlier: ReadOptions, table: Table) -> ReadOptions:
     """The earlier choices that make sense for this table. Without its capacity column, the last capacity holds."""
-    if not table.has(str(earlier.capacity)):
-        earlier = earlier.model_copy(update={"capacity": None})
-    if table.names[:3] != ["date", "site", "occupied"] or not set(table.names[3:]) <= {"capacity", *earlier.covariates}:
-        return earlier
-    # Our own tidy form needs none of the column choices that an export did.
-    kept = earlier.model_dump(include={"unit", "covariates", "capacity", "date_order", "decimal", "timezone"})
-    return ReadOptions(**kept, weekly=earlier.weekly)
+    lacking = [name for name in ("capacity", *FLOWS) if not table.has(str(getattr(earlier, name)))]
+    applicable = earlier.model_copy(update=dict.fromkeys(lacking))
+    extras = set(table.names[3:])
+    if table.names[:3] != ["date", "site", "occupied"] or not extras <= {"capacity", *FLOWS, *earlier.covariates}:
+        return applicable
+    flows = {name: name for name in FLOWS if name in extras and (getattr(earlier, name) or earlier.admitted)}
+    return ReadOptions().given(**applicable.model_dump(include=_BEYOND_LAYOUT), **flows)
 
 
-def _occupancy(
-    table: Table, options: ReadOptions, update: bool
-) -> tuple[pd.DataFrame, dict[str, Any], str, str | None]:
-    """The rows, the options found, a description, and the unit if the file shows one."""
-    layout = lay_out(table, options)
-    value = numbers.parse(layout.value, options.decimal, table.separator)
-    if np.isnan(value.values).all() and not (update and layout.extras):
-        raise InputError(f"Column {layout.value.name!r} has no values. Choose the occupancy column with --value.")
-    when = dates.parse(layout.date, options.date_order, options.timezone)
-    days = when.values.astype("datetime64[D]").astype("datetime64[s]")
-    sites = site_names(layout.site, np.isfinite(value.values), days) if layout.site else LONE_SITE
-    tidy = pd.DataFrame({"date": days, "site": sites, "occupied": value.values}, layout.value.rows.get_level_values(0))
-    for name, column in layout.extras.items():
-        mark = value.decimal or options.decimal
-        tidy[name] = numbers.parse(column, mark, table.separator, count=name == "capacity").values
-    rows.refuse_patients(tidy)
-    tidy = rows.without_repeats(tidy.dropna(subset="date"))
-    rows.refuse_stray_dates(tidy)
-    rate = re.search(r"%|\b(percent\w*|pct|rate)\b", plain(layout.value.name))
-    shown = "percent" if value.percent else "rate" if rate else None
-    note = f"; {value.placeholders:,} placeholders such as -999999 taken as missing" * bool(value.placeholders)
-    return (
-        tidy,
-        layout.choices | {"date_order": when.order, "decimal": value.decimal},
-        layout.description + note,
-        shown,
-    )
-
-
-def _unit(tidy: pd.DataFrame, shown: str | None, earlier: str | None) -> str:
-    values = tidy["occupied"].dropna()
-    if shown == "percent" or earlier == "beds":
-        return "percent" if shown == "percent" else "beds"
-    if values.empty and earlier:
-        return earlier
-    small = values.quantile(0.99) <= 1.5
-    if shown == "rate" or earlier:
-        return "fraction" if small else "percent"
-    sized = "capacity" in tidy and tidy["capacity"].max() > 1
-    return "fraction" if small and not sized and (values % 1 != 0).any() and values.median() > 0.3 else "beds"
+def _check_periods(reading: Reading) -> list[str]:
+    """Refuse a first file that cannot be made daily or weekly as asked, and say what doing so leaves out."""
+    options = reading.options
+    reported = reading.rows["date"][reading.rows["occupied"].notna()]
+    timed = clocks.has_times(reported.to_numpy())
+    if options.hourly and not timed:
+        raise InputError("--hourly needs a stay list or hourly readings, and this has one value a day at most.")
+    if not (timed or options.weekly):
+        return []
+    if options.weekly and reported.nunique() > 2 and Calendar.infer(pd.DatetimeIndex(reported)).frequency.tick == "M":
+        raise InputError("--weekly needs daily data, and this is not daily.")
+    periods = reading.periods().dropna(subset="occupied")
+    if periods.empty:
+        lacking = f"reading within an hour of {options.census_at}" if timed and options.census_at else "whole day"
+        raise InputError(f"The data holds no {'whole week, Monday to Sunday' if options.weekly else lacking}.")
+    if options.weekly or options.daily:
+        period, word = ("W", "week") if options.weekly else ("D", "day")
+        touched = reading.rows.loc[reported.index, "site"].groupby(reported.dt.to_period(period)).nunique().sum()
+        return [f"left out {touched - len(periods):,} part {word}(s)"] * bool(touched > len(periods))
+    if options.census_at:
+        return [f"each day's reading nearest to {options.census_at}"]
+    return ["an hour with several readings keeps the highest"] * (len(periods) < len(reported))

@@ -1,6 +1,7 @@
 """What reading gives, and what it may be told about the run that it reads for."""
 
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -34,3 +35,12 @@ class Known:
 
     rows: pd.DataFrame
     unit: Unit
+
+
+class Found(NamedTuple):
+    """What a table of either kind holds: its rows, the options that were worked out, and what to tell the user."""
+
+    rows: pd.DataFrame
+    unit: Unit
+    choices: dict[str, Any]
+    notes: list[str]

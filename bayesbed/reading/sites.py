@@ -4,16 +4,27 @@ import unicodedata
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Bool, Shaped
+from numpy import ndarray
 
 from bayesbed.core.errors import InputError
 from bayesbed.core.files import unguarded
 from bayesbed.reading.cells import Column, as_text
 
 LONE_SITE = "hospital"
+_SHARED_DAYS = 0.25  # two spellings of one site seldom both report on a day
 
 
-def site_names(column: Column, needed: np.ndarray, days: np.ndarray | None = None) -> pd.Categorical:
+def site_key(name: str) -> str:
+    """What is left of a name when case and spacing are set aside."""
+    return " ".join(name.casefold().split())
+
+
+def site_names(
+    column: Column, needed: Bool[ndarray, " row"], days: Shaped[ndarray, " row"] | None = None
+) -> pd.Categorical:
     """One name for each row. Spellings that report on the same days are different sites after all."""
+    column.refuse_uncalculated()
     names = np.array([unguarded(unicodedata.normalize("NFC", as_text(cell))) for cell in column.distinct], object)
     blank = column.spread(names == "") & needed
     if blank.any():
@@ -22,10 +33,10 @@ def site_names(column: Column, needed: np.ndarray, days: np.ndarray | None = Non
     uses = np.bincount(column.codes, minlength=len(names))
     alike: dict[str, list[int]] = {}
     for i, name in enumerate(names):
-        alike.setdefault(" ".join(name.casefold().split()), []).append(i)
+        alike.setdefault(site_key(name), []).append(i)
     for group in (group for group in alike.values() if len(set(names[group])) > 1):
         own = np.isin(column.codes, group)
-        if days is None or pd.Series(days[own]).duplicated().mean() < 0.25:
+        if days is None or pd.Series(days[own]).duplicated().mean() < _SHARED_DAYS:
             names[group] = names[max(group, key=lambda i: uses[i])]
     codes, distinct = pd.factorize(names, sort=True)
     return pd.Categorical.from_codes(codes[column.codes], distinct)

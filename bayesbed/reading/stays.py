@@ -1,33 +1,53 @@
 """A stay list's columns and rows. No message from here quotes a cell, which could identify a patient."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Bool, Shaped
+from numpy import ndarray
 
 from bayesbed.core.errors import InputError, listing
-from bayesbed.reading import dates
-from bayesbed.reading.cells import Column, as_text
-from bayesbed.reading.numbers import is_missing
+from bayesbed.reading import clocks, dates
+from bayesbed.reading.cells import Column, as_text, row_numbers
+from bayesbed.reading.moments import is_date, serial, swappable
 from bayesbed.reading.options import ReadOptions
 from bayesbed.reading.sites import LONE_SITE, site_names
 from bayesbed.reading.table import Table
 
-_ADMITTED = r"(.* )?(admit\w*|admission\w*|arriv\w*|inroom\w*|in)( .*)?"
-_DISCHARGED = r"(.* )?(disch\w*|depart(ure|ed)\w*|outroom\w*|out)( .*)?"
+_ADMITTED = r"(.* )?(admit\w*|admission\w*|arriv\w*|inroom\w*|intime|in)( .*)?"
+_DISCHARGED = r"(.* )?(disch\w*|depart(ure|ed)\w*|outroom\w*|outtime|out)( .*)?"
 _NOT_ACTUAL = r".*(expected|planned|estimated|ready).*"
-_WARD = r".*(ward|unit|site|hospital|department|location).*"
+_WARD = r".*\b(\w*(?<!comm)unit|ward|site|hospital|department|location)(name|code|id|s)?\b.*"
+# Where a patient came from or went to, or something else about the ward than which it is.
+_NOT_WARD = (
+    r".*\b(dest\w*|source|origin\w*|refer\w*|transfer\w*|previous|prior|next|from|to|home|residence|flag|death"
+    r"|outcome|days|los|surg\w* site|(disch|admi)\w* location|location (of|on|at|after|before))\b.*"
+)
 _IDENTIFIER = r".*(id|mrn|number|\bno|encounter|patient|name|spell|stay)"
+_PERSONAL = r"(patient|pat|encounter|spell|stay) ?(id|no|number|name)|mrn|nhs (no|number)"
+_FEW_WARDS = 4
+_USUAL_DISCHARGE = 12 * clocks.HOUR  # where only the day is given
 
 
 class Stays(NamedTuple):
-    """One entry for each stay. `rows` are their row numbers, and `choices` the options that were found."""
+    """One entry for each stay. Times are datetime64[s], and a patient who is still in has NaT for a discharge."""
 
-    admitted: np.ndarray
-    discharged: np.ndarray
+    admitted: Shaped[ndarray, " stay"]
+    discharged: Shaped[ndarray, " stay"]
     wards: pd.Categorical
     rows: pd.Index
-    choices: dict[str, str | None]
+
+    def only(self, keep: Bool[ndarray, " stay"]) -> Self:
+        return type(self)(*(part[keep] for part in self))
+
+    def present(self, time: np.datetime64) -> Bool[ndarray, " stay"]:
+        return (self.admitted <= time) & ~(self.discharged <= time)
+
+    @property
+    def discharges(self) -> Shaped[ndarray, " discharge"]:
+        """The times of the discharges, in order."""
+        return np.sort(self.discharged[~np.isnat(self.discharged)])
 
 
 def stay_columns(table: Table, options: ReadOptions) -> tuple[int, int] | None:
@@ -37,81 +57,109 @@ def stay_columns(table: Table, options: ReadOptions) -> tuple[int, int] | None:
     if options.admitted or options.discharged:
         raise InputError("A stay list needs both --admitted and --discharged.")
 
-    def timed(pattern: str, kinds: tuple[str, ...]) -> list[int]:
-        return [j for j in table.matching(pattern) if table.kind(j) in kinds and not table.matching(_NOT_ACTUAL, [j])]
+    def named(pattern: str) -> list[int]:
+        return [j for j in table.matching(pattern) if not table.matching(_NOT_ACTUAL, [j])]
 
-    starts, ends = timed(_ADMITTED, ("date",)), timed(_DISCHARGED, ("date",)) or timed(_DISCHARGED, ("empty",))
+    starts = [j for j in named(_ADMITTED) if _holds_dates(table, j)]
+    ends = [j for j in named(_DISCHARGED) if _holds_dates(table, j)]
+    ends = ends or [j for j in named(_DISCHARGED) if table.kind(j) == "empty"]
     if len(starts) == len(ends) == 1:
         return starts[0], ends[0]
-    personal = table.matching(r"(patient|pat|encounter|spell|stay) ?(id|no|number|name)|mrn|nhs (no|number)")
-    if starts or personal:
-        dated = listing(name for j, name in enumerate(table.names) if table.kind(j) == "date")
+    if starts or table.matching(_PERSONAL):
+        dated = listing(name for j, name in enumerate(table.names) if _holds_dates(table, j))
         raise InputError(f"This looks like a list of stays. Choose --admitted and --discharged from {dated}.")
     return None
 
 
-def read_stays(table: Table, start: int, end: int, options: ReadOptions) -> Stays:
+def _holds_dates(table: Table, j: int) -> bool:
+    """Serial dates count only where there is no occupancy: a country has 45,000 admissions in a day."""
+    kind = table.kind(j)
+    if kind != "number" or table.matching(r"date|ds|.*(occup|census|beds|admissions|discharges).*"):
+        return kind == "date"
+    return all(map(serial, table.sample(j)))
+
+
+def read_stays(
+    table: Table, start: int, end: int, options: ReadOptions, notes: list[str]
+) -> tuple[Stays, dict[str, str | None]]:
+    """The stays, and the options that were worked out."""
     table = _stays_only(table, start, end)
-    if set(table.matching(_IDENTIFIER)) - set(_ward_columns(table)):
-        table = table.rows(~table.body.duplicated().to_numpy())  # without an identifier, twins may be two patients
-    columns = [table.column(j, private=True) for j in (start, end)]
-    columns[1].distinct = ["" if "9999" in as_text(cell)[:10] else cell for cell in columns[1].distinct]  # still here
-    order = options.date_order or dates.parse(_together(columns), None).order
-    admitted, discharged = (
-        dates.parse(column, order, options.timezone).values + _clock(table, pattern)
-        for column, pattern in zip(columns, (_ADMITTED, _DISCHARGED), strict=True)
-    )
+    if set(table.matching(_IDENTIFIER)) - set(_ward_columns(table)):  # without one, twins may be two patients
+        repeated = table.body.duplicated().to_numpy()
+        notes += [f"{repeated.sum():,} repeated row(s) counted once"] * bool(repeated.any())
+        table = table.rows(~repeated)
+    admitted, discharged, order = _times(table, start, end, options)
     refuse_rows(table.body.index[np.isnat(admitted)], "there is no admission time")
-    refuse_rows(table.body.index[discharged < admitted], "the discharge is before the admission")
+    timed = clocks.has_times(discharged) or np.isnat(discharged).all()
+    if (options.hourly or options.daily) and not (clocks.has_times(admitted) and timed):
+        raise InputError("An hourly census needs the times of admission and discharge, and this list has only dates.")
+    if clocks.has_times(admitted) and not timed:
+        notes.append("discharges have no time, and are taken at noon")
+        same_day = discharged == admitted.astype("datetime64[D]")
+        discharged = np.where(
+            same_day, np.maximum(admitted, discharged + _USUAL_DISCHARGE), discharged + _USUAL_DISCHARGE
+        )
+    backward = discharged < admitted
+    as_clocks_go_back = clocks.in_repeated_hour(admitted, options.timezone) & (admitted - discharged < clocks.HOUR)
+    refuse_rows(table.body.index[backward & ~as_clocks_go_back], "the discharge is before the admission")
     ward, wards = _wards(table, options)
     choices = {"admitted": table.names[start], "discharged": table.names[end], "site": ward, "date_order": order}
-    return Stays(admitted, discharged, wards, table.body.index, choices)
+    return Stays(admitted, np.where(backward, admitted, discharged), wards, table.body.index), choices
 
 
 def refuse_rows(rows: pd.Index, reason: str) -> None:
     if len(rows):
-        shown = ", ".join(map(str, rows[:10])) + f" and {len(rows) - 10} more" * (len(rows) > 10)
-        raise InputError(f"In row {shown}, {reason}. Correct or delete each such row.")
+        raise InputError(f"In row {row_numbers(rows)}, {reason}. Correct or delete each such row.")
 
 
 def _stays_only(table: Table, start: int, end: int) -> Table:
     """Without blank rows and footnotes: rows that have no time and at most one filled cell."""
-    timed = table.column(start).where(dates.is_date) | table.column(end).where(dates.is_date)
-    keep = timed.copy()
-    keep[~timed] = [sum(as_text(cell) != "" for cell in row) > 1 for row in table.body[~timed].to_numpy(object)]
+    keep = table.column(start).where(lambda cell: is_date(cell) or serial(cell))
+    keep[~keep] = [
+        is_date(row[end]) or sum(as_text(cell) != "" for cell in row) > 1 for row in table.body[~keep].to_numpy(object)
+    ]
     if not keep.any():
         raise InputError("The stay list has no stays.")
     return table.rows(keep)
 
 
+def _times(
+    table: Table, start: int, end: int, options: ReadOptions
+) -> tuple[Shaped[ndarray, " stay"], Shaped[ndarray, " stay"], str | None]:
+    """Admissions and discharges, and the order of day and month, which they share."""
+    admitted = table.column(start, private=True)
+    discharged = table.column(end, private=True)
+    discharged.distinct = ["" if _never(cell) else cell for cell in discharged.distinct]
+    order: str | None = options.date_order
+    if not order and any(map(swappable, admitted.distinct + discharged.distinct)):
+        order = dates.parse(_together([admitted, discharged])).order
+
+    def parsed(column: Column, j: int) -> Shaped[ndarray, " stay"]:
+        times = dates.parse(column, order, options.timezone, table.dialect.epoch).values
+        clock = clocks.clock_column(table, j)
+        return times if clock is None else clocks.with_clock(times, table.column(clock, private=True))
+
+    return parsed(admitted, start), parsed(discharged, end), order
+
+
+def _never(cell: object) -> bool:
+    """Some systems discharge a patient who is still here on a day in the year 9999."""
+    return "9999" in as_text(cell)[:10] and not serial(cell)
+
+
 def _together(columns: list[Column]) -> Column:
-    """Both columns share one order of day and month."""
-    cells = {
-        column.name: pd.Series(column.spread(np.array(column.distinct, object)), column.rows) for column in columns
-    }
+    cells = {own.name: pd.Series(own.spread(np.array(own.distinct, object)), own.rows) for own in columns}
     return Column(pd.concat(cells).swaplevel(), "", private=True)
-
-
-def _clock(table: Table, pattern: str) -> np.ndarray | np.timedelta64:
-    """The time of day, where it has a column of its own beside the date."""
-    found = [j for j in table.matching(r".*time.*", table.matching(pattern)) if table.kind(j) in ("text", "number")]
-    if not found:
-        return np.timedelta64(0, "s")
-    column = table.column(found[0], private=True)
-    texts = ["0:00" if is_missing(cell) else as_text(cell) for cell in column.distinct]
-    texts = [f"{text.zfill(4)[:2]}:{text.zfill(4)[2:]}" if text.isdigit() else text for text in texts]
-    moments = np.array([dates.moment(f"2000-01-01 {text}") for text in texts], "datetime64[s]")
-    refuse_rows(column.rows[column.spread(np.isnat(moments))], f"column {column.name!r} is not a time like 14:30")
-    return column.spread(moments - np.datetime64("2000-01-01", "s"))
 
 
 def _personal(table: Table, j: int) -> bool:
     """Wards recur from stay to stay, and patients seldom do."""
-    return table.body[j].nunique() > max(len(table.body) / 2, 4)
+    return table.body[j].nunique() > max(len(table.body) / 2, _FEW_WARDS)
 
 
 def _ward_columns(table: Table) -> list[int]:
-    return [j for j in table.matching(_WARD) if table.kind(j) != "date" and not _personal(table, j)]
+    named = [j for j in table.matching(_WARD) if not table.matching(_NOT_WARD, [j])]
+    return [j for j in named if table.kind(j) != "date" and not _personal(table, j)]
 
 
 def _wards(table: Table, options: ReadOptions) -> tuple[str | None, pd.Categorical]:

@@ -2,23 +2,28 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Bool
+from numpy import ndarray
 
 from bayesbed.core.errors import InputError, listing
-from bayesbed.reading.cells import HEAD, Column, as_text, tidy_cell
-from bayesbed.reading.dates import is_date
-from bayesbed.reading.numbers import is_missing, is_number
+from bayesbed.reading.cells import HEAD, UNCALCULATED, Column, Dialect, Grid, as_text, tidy_cell
+from bayesbed.reading.header import find_header, plain
+from bayesbed.reading.moments import is_date
+from bayesbed.reading.numbers import is_missing, is_number, is_withheld
 
-_HEADER_WORDS = re.compile(r"\b(date|datum|day|week|month|quarter|period|site|ward|hospital|occupied|occupancy)\b")
+type Kind = Literal["date", "number", "text", "empty"]
 
-
-def plain(name: Any) -> str:
-    """A name without its case, spacing and punctuation."""
-    return " ".join(re.findall(r"[^\W_]+|%", unicodedata.normalize("NFKC", as_text(name)).casefold()))
+_ROWS_SAMPLED = 2000
+_CELLS_SAMPLED = 40
+_FEW_CELLS = 8  # among so few, footnotes may outnumber the dates
+_VALUES_LISTED = 40
+NAMES_LISTED = 25
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,47 +32,61 @@ class Table:
 
     header: list[Any]
     body: pd.DataFrame
-    separator: str | None = None
+    dialect: Dialect = field(default_factory=Dialect)
 
     @classmethod
-    def from_frame(cls, frame: pd.DataFrame | pd.Series) -> Self:
-        frame = pd.DataFrame(frame)
+    def from_frame(cls, frame: pd.DataFrame) -> Self:
+        if isinstance(frame.columns, pd.MultiIndex):
+            frame = frame.set_axis([" ".join(map(as_text, name)).strip() for name in frame.columns], axis=1)
         dated = isinstance(frame.index, pd.DatetimeIndex | pd.PeriodIndex)
         if (dated or any(frame.index.names)) and not set(frame.index.names) & set(frame.columns):
             frame = frame.rename_axis(frame.index.name or "date") if dated else frame
             frame = frame.reset_index()
         body = frame.set_axis(range(frame.shape[1]), axis=1).set_axis(pd.RangeIndex(1, len(frame) + 1))
+        for j, dtype in body.dtypes.items():
+            if dtype.kind == "O" and not isinstance(dtype, pd.StringDtype | pd.CategoricalDtype):
+                body[j] = _without_nesting(body[j])
         return cls([tidy_cell(name) for name in frame.columns], body)
 
     @classmethod
-    def find(cls, grid: pd.DataFrame, separator: str | None) -> Self:
+    def find(cls, grid: Grid) -> Self:
         """Skip the titles above the header, and drop the columns that hold nothing."""
-        head = [[tidy_cell(cell) for cell in row] for row in grid.head(HEAD).to_numpy(object)]
-        row = _header_row(head)
-        header, body = head[row], grid.iloc[row + 1 :]
-        named = max(j for j, name in enumerate(header) if name != "")
+        head = [[tidy_cell(cell) for cell in row] for row in grid.cells.head(HEAD).to_numpy(object)]
+        header, above = find_header(head)
+        body = grid.cells.iloc[above:]
+        last_named = max(j for j, name in enumerate(header) if name != "")
         keep = []
         for j, name in enumerate(header):
             filled = None if name != "" else Column(body.iloc[:, j], "").where(lambda cell: cell != "")
-            if filled is not None and j > named and separator:
-                _refuse_spill(body[filled], named)
+            if filled is not None and j > last_named and grid.dialect.separator:
+                _refuse_spill(body[filled], last_named)
             elif filled is None or filled.any():
                 keep.append(j)
         names = [header[j] if header[j] != "" else f"column {j + 1}" for j in keep]
-        return cls(names, body.iloc[:, keep].set_axis(range(len(keep)), axis=1), separator)
+        if UNCALCULATED in names:
+            Column(pd.Series(names, [above] * len(names)), "names").refuse_uncalculated()
+        return cls(names, body.iloc[:, keep].set_axis(range(len(keep)), axis=1), grid.dialect)
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return [as_text(name) for name in self.header]
 
+    @cached_property
+    def plain_names(self) -> list[str]:
+        return [plain(name) for name in self.header]
+
+    def _called(self, name: str) -> list[int]:
+        exact = [j for j, own in enumerate(self.names) if own == name]
+        letters = plain(name).replace(" ", "")
+        return exact or [j for j, own in enumerate(self.plain_names) if own.replace(" ", "") == letters]
+
     def has(self, name: str) -> bool:
-        return plain(name) in map(plain, self.header)
+        return bool(self._called(name))
 
     def position(self, name: str, flag: str) -> int:
-        exact = [j for j, own in enumerate(self.names) if own == name]
-        found = exact or [j for j, own in enumerate(self.header) if plain(own) == plain(name)]
+        found = self._called(name)
         if not found:
-            raise InputError(f"There is no column {name!r}. Give {flag} one of {listing(self.names, 25)}.")
+            raise InputError(f"There is no column {name!r}. Give {flag} one of {listing(self.names, NAMES_LISTED)}.")
         if len(found) > 1:
             raise InputError(f"{len(found)} columns are called {name!r}. Rename or remove the others.")
         return found[0]
@@ -75,24 +94,33 @@ class Table:
     def matching(self, pattern: str, among: list[int] | None = None) -> list[int]:
         """The columns whose whole plain name fits a regular expression."""
         columns = range(len(self.header)) if among is None else among
-        return [j for j in columns if re.fullmatch(pattern, plain(self.header[j]))]
+        return [j for j in columns if re.fullmatch(pattern, self.plain_names[j])]
 
     def column(self, j: int, private: bool = False) -> Column:
-        return Column(self.body[j], as_text(self.header[j]), private)
+        return Column(self.body[j], self.names[j], private)
 
-    def kind(self, j: int) -> str:
-        """'date', 'number', 'text' or 'empty', by most of a sample of the column's cells."""
-        cells = self.body[j].iloc[:: max(len(self.body) // 2000, 1)].unique()
-        sample = [cell for cell in map(tidy_cell, cells[:: max(len(cells) // 40, 1)]) if not is_missing(cell)]
+    def sample(self, j: int) -> list[Any]:
+        """Some distinct cells from all along a column, without those that are missing."""
+        cells = self.body[j].iloc[:: max(len(self.body) // _ROWS_SAMPLED, 1)].unique()
+        spaced = map(tidy_cell, cells[:: max(len(cells) // _CELLS_SAMPLED, 1)])
+        return [cell for cell in spaced if not is_missing(cell)]
+
+    def kind(self, j: int) -> Kind:
+        """What most of a column's cells are."""
+        sample = self.sample(j)
         if not sample:
             return "empty"
         dates = [is_date(cell) for cell in sample]
-        if np.mean(dates) > 0.5 or (any(dates) and len(sample) < 8 and not any(map(is_number, sample))):
+        if np.mean(dates) > 0.5 or (any(dates) and len(sample) < _FEW_CELLS and not any(map(is_number, sample))):
             return "date"
-        return "number" if np.mean([is_number(cell) for cell in sample]) >= 0.5 else "text"
+        return "number" if np.mean([stands_for_number(cell) for cell in sample]) >= 0.5 else "text"
 
-    def rows(self, keep: np.ndarray) -> Self:
-        return type(self)(self.header, self.body[keep], self.separator)
+    def rows(self, keep: Bool[ndarray, " row"]) -> Self:
+        return replace(self, body=self.body[keep])
+
+    def without(self, j: int) -> Self:
+        body = self.body.drop(columns=j).set_axis(range(len(self.header) - 1), axis=1)
+        return replace(self, header=self.header[:j] + self.header[j + 1 :], body=body)
 
     def filtered(self, conditions: tuple[str, ...]) -> Self:
         """Keep the rows that meet COLUMN=VALUE. Several values for one column are alternatives."""
@@ -104,38 +132,36 @@ class Table:
             wanted.setdefault(self.position(name.strip(), "--where"), set()).add(value.strip())
         table = self
         for j, values in wanted.items():
-            column = table.column(j)
-            present = [unicodedata.normalize("NFC", as_text(cell)).casefold() for cell in column.distinct]
-            for value in sorted(values):
-                if value.casefold() not in present:
-                    few = len(present) <= min(40, len(column.rows) / 3)  # values that seldom recur could be patients
-                    choices = f" Its values are {listing(map(as_text, column.distinct), 40)}." if few else ""
-                    raise InputError(f"No row has {value!r} in column {column.name!r}. Check --where.{choices}")
-            table = table.rows(column.spread(np.isin(present, [value.casefold() for value in values])))
+            table = table.rows(_holds_one_of(table.column(j), values))
         return table
 
 
-def _header_row(head: list[list[Any]]) -> int:
-    filled = [sum(cell != "" for cell in row) for row in head]
-    if max(filled, default=0) < 2:
-        raise InputError("No table was found: it needs a header row, a date column and an occupancy column.")
-    dated = np.array([[cell != "" and is_date(cell) for cell in row[:30]] for row in head])
-    numeric = [any(is_number(cell) and not is_date(cell) for cell in row[:30]) for row in head]
-    across = np.where(numeric, 0, dated.sum(1))
-    down = dated[:, dated.sum(0).argmax()]
-    if across.max() >= max(down.sum(), 1) and any(numeric[across.argmax() :]):
-        return int(across.argmax())
-    data = [i for i in np.flatnonzero(down) if numeric[i] or down[i + 1 : i + 3].all()]
-    above = [i for i in range(data[0] if data else len(head)) if filled[i] >= 2]
-    if not above:
-        raise InputError("The table has no header row. Add one that names the columns, such as date,site,occupied.")
-    words = [sum(bool(_HEADER_WORDS.search(plain(cell))) for cell in row[:30]) for row in head]
-    return max(above, key=lambda i: (words[i] > 0 and not dated[i].any(), filled[i], words[i], i if data else -i))
+def stands_for_number(cell: Any) -> bool:
+    return is_number(cell) or is_withheld(cell) or cell == UNCALCULATED
 
 
-def _refuse_spill(rows: pd.DataFrame, named: int) -> None:
+def _holds_one_of(column: Column, values: set[str]) -> Bool[ndarray, " row"]:
+    column.refuse_uncalculated()
+    present = [unicodedata.normalize("NFC", as_text(cell)).casefold() for cell in column.distinct]
+    for value in sorted(values):
+        if value.casefold() not in present:
+            few = len(present) <= min(_VALUES_LISTED, len(column.rows) / 3)  # values that seldom recur may be patients
+            choices = f" Its values are {listing(map(as_text, column.distinct), _VALUES_LISTED)}." if few else ""
+            raise InputError(f"No row has {value!r} in column {column.name!r}. Check --where.{choices}")
+    return column.spread(np.isin(present, [value.casefold() for value in values]))
+
+
+def _without_nesting(cells: pd.Series) -> pd.Series:
+    """Lists and records, which Parquet allows, as text."""
+    cells = cells.astype(object)
+    if pd.api.types.infer_dtype(cells) in ("string", "date", "datetime", "floating", "integer", "decimal"):
+        return cells
+    return cells.map(lambda cell: cell if pd.api.types.is_scalar(cell) else str(cell))
+
+
+def _refuse_spill(rows: pd.DataFrame, last_named: int) -> None:
     """Cells beyond the header mean that a row's values have shifted. A footnote may run on harmlessly."""
-    for number, cells in zip(rows.index, rows.iloc[:, : named + 1].to_numpy(object), strict=True):
+    for number, cells in zip(rows.index, rows.iloc[:, : last_named + 1].to_numpy(object), strict=True):
         if any(is_number(tidy_cell(cell)) for cell in cells):
             raise InputError(
                 f"Row {number} has more cells than the header. Put quotes round a value that holds the "

@@ -3,11 +3,11 @@
 import pandas as pd
 
 from bayesbed.core.calendar import DAYS_A_WEEK
+from bayesbed.reading.days import in_order, summarised
 
 _WORKING_DAYS = 5
 _SHOWS_NO_WEEKENDS = 15  # three weeks of reports without a weekend are a habit, not a gap
 _SUNDAY = 6
-_STATISTIC = {"mean": "mean", "peak": "max"}
 
 
 def weekly(rows: pd.DataFrame, how: str, summed: tuple[str, ...]) -> pd.DataFrame:
@@ -15,17 +15,16 @@ def weekly(rows: pd.DataFrame, how: str, summed: tuple[str, ...]) -> pd.DataFram
 
     Occupancy is blank in a week that is not whole. Where a site reports once a week, that is the week's value.
     """
-    by_week = [_sunday(rows["date"]), rows["site"]]
-    weeks = rows.drop(columns=["date", "site"]).groupby(by_week)
-    result = weeks.mean()
+    sunday = _sunday(rows["date"])
+    by_week = [sunday, rows["site"]]
+    result = summarised(rows, sunday, how, summed)
     once = _weekly_reports(rows).groupby(by_week).any()
     whole = once | _whole_week(rows).groupby(by_week).any()
-    result["occupied"] = weeks["occupied"].agg(_STATISTIC[how]).where(whole)
-    if "capacity" in rows:
-        result["capacity"] = weeks["capacity"].last()
-    for name in result.columns.intersection(summed):
-        result[name] = (result[name] * DAYS_A_WEEK).where(~once, result[name]).where(whole)
-    return result.reset_index().sort_values(["site", "date"], ignore_index=True)
+    result["occupied"] = result["occupied"].where(whole)
+    for name in result.columns.intersection(summed):  # a day without a report had the week's usual number
+        days = rows[name].groupby(by_week).count()
+        result[name] = result[name].where(once, result[name] * DAYS_A_WEEK / days).where(whole)
+    return in_order(result)
 
 
 def would_spoil(rows: pd.DataFrame, known: pd.DataFrame) -> pd.Series:

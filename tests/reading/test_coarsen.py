@@ -44,3 +44,86 @@ def test_a_unit_survives_a_second_reading():
     table = bayesbed.read(reports("2024-01-01", 9, "D", 80), unit="percent")
     pd.testing.assert_frame_equal(bayesbed.read(table), table)
     assert set(table["unit"]) == {"percent"}
+
+
+def test_hours_become_days_by_peak_mean_or_a_chosen_time():
+    hours = reports("2024-01-01 20:00", 4 + 48 + 15, "h", 20.0)  # each value is the hours since 1 January
+    peak = bayesbed.read(hours, daily="peak")
+    assert (peak["date"].dt.day.tolist(), peak["occupied"].tolist()) == ([2, 3], [47, 71])
+    assert bayesbed.read(hours, daily="mean")["occupied"].tolist() == [35.5, 59.5]
+    assert bayesbed.read(hours, census_at="8:00")["occupied"].tolist() == [32, 56, 80]
+    pd.testing.assert_frame_equal(bayesbed.read(hours), hours)
+
+
+def test_weeks_are_made_of_the_days():
+    hours = reports("2024-01-01", 24 * 15, "h")
+    assert bayesbed.read(hours, daily="peak", weekly="mean")["occupied"].tolist() == [95, 95 + 168]
+    assert bayesbed.read(hours, weekly="peak")["occupied"].tolist() == [167, 167 + 168]
+
+
+def test_flows_add_up_over_days_and_weeks():
+    hours = reports("2024-01-01", 24 * 15, "h").assign(came=1)
+    for options, total in (({"daily": "peak"}, 24), ({"census_at": "12:00"}, 24), ({"weekly": "mean"}, 168)):
+        assert set(bayesbed.read(hours, admissions="came", **options)["admissions"].dropna()) == {total}
+
+
+def test_a_few_readings_a_day_are_a_question():
+    readings = reports("2024-01-01 00:05", 12, "6h")
+    with pytest.raises(bayesbed.InputError, match=r"--daily peak.*--census-at"):
+        bayesbed.read(readings)
+    assert bayesbed.read(readings, census_at="12:00")["occupied"].tolist() == [2, 6, 10]
+    with pytest.raises(bayesbed.InputError, match="no reading within an hour of 9:00"):
+        bayesbed.read(readings, census_at="9:00")
+
+
+def test_a_time_of_day_does_not_make_days_hourly():
+    days = reports("2024-01-01", 9, "D")
+    timed = days.assign(date=days["date"] + pd.to_timedelta(np.arange(9) + 7, "h"))
+    pd.testing.assert_frame_equal(bayesbed.read(timed), days)
+
+
+@pytest.mark.parametrize("options", [{}, {"daily": "peak"}, {"census_at": "12:00"}])
+def test_hours_may_come_one_at_a_time(options):
+    hours = reports("2024-01-01", 72, "h")
+    first = read_like(hours[:60], ReadOptions(), options)
+    rows = first.rows
+    for i in range(60, 72):
+        rows = pd.concat([rows, read_like(hours[i : i + 1], first.options, {}, Known(rows, "beds")).rows])
+    pd.testing.assert_frame_equal(coarsen(rows, first.options), bayesbed.read(hours, **options))
+
+
+@pytest.mark.parametrize("stamp", ["wall clock", "offset", "utc"])
+def test_clock_changes(stamp):
+    def read(first):
+        local = pd.date_range(first, periods=72, freq="h", tz="Europe/London")
+        dates = {"wall clock": local.tz_localize(None), "offset": local, "utc": local.tz_convert("UTC")}[stamp]
+        table = pd.DataFrame({"date": dates.astype(str), "occupied": 100 - np.arange(72)})
+        return bayesbed.read(table, timezone="Europe/London" if stamp == "utc" else None).set_index("date")["occupied"]
+
+    assert read("2024-10-26")["2024-10-27 00:00":"2024-10-27 02:00"].tolist() == [76, 75, 73]
+    assert read("2024-03-30")["2024-03-31 00:00":"2024-03-31 02:00"].to_dict() == {
+        pd.Timestamp("2024-03-31 00:00"): 76,
+        pd.Timestamp("2024-03-31 02:00"): 75,
+    }
+
+
+def test_another_hour_reported_twice_is_an_error():
+    hours = reports("2024-01-01", 48, "h")
+    with pytest.raises(bayesbed.InputError, match="different values of occupied on 2024-01-01 01:00"):
+        bayesbed.read(pd.concat([hours, hours[1:2].assign(occupied=9)]))
+
+
+def test_local_midnights_in_utc_need_their_zone():
+    days = reports("2024-03-25", 14, "D")
+    stored = days.assign(date=days["date"].dt.tz_localize("Europe/London").dt.tz_convert("UTC"))
+    with pytest.raises(bayesbed.InputError, match="--timezone"):
+        bayesbed.read(stored)
+    pd.testing.assert_frame_equal(bayesbed.read(stored, timezone="Europe/London"), days)
+
+
+def test_times_in_a_column_of_their_own():
+    hours = reports("2024-01-01", 48, "h")
+    clock = hours["date"].dt
+    for name, times in (("Hour", clock.hour), ("Time", clock.strftime("%I:%M %p")), ("Uhr", clock.time)):
+        table = pd.DataFrame({"date": clock.date, name: times, "A": hours["occupied"], "B": 1.0})
+        pd.testing.assert_frame_equal(bayesbed.read(table).head(48), hours)

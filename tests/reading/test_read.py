@@ -1,9 +1,12 @@
 """A file as people save it reads as the clean one does, or gets a message that names the cause."""
 
 import datetime as dt
+import io
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -141,6 +144,9 @@ def test_filter_and_units(read):
         ("date,admissions,patients\n2021-01-01,1,2\n", {}, "'admissions', 'patients'. Choose one with --value"),
         ("date,site,occupied\n", {}, "no rows"),
         ("", {}, "empty"),
+        (TEXT, {"covariates": ["occupied"]}, "cannot be a covariate"),
+        (WIDE.to_csv() + "2021-01-20,1,2,3\n", {}, "Rows 21 and 22 give site"),
+        ("date,A,B\n2021-01-01,1,2\n2021-01-02,1,shut\n2021-01-03,1,closed\n", {}, "'B' mixes numbers and text"),
         (TEXT.replace("991.5", "85%"), {}, "has a percent sign, but"),
         (TEXT, {"encoding": "nonsense"}, "no such encoding"),
         ('date,occupied,note\n2021-01-01,1,"\n2021-01-02,2,\n2021-01-03,3,"\n', {}, "Row 2 opens a quote"),
@@ -190,3 +196,45 @@ def test_numbers_round_trip(hundredths, marks):
     parsed = numbers.parse(column(cells), None, ";").values
     np.testing.assert_allclose(parsed, np.where(np.isnan(parsed), np.nan, np.array(hundredths) / 100 + 0.01))
     assert all(set(cell) <= set(f"90{marks}") for cell, value in zip(cells, parsed, strict=True) if np.isnan(value))
+
+
+def test_an_encoding_is_obeyed(read):
+    text = "date,site,occupied\n2021-01-01,Łódź,1\n"
+    assert read(text.encode("cp1250"), encoding="windows-1250")["site"][0] == "Łódź"
+    assert_clean(read(TEXT.encode("utf-8-sig"), encoding="utf-8"))
+    with pytest.raises(InputError, match="not utf-8 text"):
+        read(TEXT.encode("cp1252"), encoding="utf-8")
+
+
+@pytest.mark.parametrize("labels", [["2024-01", "2024-02", "2024-13"], ["202401", "202402", "202413"]])
+def test_numbers_under_a_header_week_are_weeks(read, labels):
+    table = read("Week,beds\n" + "".join(f"{label},5\n" for label in labels))
+    assert table["date"].dt.strftime("%m-%d").tolist() == ["01-07", "01-14", "03-31"]
+
+
+def test_what_is_left_out_is_said(cli):
+    rows = "2021-01-01,9,*,*,ok\n2021-01-02,8,<5,*,ok\n2021-01-03,7,6,*,\n2021-01-03,7,6,*,\nTotal,31,12,,\n"
+    Path("beds.csv").write_text(f"date,A,B,C,remark\n{rows}")
+    code, out, said = cli("tidy", "beds.csv")
+    assert (code, "4 values at 2 sites" in out) == (0, True)
+    for note in ("6 marks", "no values for 'C'", "'remark' not taken", "total in row 6", "repeated value"):
+        assert note in said
+
+
+def test_other_objects_and_nested_columns(tmp_path):
+    nested = CLEAN.assign(tags=[["a", "b"]] * 60, record=[{"a": 1}] * 60)
+    nested.to_parquet(tmp_path / "beds.parquet")
+    for source in (tmp_path / "beds.parquet", pa.table(nested), io.StringIO(TEXT), io.BytesIO(TEXT.encode())):
+        assert_clean(bayesbed.read(source))
+    with pytest.raises(InputError, match="is not a number"):
+        bayesbed.read(nested, value="tags")
+    with pytest.raises(InputError, match="The data is a list"):
+        bayesbed.read([1, 2, 3])
+
+
+def test_an_option_given_twice_is_refused(cli):
+    Path("beds.csv").write_text(TEXT)
+    for command in (["tidy", "beds.csv"], ["fit", "beds.csv"], ["forecast", "run"]):
+        code, _, said = cli(*command, "--site", "board", "--site=site")
+        assert (code, "--site is given 2 times" in said) == (2, True)
+    assert cli("tidy", "beds.csv", "--where", "site=007", "--where", "site=NA")[0] == 0

@@ -68,4 +68,36 @@ def test_an_unclear_list_or_a_mistyped_admission_is_a_question(stays):
         bayesbed.read(stays.rename(columns={"Admitted": "start", "Discharged": "end"}), date="start")
     stays.loc[899, ["Admitted", "Discharged"]] = pd.Timestamp("2025-03-30"), pd.NaT
     with pytest.raises(bayesbed.InputError, match=r"row 900.*after all others"):
-        bayesbed.read(stays)
+        bayesbed.read(stays.assign(Discharged=stays["Admitted"]))
+
+
+def test_times_beside_named_date_columns(stays):
+    table = {"Ward": stays["Ward"]}
+    for name, times in (("Start", stays["Admitted"].dt), ("End", stays["Discharged"].dt)):
+        table |= {f"{name}Date": times.strftime("%Y-%m-%d"), f"{name}Time": times.strftime("%H:%M")}
+    counts = bayesbed.read(pd.DataFrame(table), admitted="StartDate", discharged="EndDate")
+    pd.testing.assert_frame_equal(counts, bayesbed.read(stays))
+
+
+@pytest.mark.parametrize("name", ["discharge_location", "AdmissionLocation", "Referring hospital", "Community"])
+def test_where_patients_come_from_or_go_is_no_ward(stays, name):
+    assert set(bayesbed.read(stays.rename(columns={"Ward": name}))["site"]) == {"hospital"}
+
+
+def test_discharges_by_date_and_serial_dates(stays):
+    stays = stays.assign(Discharged=stays["Discharged"] + pd.Timedelta(minutes=1))
+    serial = {
+        name: (stays[name] - pd.Timestamp("1899-12-30")).dt.total_seconds() / 86400 for name in stays.columns[1:3]
+    }
+    for table in (stays.assign(Discharged=stays["Discharged"].dt.date), stays.assign(**serial)):
+        pd.testing.assert_frame_equal(bayesbed.read(table), bayesbed.read(stays))
+
+
+def test_an_hourly_census_through_the_clock_changes():
+    times = {
+        "admitted": ["2024-03-30T22:30Z", "2024-10-27T00:50Z", "2024-10-27T03:00Z"],
+        "discharged": [None, "2024-10-27T01:10Z", None],  # on the wall clock, the second leaves before arriving
+    }
+    counts = bayesbed.read(pd.DataFrame(times), hourly=True, timezone="Europe/London").set_index("date")["occupied"]
+    assert counts.index[:3].hour.tolist() == [23, 0, 2]
+    assert counts["2024-10-27"].tolist() == [1, 1, 1, 2]

@@ -1,0 +1,162 @@
+"""When a stay list holds every patient, judged from the list alone.
+
+An extract can miss patients at either end: those admitted before it begins, and those not yet discharged. How far
+that reaches follows from the lengths of stay: of the patients in on a day, the share who have already stayed longer
+than x, like the share who will stay longer than x yet, is  Σ max(length − x, 0) / Σ length.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float
+from numpy import ndarray
+
+from bayesbed.reading.clocks import DAY
+from bayesbed.reading.stays import Stays, refuse_rows
+
+ENOUGH_STAYS = 20  # fewer say nothing about lengths of stay, and are taken as they are
+THIN = 0.6  # of the patients expected: a list with fewer at its first discharge began with empty wards
+
+# The share of patients that a count may lack. The end is held tighter, since the forecast starts from it.
+_MISSING_AT_START = 0.05
+_MISSING_AT_END = 0.01
+_MISSING_IN_A_WARD = 0.05
+_LAST_FEW = 3  # patients: in 19 of 20 whole lists, the last discharge is later than the third last is expected
+_LAST_FEW_SHARE = 0.25
+_FEW_STILL_IN = 0.25  # of those expected: so few blank discharges are slips in a list of finished stays
+_PLAUSIBLY_EMPTY = 3  # with fewer patients expected, the wards are empty one time in twenty or more
+_LONG_IN = 1 / 3  # of the time that wards take to fill
+
+_RECENT_DISCHARGES = 200
+_ENOUGH_DISCHARGES = 10
+_LULL = 6  # mean gaps between discharges; by chance, one gap in 400 is longer
+_STRAY_SHARE = 0.1  # of discharges, that may be planned or mistyped
+_FROZEN_PATIENTS = 5
+_STRAY_ADMISSIONS = 2
+_ENOUGH_DAYS = 5
+_STRAY_DAYS = 20
+_STRAY_GAPS = 10
+
+
+class Start(NamedTuple):
+    """`complete` is None if no count is. `ramp` is whether the list lacks the patients who were in as it began."""
+
+    complete: np.datetime64 | None
+    ramp: bool
+
+
+def extracted_at(stays: Stays) -> np.datetime64:
+    """The last admission that has happened. Any later ones are bookings."""
+    last = stays.admitted.max()
+    tomorrow = np.datetime64("now", "s") + DAY  # in any time zone, this is yet to come
+    if stays.admitted.min() < tomorrow < last:
+        return extracted_at(stays.only(stays.admitted < tomorrow))
+    frozen = _last_real_discharge(stays, last)
+    if frozen is not None:
+        return frozen
+    _refuse_stray_admission(stays)
+    return last
+
+
+def _last_real_discharge(stays: Stays, last_admission: np.datetime64) -> np.datetime64 | None:
+    """The discharge after which admissions go on, but for far longer than ever before nobody leaves."""
+    discharges = stays.discharges[stays.discharges <= last_admission]
+    gaps = pd.Series(np.diff(np.append(discharges, last_admission)) / DAY)
+    before = gaps.shift().rolling(_RECENT_DISCHARGES, min_periods=_ENOUGH_DISCHARGES)
+    for i in np.flatnonzero((gaps > before.max()) & (gaps > _LULL * before.mean())):
+        present = stays.present(discharges[i])
+        left_later = (stays.discharged[present] <= last_admission).sum()
+        frozen = present.sum() >= _FROZEN_PATIENTS and left_later <= _STRAY_SHARE * present.sum()
+        if i == len(gaps) - 1 and present.any():
+            return discharges[i]
+        if frozen and i >= (1 - _STRAY_SHARE) * len(gaps):
+            return discharges[i]
+    return None
+
+
+def _refuse_stray_admission(stays: Stays) -> None:
+    """The last admission dates the extract, so a mistyped one would invent months of census."""
+    days = np.unique(stays.admitted.astype("datetime64[D]"))
+    gaps = np.diff(days) / DAY
+    for i in range(max(len(gaps) - _STRAY_ADMISSIONS, _ENOUGH_DAYS), len(gaps)):
+        if gaps[i] > max(_STRAY_DAYS, _STRAY_GAPS * np.median(gaps)):
+            reason = f"the admission is {gaps[i]:.0f} days after all others (if that is right, give --extract-date)"
+            refuse_rows(stays.rows[stays.admitted >= days[i + 1]], reason)
+
+
+def finished_only(stays: Stays, dated: bool) -> bool:
+    """Whether the list lacks the patients who are still in. If the user `dated` it, small wards may just be empty."""
+    discharges = stays.discharges
+    if len(discharges) < ENOUGH_STAYS:
+        return False
+    lengths = np.sort((stays.discharged - stays.admitted)[~np.isnat(stays.discharged)])
+    expected = np.sum(1 - np.searchsorted(lengths, discharges[-1] - stays.admitted, "right") / len(lengths))
+    still_in = np.isnat(stays.discharged).sum()
+    if still_in:
+        return bool(still_in < _FEW_STILL_IN * (expected - _PLAUSIBLY_EMPTY))
+    usual_census = lengths.sum() / max(discharges[-1] - stays.admitted.min(), DAY)
+    return not (dated and usual_census < _PLAUSIBLY_EMPTY)
+
+
+def complete_until(stays: Stays) -> np.datetime64 | None:
+    """The last moment at which a list of finished stays holds nearly everyone, or None if it is too short to tell."""
+    end = stays.discharges[-1]
+    finished = stays.only(~np.isnat(stays.discharged))
+    # A list may follow its admissions to their end. Then its last discharge is about as late as one would expect.
+    last_admission = stays.admitted.max()
+    last_few = min(_LAST_FEW / stays.present(last_admission).sum().clip(1), _LAST_FEW_SHARE)
+    followed = _reach(finished, end, max(last_few, _MISSING_AT_END))
+    if followed is not None and end - followed >= last_admission:
+        return last_admission
+    reach = _reach(finished, end, _MISSING_AT_END)
+    return None if reach is None else end - reach
+
+
+def complete_from(stays: Stays, end: np.datetime64) -> Start:
+    """A list of everyone in during a period is complete from its first discharge. A list of admissions fills slowly."""
+    if len(stays.admitted) < ENOUGH_STAYS:
+        return Start(stays.admitted.min(), ramp=False)
+    if not len(stays.discharges) or stays.discharges[0] >= end:
+        return Start(None, ramp=True)
+    first = stays.discharges[0]
+    early = stays.only((stays.admitted >= first) & (stays.admitted <= first + (end - first) / 2))
+    lengths = _lengths(early, end)
+    reach = _reach(stays, end, _MISSING_AT_START)
+    filling = reach or (end - first) / 2
+    arrivals = ((early.admitted <= first + filling).sum()) / max(filling / DAY, 1)
+    expected = arrivals * lengths.mean() if len(lengths) else 0  # Little's law
+    if stays.present(first).sum() + 1 >= THIN * expected - np.sqrt(expected) and not _all_new(stays, first, filling):
+        return Start(first, ramp=False)
+    return Start(None if reach is None else first + reach, ramp=True)
+
+
+def _all_new(stays: Stays, first_discharge: np.datetime64, filling: np.timedelta64) -> bool:
+    """Whether nobody had been in for long at the first discharge, as somebody would in a ward already running."""
+    return bool(first_discharge - stays.admitted.min() < _LONG_IN * filling)
+
+
+def _lengths(stays: Stays, end: np.datetime64) -> Float[ndarray, " stay"]:
+    """In days, up to `end`."""
+    return (np.fmin(stays.discharged, end) - stays.admitted) / DAY
+
+
+def _reach(stays: Stays, end: np.datetime64, share: float) -> np.timedelta64 | None:
+    """The length of stay that all but a `share` of the patients in on a day are within, and nearly so in each ward.
+
+    It is measured on the first half of the list, whose stays have had time to end. None if that is too little time.
+    """
+    half = (end - stays.discharges[0]) / 2
+    early = stays.only(stays.admitted <= end - half)
+    lengths = pd.Series(_lengths(early, end))
+    wards = [own for _, own in lengths.groupby(early.wards.codes) if len(own) >= ENOUGH_STAYS]
+    in_a_ward = max(share, _MISSING_IN_A_WARD)
+    days = max([_cut(lengths.to_numpy(), share), *(_cut(own.to_numpy(), in_a_ward) for own in wards)])
+    return None if days > half / DAY else days * DAY
+
+
+def _cut(lengths: Float[ndarray, " stay"], share: float) -> float:
+    """The x at which Σ max(length − x, 0) is a `share` of Σ length."""
+    longest_first = np.append(np.sort(lengths)[::-1], 0)
+    beyond = np.cumsum(longest_first) - longest_first * np.arange(1, len(longest_first) + 1)
+    return float(np.interp(share * lengths.sum(), beyond, longest_first))

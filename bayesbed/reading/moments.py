@@ -1,0 +1,115 @@
+"""The moment that one cell names, as people write dates and times."""
+
+import calendar
+import datetime as dt
+import re
+import unicodedata
+from contextlib import suppress
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesbed.reading.cells import EPOCH_1900, as_text
+
+_SERIAL_DAYS = (30_000, 60_000)  # 1982 to 2064: any other number is not taken for a date
+_CENTURY_PIVOT = 69  # as in POSIX, the year 68 is 2068 and 69 is 1969
+_LONGEST = 64
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?)?", re.ASCII)
+_NAMES = "january february march april may june july august september october november december"
+_MONTHS = {name[:cut]: i + 1 for i, name in enumerate(_NAMES.split()) for cut in (3, 4, 9)}
+_WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +")
+_CLOCK = re.compile(
+    r"(?:t|,? +|(?<=[a-z]\d{4}):)(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,]\d+)?)?"
+    r" ?([ap]m)? ?(z|utc|gmt|[a-z]{1,3}t)? ?([+-]\d\d:?(?:\d\d)?)?$"
+)
+_YEAR = r"(?P<y>\d{4}|\d\d)"
+_EITHER_ORDER = re.compile(rf"(?P<a>\d\d?)[-/.] ?(?P<b>\d\d?)[-/.] ?{_YEAR}", re.ASCII)
+_SHAPES = [
+    re.compile(pattern, re.ASCII)
+    for pattern in (
+        r"(?P<y>\d{4})[-/. ](?P<m>\d\d?|[a-z]+)[-/. ](?P<d>\d\d?)",
+        r"(?P<y>(?:19|20)\d\d)(?P<m>\d\d)(?P<d>\d\d)",
+        _EITHER_ORDER.pattern,
+        rf"(?P<d>\d\d?)(?:st|nd|rd|th)?[-/. ]*(?P<m>[a-z]+)[-/., ]*{_YEAR}",
+        rf"(?P<m>[a-z]+)[-/. ]+(?P<d>\d\d?)(?:st|nd|rd|th)?[-/, ]+{_YEAR}",
+        rf"(?P<m>[a-z]+)[-/.,' ]*{_YEAR}",
+        r"(?P<y>\d{4})(?:[-/ ]|-?m)(?P<m>\d\d?|[a-z]{3,})",
+        r"(?P<m>\d\d?)[-/](?P<y>\d{4})",
+        r"(?P<y>\d{4})[-/ ]?k?w(?P<week>\d\d?)(?:-(?P<weekday>[1-7]))?",
+        r"(?P<y>\d{4})[-/ ]?q(?P<quarter>[1-4])",
+        r"q(?P<quarter>[1-4])[-/ ]?(?P<y>\d{4})",
+    )
+]
+
+
+def _day(parts: dict[str, Any], order: str) -> dt.datetime:
+    """A week or a quarter is labelled by its last day, and a month by its first."""
+    year = int(parts["y"])
+    if len(parts["y"]) == 2:
+        year += 2000 if year < _CENTURY_PIVOT else 1900
+    if "week" in parts:
+        return dt.datetime.fromisocalendar(year, int(parts["week"]), int(parts["weekday"] or 7))
+    if "quarter" in parts:
+        month = 3 * int(parts["quarter"])
+        return dt.datetime(year, month, calendar.monthrange(year, month)[1])
+    if "a" in parts and order == "ymd":
+        return _day({"y": parts["a"].zfill(2), "m": parts["b"], "d": parts["y"]}, order)
+    if "a" in parts:
+        day, month = (int(parts[key]) for key in ("ab" if order == "dmy" else "ba"))
+        return dt.datetime(year, month, day)
+    return dt.datetime(year, _MONTHS.get(parts["m"]) or int(parts["m"]), int(parts.get("d", 1)))
+
+
+def _with_clock(day: dt.datetime, clock: re.Match[str]) -> dt.datetime:
+    hour, minute, second, half, zone, offset = clock.groups()
+    hours = int(hour) % 12 + 12 * (half == "pm") if half else int(hour)
+    if (hours, int(minute)) > (24, 0) or int(minute) > 59:
+        raise ValueError(clock[0])
+    moment = day + dt.timedelta(hours=hours, minutes=int(minute), seconds=int(second or 0))
+    if offset:
+        return moment.replace(tzinfo=dt.datetime.strptime(offset.replace(":", "").ljust(5, "0"), "%z").tzinfo)
+    return moment.replace(tzinfo=dt.UTC) if zone in ("z", "utc", "gmt") else moment
+
+
+def moment(cell: Any, order: str = "dmy") -> dt.datetime | None:
+    """The moment that a cell names, or None."""
+    if isinstance(cell, str) and _ISO.fullmatch(cell):  # by far the commonest form, and quick
+        with suppress(ValueError):
+            return dt.datetime.fromisoformat(cell)
+    if isinstance(cell, pd.Period):
+        return moment(str(cell).split("/")[-1])
+    if isinstance(cell, dt.date | np.datetime64):
+        return pd.Timestamp(cell).to_pydatetime(warn=False).replace(microsecond=0)
+    text = unicodedata.normalize("NFKC", as_text(cell)[:_LONGEST]).lower().replace("–", "-")
+    clock = _CLOCK.search(text)
+    text = _WEEKDAY.sub("", text[: clock.start()] if clock else text)
+    for shape in _SHAPES:
+        if match := shape.fullmatch(text):
+            try:
+                day = _day(match.groupdict(), order)
+                return _with_clock(day, clock) if clock else day
+            except (ValueError, OverflowError):
+                continue
+    return None
+
+
+def is_date(cell: Any) -> bool:
+    return bool(moment(cell) or moment(cell, "mdy"))
+
+
+def swappable(cell: Any) -> bool:
+    """Whether a cell is like 01/02/2024, whose day and month could change places."""
+    return isinstance(cell, str) and bool(cell[:4].strip("0123456789")) and bool(_EITHER_ORDER.search(cell))
+
+
+def serial(cell: Any, epoch: dt.datetime = EPOCH_1900) -> dt.datetime | None:
+    """The moment that a spreadsheet's count of days stands for, or None."""
+    written = isinstance(cell, str) and re.fullmatch(r"[0-9]{5}([.,][0-9]+)?", cell)
+    if not (written or isinstance(cell, Real)):
+        return None
+    days = float(cell.replace(",", ".") if written else cell)
+    if not _SERIAL_DAYS[0] < days < _SERIAL_DAYS[1]:
+        return None
+    return epoch + dt.timedelta(seconds=round(dt.timedelta(days).total_seconds()))
