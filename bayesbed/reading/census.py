@@ -20,11 +20,11 @@ from bayesbed.reading.stays import Stays, read_stays
 from bayesbed.reading.table import Table
 
 _EPOCH = np.datetime64(0, "s")
-_ADD_CURRENT = (
-    "Export the patients who are still in too, with the discharge left blank. "
-    "If a small ward really was empty, give --extract-date."
+_EXPORT_ALL = (
+    "Export every patient who was in hospital during the period, whenever they were admitted, "
+    "and leave the discharge blank for those who are still in."
 )
-_ADD_EARLIER = "Export every patient who was in hospital during the period, whenever they were admitted."
+_REALLY_EMPTY = "If a small ward really was empty at the end, give --extract-date."
 
 
 class Rounds(NamedTuple):
@@ -72,7 +72,7 @@ def read_census(table: Table, start: int, end: int, options: ReadOptions, known:
     if rounds.step == HOUR:
         counts = counts[~clocks.in_skipped_hour(counts["date"].to_numpy(), options.timezone)]
     if counts.empty:
-        raise InputError(f"No day of this list is both complete and new. {_ADD_CURRENT if finished else _ADD_EARLIER}")
+        raise InputError(f"No day of this list is both complete and new. {_EXPORT_ALL} {_REALLY_EMPTY * finished}")
     return Found(with_capacity(counts, options), "beds", choices, [description, *notes])
 
 
@@ -94,7 +94,8 @@ def _end_of_finished(stays: Stays, extracted: np.datetime64, notes: list[str]) -
     complete = coverage.complete_until(stays)
     if complete is None:
         raise InputError(
-            f"The list holds only finished stays, and is too short for any day to be complete. {_ADD_CURRENT}"
+            f"The list holds only finished stays, and is too short for any day to be complete. "
+            f"{_EXPORT_ALL} {_REALLY_EMPTY}"
         )
     if complete < extracted:
         notes.append(
@@ -160,7 +161,7 @@ def _from_first_complete(
 
 def _start_alone(stays: Stays, alone: coverage.Start, from_empty: bool, notes: list[str]) -> np.datetime64:
     if not len(stays.discharges) and alone.ramp:
-        raise InputError(f"The list holds only current patients, so it gives no history. {_ADD_EARLIER}")
+        raise InputError(f"The list holds only current patients, so it gives no history. {_EXPORT_ALL}")
     if alone.ramp and from_empty:
         until = "" if alone.complete is None else f" up to {_day(alone.complete)}"
         notes.append(
@@ -171,7 +172,7 @@ def _start_alone(stays: Stays, alone: coverage.Start, from_empty: bool, notes: l
     if alone.complete is None:
         raise InputError(
             f"The list lacks the patients admitted before {_day(stays.admitted.min())}, and is too short for any day "
-            f"to be complete. {_ADD_EARLIER} If the wards really were empty then, add --from-empty."
+            f"to be complete. {_EXPORT_ALL} If the wards really were empty then, add --from-empty."
         )
     if alone.complete > stays.admitted.min():
         notes.append(f"counted from {_day(alone.complete)}, since earlier days lack patients who are not listed")
