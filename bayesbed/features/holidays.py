@@ -32,7 +32,6 @@ _OUTLIER = 3  # standard deviations
 
 class _Posterior(NamedTuple):
     effects: Float[ndarray, " term"]
-    fitted: Float[ndarray, " time"]  # the steps that the effects make
     log_evidence: float
 
 
@@ -54,13 +53,15 @@ def learn_holidays(history: History, code: str) -> State:
     mean_step = (precision * steps).sum(0) / np.where(usable.any(0), precision.sum(0), np.nan)
 
     # A weekly file does not say which days its dates stand for, so the evidence decides.
-    posteriors = {
-        covers: _regress(mean_step, _terms(code, panel, len(panel), covers), calendar)
+    designs = {
+        covers: np.nan_to_num(_steps(_terms(code, panel, len(panel), covers).T, calendar))
         for covers in (_WEEK_COVERS if calendar.name == "weekly" else [_ITS_DAY])
     }
+    posteriors = {covers: _regress(mean_step, design, calendar) for covers, design in designs.items()}
     covers, posterior = max(posteriors.items(), key=lambda item: item[1].log_evidence)
 
-    sizes = _sizes(steps, precision, posterior.fitted, calendar)
+    fitted = posterior.effects @ designs[covers]
+    sizes = _sizes(steps, precision, fitted, calendar)
     sizes[history.steady_for[:, -1] >= calendar.frequency.stuck_after] = 0
     settings = {"code": code, "covers": [covers.start, covers.stop]}
     arrays = {"effects": posterior.effects, "sizes": sizes}
@@ -102,15 +103,22 @@ def _noise(steps: Float[ndarray, "series time"], calendar: Calendar) -> Float[nd
     return np.sqrt(np.pi / 2) * size.to_numpy().T + _LEAST_NOISE
 
 
-def _regress(steps: Float[ndarray, " time"], terms: Float[ndarray, "time term"], calendar: Calendar) -> _Posterior:
+def _regress(steps: Float[ndarray, " time"], design: Float[ndarray, "term time"], calendar: Calendar) -> _Posterior:
     """The noise is that of the sites' mean step, so a shock that all of them share is not taken for evidence."""
-    design = np.nan_to_num(_steps(terms.T, calendar))
     noise = _noise(steps[None], calendar)[0]
     precision = np.nan_to_num(np.isfinite(steps) / noise**2)
     steps = np.nan_to_num(steps)
-    weight = precision / _periods_a_step(calendar)
-    rough = _averaged_over_priors(steps, design, weight)
-    return _averaged_over_priors(steps, design, weight * _trust(steps - rough.fitted, precision))
+    lag = _periods_a_step(calendar)
+    rough = _averaged_over_priors(steps, design, precision / lag)
+
+    # Noisy counts undo a step with the next, and waves repeat it. Neither makes the two steps separate evidence.
+    miss = (steps - rough.effects @ design) * np.sqrt(precision)
+    memory = miss[lag:] @ miss[:-lag] / (miss @ miss + 1)
+    new_steps = steps[lag:] - memory * steps[:-lag]
+    new_design = design[:, lag:] - memory * design[:, :-lag]
+    new_precision = np.minimum(precision[lag:], precision[:-lag])
+    trust = _trust(new_steps - rough.effects @ new_design, new_precision)
+    return _averaged_over_priors(new_steps, new_design, trust * new_precision / lag)
 
 
 def _averaged_over_priors(
@@ -125,7 +133,7 @@ def _averaged_over_priors(
     log_evidence = (means @ moments - np.linalg.slogdet(gain).logabsdet) / 2
     total = np.logaddexp.reduce(log_evidence)
     effects = np.exp(log_evidence - total) @ means
-    return _Posterior(effects, effects @ design, float(total))
+    return _Posterior(effects, float(total))
 
 
 def _sizes(
