@@ -23,7 +23,7 @@ _HOMES = {
     "FitError": "core.errors",
     "Forecast": "core.forecast",
     "InputError": "core.errors",
-    "Member": "members.member",
+    "Member": "members.series",
     "Run": "pipeline.run",
     "Spec": "core.spec",
 }

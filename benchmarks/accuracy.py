@@ -16,11 +16,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from bayesbed.pipeline.weights import Weights
 
 import bayesbed
 from bayesbed.core.forecast import LEVELS
 from bayesbed.pipeline.forecaster import Forecaster
-from bayesbed.pipeline.weights import Weights
 from bayesbed.scoring.metrics import covered
 
 RETRAINED = {"no simulated wards": {"windows.simulated": 0}}

@@ -27,8 +27,7 @@ def build_model(problem: Problem, prior: Prior, space: Space, noise: str, priors
     """The `pm.Model`. `priors` replaces the prior of g, sigma, intercept or nu: each value is called with
     that name inside the model, as in `{"sigma": lambda name: pm.HalfNormal(name, 5)}`."""
     changeable = ["g", "sigma"] + ["intercept"] * problem.intercept + ["nu"] * (noise == "student-t")
-    if unknown := set(priors) - set(changeable):
-        raise InputError(f"priors names {listing(sorted(unknown))}, but this model has {listing(changeable)}.")
+    refuse_unknown_priors(priors, changeable)
     models = np.flatnonzero(np.isfinite(space.log_prior))
     held, basis = space.includes(models).astype(float), space.basis(models)
     projection = problem.gram[-1, :-1] @ basis  # Qₘᵀy
@@ -42,11 +41,8 @@ def build_model(problem: Problem, prior: Prior, space: Space, noise: str, priors
         unexplained = pm.Data("unexplained", problem.total_squares * space.unexplained[models], dims="model")
         y_mean = pm.Data("y_mean", problem.y_mean)
 
-        g = priors["g"]("g") if "g" in priors else _g(prior, problem)
+        g = g_variable(prior, problem.n, len(problem.names), priors)
         s = g / (1 + g)
-        if "g" in priors or prior.hierarchical:
-            pm.Deterministic("log_g", pt.log(g))
-            pm.Deterministic("shrinkage", s)
         sigma = priors["sigma"]("sigma") if "sigma" in priors else _sigma(problem, space, typical)
         offset = pt.zeros(())
         if "intercept" in priors:
@@ -84,13 +80,25 @@ def build_model(problem: Problem, prior: Prior, space: Space, noise: str, priors
     return model
 
 
-def _g(prior: Prior, problem: Problem) -> Any:
-    if prior.g == "zellner-siow":
-        return pm.InverseGamma("g", 0.5, problem.n / 2)
-    if prior.hierarchical:
-        unit = problem.n if prior.g == "hyper-g/n" else 1
-        return pm.Deterministic("g", unit * (pm.Pareto("g_pareto", alpha=0.5, m=1.0) - 1))
-    return pm.Data("g", prior.fixed_g(problem.n, len(problem.names)))
+def refuse_unknown_priors(priors: Priors, changeable: list[str]) -> None:
+    if unknown := set(priors) - set(changeable):
+        raise InputError(f"priors names {listing(sorted(unknown))}, but this model has {listing(changeable, 20)}.")
+
+
+def g_variable(prior: Prior, rows: float, members: int, priors: Priors) -> Any:
+    """g, in the current model. Its mean can be infinite, so one that is learnt comes with log g and g / (1 + g)."""
+    if "g" in priors:
+        g = priors["g"]("g")
+    elif prior.g == "zellner-siow":
+        g = pm.InverseGamma("g", 0.5, rows / 2)
+    elif prior.hierarchical:
+        unit = rows if prior.g == "hyper-g/n" else 1
+        g = pm.Deterministic("g", unit * (pm.Pareto("g_pareto", alpha=0.5, m=1.0) - 1))
+    else:
+        return pm.Data("g", prior.fixed_g(rows, members))
+    pm.Deterministic("log_g", pt.log(g))
+    pm.Deterministic("shrinkage", g / (1 + g))
+    return g
 
 
 def _sigma(problem: Problem, space: Space, typical: float | None) -> Any:

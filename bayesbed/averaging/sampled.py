@@ -23,6 +23,7 @@ from bayesbed.core.errors import FitError, InputError
 if TYPE_CHECKING:
     from bayesbed.averaging.model import Priors
 
+CHAINS = 4
 MAX_MEMBERS = {("subsets", "normal"): 12, ("subsets", "student-t"): 10}
 MAX_SINGLE_MEMBERS = 100
 _STUDENT_CELLS = 2**16  # models × rows in one gradient, before rows are thinned
@@ -104,7 +105,7 @@ def sample(
                     model=model,
                     draws=draws * length,
                     tune=700 * length,
-                    chains=4,
+                    chains=CHAINS,
                     target_accept=accept,
                     nuts_kwargs={"dense_mass": dense},
                     random_seed=np.random.default_rng([seed, attempt]),
@@ -117,7 +118,11 @@ def sample(
             convergence = Convergence.of(posterior[list(dict.fromkeys(watched))], stats)
             if not convergence.problems:
                 return _summarise(problem, prior, space, model, posterior, stats, convergence)
-    raise FitError(
+    raise not_converged(convergence)
+
+
+def not_converged(convergence: Convergence) -> FitError:
+    return FitError(
         f"NUTS did not converge, even with more careful settings: {'; '.join(convergence.problems)}. "
         "Use the closed form (--meta analytic), a fixed g, or fewer members."
     )

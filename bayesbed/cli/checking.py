@@ -20,6 +20,7 @@ def backtest(
     train_end: Annotated[str, Option(metavar="DATE", help="The last date to train on, and the first origin.")],
     every: Annotated[int, Option(metavar="N", help="Periods between origins.")] = 1,
     refit_every: Annotated[int | None, Option(metavar="N", help="Fit anew after this many origins.")] = None,
+    paths: Annotated[int, Option(metavar="N", min=0, help="Also write this many joint paths from each origin.")] = 0,
     out: Annotated[Path, Option(metavar="DIR", help="Where to write the forecasts and scores.")] = Path("backtest"),
     **options: Any,
 ) -> None:
@@ -29,7 +30,7 @@ def backtest(
     check_folder(out)
     check_files(*(out / f"{name}.csv" for name in rolling.TABLES))
     result = rolling.backtest(data, train_end=train_end, every=every, refit_every=refit_every, **given(options))
-    result.save(out)
+    result.save(out, paths)
     label = " (simulated data)" * result.issued[0].simulated
     show.scores(f"Scores over {len(result.issued)} origins{label}", result.summary)
     tests = result.tests.query("first == 'forecast' and second == 'last-value' and loss == 'wis'")

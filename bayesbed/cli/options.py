@@ -44,6 +44,7 @@ FITTING: Options = {
     "set": (list[str], "KEY=VALUE", "Change a setting, such as search.repeats=3. May be repeated."),
     "observed": (list[str], "COLUMN", "A covariate known up to the origin. May be repeated."),
     "known": (list[str], "COLUMN", "A covariate known ahead. May be repeated."),
+    "holidays": (str, "CC[-PART]", "Learn the public holidays of this country or part, such as GB-ENG."),
     "seed": (int, "N", "The same seed gives the same forecast."),
     "scheduler": (str, "ADDRESS", "Train on this Dask cluster."),
 }
@@ -69,7 +70,6 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
     """The options that were used, as the Python functions take them."""
     used = {name: value for name, value in options.items() if value is not None}
     settings = dict(map(_setting, used.pop("set", [])))
-    settings |= {f"data.{name}": used.pop(name) for name in ("observed", "known") if name in used}
     return used | ({"settings": settings} if settings else {})
 
 

@@ -1,11 +1,21 @@
-"""Distributions of occupancy."""
+"""Distributions of occupancy. A forecast's quantiles, paths, risks and totals are all read from one `Distribution`."""
 
-from typing import NamedTuple
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import NamedTuple, Self
 
-from jaxtyping import Float
+import numpy as np
+from jaxtyping import Bool, Float
 from numpy import ndarray
+from scipy import special
+
+from bayesbed.core.transforms import Power
 
 MEMBER_DF = 5  # members state their widths as the scale of a Student-t with these degrees of freedom
+PATHS = 2000  # at least; with this many, Monte Carlo error adds 0.05% to the weighted interval score
+_MOST_PATHS = 10_000
+_CHEAP_VALUES = 500_000  # a small forecast draws more paths, up to this many values in all
 
 
 class StudentT(NamedTuple):
@@ -13,3 +23,95 @@ class StudentT(NamedTuple):
 
     location: Float[ndarray, "site origin horizon"]
     scale: Float[ndarray, "site origin horizon"]
+
+
+class Errors(ABC):
+    """How outcomes scatter round a forecast's location, jointly over sites and horizons."""
+
+    @abstractmethod
+    def draw(self, count: int) -> Float[ndarray, "site horizon path"]:
+        """The same count always gives the same paths."""
+
+    def quantiles(self, levels: Float[ndarray, " level"], count: int) -> Float[ndarray, "site horizon level"]:
+        """Those of `draw(count)`."""
+        return _ordered(self, count)[..., np.ceil(levels * count - 1e-9).astype(int) - 1].astype(float)
+
+
+@lru_cache(maxsize=1)  # a forecast asks for several sets of quantiles in a row
+def _ordered(errors: Errors, count: int) -> Float[ndarray, "site horizon path"]:
+    paths = errors.draw(count)
+    paths.sort(axis=-1)
+    return paths
+
+
+@dataclass(frozen=True, eq=False)
+class NormalErrors(Errors):
+    """Independent between sites, and correlated between horizons as a random walk's are."""
+
+    sd: Float[ndarray, "site horizon"]
+    seed: int
+
+    def draw(self, count: int) -> Float[ndarray, "site horizon path"]:
+        steps = np.random.default_rng(self.seed).standard_normal((*self.sd.shape, count), np.float32)
+        step_sd = self.sd / np.sqrt(np.arange(1, self.sd.shape[1] + 1))
+        return steps.cumsum(axis=1) * step_sd[..., None].astype(np.float32)
+
+    def quantiles(self, levels: Float[ndarray, " level"], count: int) -> Float[ndarray, "site horizon level"]:
+        return self.sd[..., None] * special.ndtri(levels)
+
+
+@dataclass(frozen=True, eq=False)
+class _Jumps(Errors):
+    """Other errors, with each site's jump added to a share of the paths."""
+
+    errors: Errors
+    jump: Float[ndarray, " site"]
+    share: Float[ndarray, " site"]
+
+    def draw(self, count: int) -> Float[ndarray, "site horizon path"]:
+        paths = self.errors.draw(count)
+        for site in np.flatnonzero(self.jump):
+            jumps = np.random.default_rng(site).permutation(count) < self.share[site] * count
+            paths[site][:, jumps] += self.jump[site]
+        return paths
+
+
+@dataclass(frozen=True, eq=False)
+class Distribution:
+    """Occupancy = factor · transform⁻¹(location + stretch · error), rounded at the sites that count whole beds.
+
+    Rounding a transformed variable gives small counts their mass at zero and their skew.
+    """
+
+    location: Float[ndarray, "site horizon"]
+    errors: Errors
+    transform: Power
+    whole: Bool[ndarray, " site"]
+    stretch: Float[ndarray, "#site #horizon"] | float = 1.0
+    factor: Float[ndarray, "site horizon"] | float = 1.0
+
+    @property
+    def path_count(self) -> int:
+        """How many paths the quantiles and risks are read from."""
+        return int(np.clip(_CHEAP_VALUES // self.location.size // PATHS * PATHS, PATHS, _MOST_PATHS))
+
+    def quantiles(self, levels: Float[ndarray, " level"]) -> Float[ndarray, "site horizon level"]:
+        return self._occupancy(self.errors.quantiles(levels, self.path_count))
+
+    def paths(self, count: int) -> Float[ndarray, "site horizon path"]:
+        """One path is one possible future for all sites, so a total's paths are the sum over sites."""
+        return self._occupancy(self.errors.draw(count))
+
+    def with_jumps(self, jump: Float[ndarray, " site"], share: Float[ndarray, " site"]) -> Self:
+        """A mixture, in which a site's location moves by its jump with probability `share`."""
+        return replace(self, errors=_Jumps(self.errors, jump, share)) if jump.any() else self
+
+    def _occupancy(self, errors: Float[ndarray, "site horizon value"]) -> Float[ndarray, "site horizon value"]:
+        """In place and site by site, because a country's paths take gigabytes."""
+        stretch, factor = (
+            np.broadcast_to(part, self.location.shape)[..., None] for part in (self.stretch, self.factor)
+        )
+        for site, own in enumerate(errors):
+            values = factor[site] * self.transform.inverse(self.location[site, :, None] + stretch[site] * own)
+            own[:] = np.round(values) if self.whole[site] else values
+        return errors

@@ -1,6 +1,6 @@
 """The specification: every choice that shapes a fit. The defaults live in `models/default.toml`."""
 
-import re
+import math
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -19,8 +19,6 @@ type Auto = Literal["auto"]
 
 MAX_HORIZON = 366
 MAX_TRIALS = 1_000_000
-ORDERS = re.compile(r"s?arima\((\d),(\d),(\d)\)(?:\((\d),(\d),(\d)\)(?:\[(\d+)\])?)?")
-_BASELINES = ("last-value", "seasonal-last-value", "ridge", "ets", "arima", "sarima")
 
 
 def _distinct[T](items: tuple[T, ...]) -> tuple[T, ...]:
@@ -29,11 +27,8 @@ def _distinct[T](items: tuple[T, ...]) -> tuple[T, ...]:
     return items
 
 
-def _baseline(name: str) -> str:
-    name = name.lower().replace(" ", "")
-    if name not in _BASELINES and not ORDERS.fullmatch(name):
-        raise ValueError(f"choose from {listing(_BASELINES)}, 'arima(3,1,1)' or 'sarima(3,0,1)(1,0,1)[52]'")
-    return name
+def _plain(name: str) -> str:
+    return name.lower().replace(" ", "")
 
 
 type Some[T] = Annotated[tuple[T, ...], AfterValidator(_distinct)]
@@ -41,7 +36,7 @@ type Choices[T] = Annotated[tuple[T, ...], Field(min_length=1), AfterValidator(_
 type Count = Annotated[int, Field(ge=1, strict=True)]
 type Positive = Annotated[float, Field(gt=0)]
 type Share = Annotated[float, Field(ge=0, lt=1)]
-type Baseline = Annotated[str, AfterValidator(_baseline)]
+type Name = Annotated[str, AfterValidator(_plain)]
 
 
 class _Section(BaseModel):
@@ -53,6 +48,7 @@ class DataSpec(_Section):
     max_missing: Annotated[float, Field(gt=0, le=1)]
     observed: Some[str]
     known: Some[str]
+    holidays: str
 
 
 class SplitSpec(_Section):
@@ -77,7 +73,7 @@ class GroupSpec(_Section):
 
 
 class NetworkSpec(_Section):
-    kinds: Choices[Kind]
+    kinds: Some[Kind]
     loss: Literal["student-t", "mse"]
     smooth_head: bool
     dropout_on: Some[Literal["input", "recurrent", "output"]]
@@ -109,9 +105,13 @@ class SearchSpec(_Section):
         return self.units, self.depth, self.batch_size, self.learning_rate, self.dropout, self.activation
 
 
+class PoolSpec(_Section):
+    members: Some[Name]
+
+
 class BaselineSpec(_Section):
-    members: Some[Baseline]
-    compare: Some[Baseline]
+    members: Some[Name]
+    compare: Some[Name]
 
 
 class AverageSpec(_Section):
@@ -145,6 +145,7 @@ class Spec(_Section):
     networks: NetworkSpec
     training: TrainingSpec
     search: SearchSpec
+    pool: PoolSpec
     baselines: BaselineSpec
     average: AverageSpec
     intervals: IntervalSpec
@@ -191,19 +192,34 @@ class Spec(_Section):
         """The horizon, once `fit` has resolved it."""
         return int(self.horizon)
 
+    @property
+    def combiner(self) -> Literal["meta-model", "probabilities", "dropout"]:
+        """What turns the members' forecasts into the one that is issued."""
+        if self.intervals.method == "dropout":
+            return "dropout"
+        by_probability = self.average.form == "weights" and self.intervals.method == "posterior"
+        return "probabilities" if by_probability else "meta-model"
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        average, windows = self.average, self.windows
-        anchored, covariates = windows.scaling == "anchored", self.data.observed + self.data.known
-        trials = self.search.repeats * len(self.networks.kinds)
-        for axis in self.search.axes:
-            trials *= len(axis)
-        conflicts = {
+        for message, broken in (self._impossible() | self._idle()).items():
+            if broken:
+                raise ValueError(message)
+        return self
+
+    def _impossible(self) -> dict[str, object]:
+        """Settings that cannot go together."""
+        average = self.average
+        windows = self.windows
+        anchored = windows.scaling == "anchored"
+        covariates = self.data.observed + self.data.known
+        trials = self.search.repeats * len(self.networks.kinds) * math.prod(map(len, self.search.axes))
+        return {
             "g = 'eb' picks a g for each model and cannot be sampled: use meta = 'analytic'": (
                 average.g == "eb" and average.meta == "pymc"
             ),
-            "Student-t noise has no closed form: use meta = 'pymc'": (
-                average.noise == "student-t" and average.meta != "pymc"
+            "with these weights, Student-t noise has no closed form: use meta = 'pymc'": (
+                self.combiner == "probabilities" and average.noise == "student-t" and average.meta != "pymc"
             ),
             "average.form = 'weights' needs average.space = 'single'": (
                 average.form == "weights" and average.space != "single"
@@ -211,19 +227,39 @@ class Spec(_Section):
             "windows.strategy = 'recursive' needs a scaling other than 'anchored', and no covariates": (
                 windows.strategy == "recursive" and (anchored or covariates)
             ),
-            "'ridge' and windows.simulated need windows.scaling = 'anchored'": (
-                not anchored and (windows.simulated or "ridge" in self.baselines.members + self.baselines.compare)
-            ),
+            "windows.simulated needs windows.scaling = 'anchored'": windows.simulated and not anchored,
             "windows.single_site_scaling must be 'same' when the scaling is 'anchored'": (
                 anchored and windows.single_site_scaling != "same"
             ),
             "a covariate is either observed or known ahead, not both": len(set(covariates)) < len(covariates),
             f"the grid has {trials:,} trials and the limit is {MAX_TRIALS:,}": trials > MAX_TRIALS,
         }
-        for message, broken in conflicts.items():
-            if broken:
-                raise ValueError(message)
-        return self
+
+    def _idle(self) -> dict[str, object]:
+        """Settings that would do nothing."""
+        dropout = self.combiner == "dropout"
+        networks = self.networks
+        reads_windows = networks.kinds or "ridge" in self.pool.members + self.baselines.members
+        return {
+            "MC dropout needs a network, a place in networks.dropout_on and a search.dropout above 0": (
+                dropout and not (networks.kinds and networks.dropout_on and any(self.search.dropout))
+            ),
+            "MC dropout issues one network's forecast, so meta = 'pymc' would sample nothing that it uses": (
+                dropout and self.average.meta == "pymc"
+            ),
+            "MC dropout issues one network's forecast, so move baselines.members to baselines.compare": (
+                dropout and self.baselines.members
+            ),
+            "average.transform acts only with average.form = 'weights' and intervals.method = 'posterior'": (
+                self.combiner != "probabilities" and self.average.transform != "sqrt"
+            ),
+            "only the networks and 'ridge' read covariates, and the pool has neither": (
+                (self.data.observed or self.data.known) and not reads_windows
+            ),
+            "study = true tabulates the networks' search, and the pool has no network": (
+                self.study and not networks.kinds
+            ),
+        }
 
 
 def _built_in() -> dict[str, Path]:

@@ -31,3 +31,6 @@ class Power:
     def slope(self, y: np.ndarray) -> np.ndarray:
         """dz/dy."""
         return np.maximum(np.maximum(y, 0) + self.shift, 1e-9) ** (self.power - 1)
+
+
+IDENTITY = Power(1, 1)

@@ -10,7 +10,8 @@ from jaxtyping import Float
 from numpy import ndarray
 
 from bayesbed.core.panel import Panel
-from bayesbed.features.history import History, carry
+from bayesbed.features.history import History
+from bayesbed.features.series import carry
 
 _FULL = {"beds": np.nan, "percent": 100.0, "fraction": 1.0}  # the capacity that a unit implies
 
@@ -42,3 +43,7 @@ class Context:
         if key not in self._shared:
             self._shared[key] = compute()
         return self._shared[key]
+
+    def forget(self) -> None:
+        """Free what was shared."""
+        self._shared.clear()

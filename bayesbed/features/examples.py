@@ -1,17 +1,29 @@
 """Time-ordered spans, and the training examples cut from them."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from jaxtyping import Float, Int
+from numpy import ndarray
 
 from bayesbed.core.errors import InputError
 from bayesbed.core.panel import Panel
 from bayesbed.core.spec import Spec
-from bayesbed.features.history import History
+from bayesbed.features.anchored import AnchoredWindows
+from bayesbed.features.scaled import ScaledWindows
 from bayesbed.features.windows import Inputs, Windows
 
 _MOST_HELD_OUT = 400_000  # site-periods; bounds the record that a run keeps
+_FEWEST_HELD_OUT = 6  # horizons, however many sites there are
+_SHORTEST = 12  # periods
+HORIZONS_TO_TRAIN = 3  # one for each span
+_FEWEST_WINDOWS = 4  # in the training span
+
+
+def windows_for(spec: Spec) -> type[Windows]:
+    """The specification's way of scaling windows."""
+    return AnchoredWindows if spec.windows.scaling == "anchored" else ScaledWindows
 
 
 @dataclass(frozen=True)
@@ -26,31 +38,44 @@ class Spans:
         """Where the data that a run's weights learn from ends."""
         return self.test if spec.split.refit else self.validation
 
+    def shifted(self, periods: int) -> Self:
+        return type(self)(self.training + periods, self.validation + periods, self.test + periods)
+
     @classmethod
     def split(cls, panel: Panel, spec: Spec) -> Self:
-        length, horizon, split = len(panel), spec.steps_ahead, spec.split
-        held = split.validation + split.test
-        reach = 0 if spec.windows.scaling == "anchored" else int(spec.windows.lookback)
-        needed = max(12, 3 * horizon, int(np.ceil((reach + horizon + 4) / (1 - held))))
-        longest = int(np.isfinite(panel.values).sum(1).max())
-        if longest < needed:
-            period = panel.calendar.period
-            raise InputError(
-                f"The history is too short: the longest site has {longest} {period}s of data, and forecasting "
-                f"{horizon} ahead needs at least {needed}. Add earlier rows, or lower --horizon or the lookback."
-            )
-        total = min(held * length, max(_MOST_HELD_OUT / len(panel.sites), 6 * horizon))
-        test = max(round(total * split.test / held), 1)
-        validation = max(round(total * split.validation / held), 2)
+        _require_history(panel, spec)
+        length = len(panel)
+        share = spec.split.validation + spec.split.test
+        most = max(_MOST_HELD_OUT / len(panel.sites), _FEWEST_HELD_OUT * spec.steps_ahead)
+        held_out = min(share * length, most)
+        test = max(round(held_out * spec.split.test / share), 1)
+        validation = max(round(held_out * spec.split.validation / share), 2)
         return cls(length - test - validation, length - test, length)
+
+
+def _require_history(panel: Panel, spec: Spec) -> None:
+    """Only networks need whole horizons to learn from."""
+    horizon = spec.steps_ahead
+    needed = _SHORTEST
+    if spec.networks.kinds:
+        training = windows_for(spec).history_needed(spec) + horizon + _FEWEST_WINDOWS
+        whole = int(np.ceil(training / (1 - spec.split.validation - spec.split.test)))
+        needed = max(needed, HORIZONS_TO_TRAIN * horizon, whole)
+    longest = int(np.isfinite(panel.values).sum(1).max())
+    if longest < needed:
+        remedy = ", lower --horizon or the lookback, or use --spec instant" * (longest >= _SHORTEST)
+        raise InputError(
+            f"The history is too short: the longest site has {longest} {panel.calendar.period}s of data, and "
+            f"forecasting {horizon} ahead needs at least {needed}. Add earlier rows{remedy}."
+        )
 
 
 class Examples(NamedTuple):
     inputs: Inputs
-    target: np.ndarray  # (n, horizon), NaN where unknown
-    weight: np.ndarray  # (n,)
+    target: Float[Any, "window output"]  # NaN where unknown
+    weight: Float[Any, " window"]
 
-    def take(self, rows: np.ndarray) -> "Examples":
+    def take(self, rows: Int[ndarray, " row"]) -> "Examples":
         return Examples(Inputs(*(part[rows] for part in self.inputs)), self.target[rows], self.weight[rows])
 
     def padded(self, length: int) -> "Examples":
@@ -64,38 +89,15 @@ class Examples(NamedTuple):
         return Examples(inputs, np.concatenate([self.target, other.target]), np.r_[self.weight, other.weight])
 
 
-def cut(windows: Windows, rows: np.ndarray, begin: int, end: int, most: int) -> Examples:
-    """Examples from some sites, whose targets lie in positions begin ≤ t < end; at most `most`, at random."""
-    history, spec, first = windows.history, windows.spec, max(begin - 1, 0)
-    if windows.anchored:
-        usable = history.lively[rows, first : end - 1]
-    else:
-        started = np.argmax(history.count[rows] > 0, axis=1)[:, None]
-        usable = np.arange(first, end - 1) - started >= int(spec.windows.lookback) - 1
-    site, origin = np.nonzero(usable)
-    if len(site) > most:
-        keep = np.sort(np.random.default_rng(spec.seed).choice(len(site), most, replace=False))
-        site, origin = site[keep], origin[keep]
-    site, origin = rows[site], origin + first
+def cut(windows: Windows, begin: int, end: int, most: int) -> Examples:
+    """Examples whose targets lie in positions begin ≤ t < end; at most `most`, at random."""
+    first = max(begin - 1, 0)
+    row, origin = np.nonzero(windows.usable()[windows.rows, first : end - 1])
+    if len(row) > most:
+        keep = np.sort(np.random.default_rng(windows.spec.seed).choice(len(row), most, replace=False))
+        row, origin = row[keep], origin[keep]
+    site = windows.rows[row]
+    origin = origin + first
     target = windows.targets(site, origin, end)
     known = np.isfinite(target).any(1)
     return Examples(windows.inputs(site[known], origin[known]), target[known], np.ones(known.sum(), np.float32))
-
-
-def simulated(like: Windows, count: int, seed: int) -> Examples:
-    """Examples from simulated wards with the calendar, company and kind of values of a real panel."""
-    from bayesbed.simulation.wards import random_systems
-
-    real = like.history
-    company = min(len(real.panel.sites), 8)
-    systems = max(count // (50 if company == 1 else 25 * company), 2)
-    panel = random_systems(real.panel.calendar, systems, company, real.whole[:, -1].mean() > 0.5, seed)
-    windows = Windows(History(panel, screen=False), like.scaler, like.spec, company)
-    return cut(windows, np.arange(len(panel.sites)), 0, len(panel), count)
-
-
-def mixed(real: Examples, made_up: Examples, share: float, total: int, seed: int) -> Examples:
-    """`total` examples, of which `share` are simulated. Scarce ones are repeated, all equally often."""
-    rng, count = np.random.default_rng(seed), round(share * total) if len(real.weight) else total
-    parts = ((real, total - count), (made_up, count))
-    return Examples.joined(*(part.take(np.resize(rng.permutation(len(part.weight)), n)) for part, n in parts))

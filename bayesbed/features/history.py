@@ -5,45 +5,29 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Bool, Float, Int
+from numpy import ndarray
 
 from bayesbed.core.panel import Panel
 from bayesbed.core.transforms import Power
+from bayesbed.features.doubt import startling
+from bayesbed.features.series import carry, smooth
 
-MIN_HISTORY = 4
-_IN_USE = 8
-_WILD_RATIO = 4
-_WILD_STEPS = 8
-
-
-def smooth(values: np.ndarray, half_life: float) -> np.ndarray:
-    """The exponentially weighted mean along time (axis 1), passing over gaps."""
-    flat = pd.DataFrame(np.moveaxis(values, 1, 0).reshape(values.shape[1], -1))
-    means = flat.ewm(halflife=half_life, ignore_na=True).mean().to_numpy()
-    return np.moveaxis(means.reshape(values.shape[1], values.shape[0], *values.shape[2:]), 0, 1)
-
-
-def carry(values: np.ndarray) -> np.ndarray:
-    """Each gap filled with the last value before it."""
-    return pd.DataFrame(values.T).ffill().to_numpy().T
-
-
-def wild_entries(values: np.ndarray, season: int) -> np.ndarray:
-    """Values several times above or below the recent level that the value before does not back up.
-
-    A real jump is therefore doubted once, and believed from its second report. So is a dip that recurs each season.
-    """
-    root = pd.DataFrame(np.sqrt(values.T))
-    before = root.ffill().shift()
-    level = before.rolling(5, min_periods=1).median()
-    usual = (root - before).abs().shift().rolling(20, min_periods=1).median().fillna(0)
-    margin = _WILD_STEPS * np.maximum(usual, 0.03 * np.maximum(level, np.minimum(before.cummax() * 8, 8)))
-
-    def far(reference: pd.DataFrame) -> pd.DataFrame:
-        ratio = np.sqrt(_WILD_RATIO)
-        return ((root > ratio * reference) | (ratio * root < reference)) & ((root - reference).abs() > margin)
-
-    recurs = [~far(earlier) & earlier.notna() for earlier in (root.shift(season), root.shift(2 * season))]
-    return (far(level) & far(before) & (before.cummax() > 0) & ~recurs[0] & ~recurs[1]).to_numpy().T
+MIN_HISTORY = 4  # values; with fewer, a model has nothing to go on
+ROOT_AT_ZERO = -2  # Power(½) is 2√y − 2
+_ROOT_SHIFT = {"beds": 0.375, "percent": 0.1, "fraction": 0.001}  # Anscombe's 3/8 for counts, else a rate's last digit
+_IN_USE = 8  # patients; a smaller ward may empty by chance
+_CLOSED_AFTER = 3  # times the longest spell that the site has ever been empty for
+_FRESH = 4  # a last value is fresh for this fraction of the calendar's `stuck_after`
+_LONG_MEMORY = 6  # times the half-life of the usual step
+_LONG_SHARE = 0.15  # of the usual step, taken from that long memory so that a calm spell cannot erase it
+_COUNT_STEP = 0.5  # on the root scale: the step of Poisson-like counts, assumed until a site has its own
+_RATE_STEP = 0.025  # of the root level: the same for other values, a change of 5%
+_GUESS_WORTH = 2  # steps, at first
+_GUESS_DECAY = 0.7  # with each step seen
+_SMALLEST_COUNT_STEP = 0.05  # these three keep the usual step above zero
+_SMALLEST_STEP = 1e-3
+_SMALLEST_RATE_STEP = 5e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,110 +37,114 @@ class History:
     panel: Panel
     screen: bool = True
 
-    @cached_property
-    def wild(self) -> np.ndarray:
-        values = self.panel.values
-        return wild_entries(values, self.panel.calendar.season) if self.screen else np.zeros(values.shape, bool)
+    @property
+    def root(self) -> Power:
+        """The square root that steadies the variance."""
+        return Power(0.5, _ROOT_SHIFT[self.panel.unit])
 
     @cached_property
-    def observed(self) -> np.ndarray:
-        """Occupancy without the wild entries."""
-        return np.where(self.wild, np.nan, self.panel.values)
+    def doubted(self) -> Bool[ndarray, "site time"]:
+        panel = self.panel
+        if not self.screen:
+            return np.zeros(panel.values.shape, bool)
+        return startling(self.root.forward(panel.values) - ROOT_AT_ZERO, panel.calendar.season, panel.unit == "beds")
 
     @cached_property
-    def count(self) -> np.ndarray:
+    def observed(self) -> Float[ndarray, "site time"]:
+        """Occupancy without the doubted values."""
+        return np.where(self.doubted, np.nan, self.panel.values)
+
+    @cached_property
+    def count(self) -> Int[ndarray, "site time"]:
         return np.cumsum(~np.isnan(self.observed), axis=1)
 
     @cached_property
-    def last_seen(self) -> np.ndarray:
+    def last_seen(self) -> Int[ndarray, "site time"]:
         """The position of the latest observation."""
         return np.maximum.accumulate(np.where(np.isnan(self.observed), 0, np.arange(len(self.panel))), axis=1)
 
     @cached_property
-    def last(self) -> np.ndarray:
+    def last(self) -> Float[ndarray, "site time"]:
         return carry(self.observed)
 
     @cached_property
-    def whole(self) -> np.ndarray:
+    def whole(self) -> Bool[ndarray, "site time"]:
         """Whether the site has only ever reported whole numbers of beds."""
         fractional = np.nan_to_num(self.observed) % 1 != 0
         return ~np.logical_or.accumulate(fractional, axis=1) & (self.panel.unit == "beds")
 
     @cached_property
-    def age(self) -> np.ndarray:
+    def age(self) -> Int[ndarray, "site time"]:
         """Periods since the latest observation."""
         return np.arange(len(self.panel)) - self.last_seen
 
+    def staleness(self, origins: Int[ndarray, " origin"], horizon: int) -> Float[ndarray, "site origin horizon"]:
+        """How much wider a random walk is for starting at the latest observation, and not at the origin."""
+        return np.sqrt(1 + self.age[:, origins, None] / np.arange(1, horizon + 1))
+
     @cached_property
-    def steady_for(self) -> np.ndarray:
+    def steady_for(self) -> Int[ndarray, "site time"]:
         """How many observations in a row have had the latest value."""
         moved = np.diff(self.last, axis=1, prepend=np.nan) != 0
         before = np.maximum.accumulate(np.where(moved, self.count - 1, 0), axis=1)
         return self.count - before
 
     @cached_property
-    def closed(self) -> np.ndarray:
+    def closed(self) -> Bool[ndarray, "site time"]:
         """Whether the site has gone from well in use straight to empty, for far longer than it ever has before."""
         empty_for = self.steady_for * (self.last == 0)
         reopened_after = np.roll(empty_for, 1, axis=1) * (self.last > 0) * (self.count > 1)
         in_use = carry(np.where(self.observed > 0, self.observed, np.nan)) >= _IN_USE
-        return in_use & (empty_for > 3 * np.maximum.accumulate(reopened_after, axis=1))
+        return in_use & (empty_for > _CLOSED_AFTER * np.maximum.accumulate(reopened_after, axis=1))
 
     @cached_property
-    def lively(self) -> np.ndarray:
-        """Whether a learnt model has anything to go on: enough history, recent, and not stuck at one value."""
-        patience = self.panel.calendar.frequency.stuck_after
-        moves = self.steady_for < np.minimum(self.count, patience)
-        return (self.count >= MIN_HISTORY) & (self.age <= patience // 4) & moves & ~self.closed
-
-    @property
-    def root(self) -> Power:
-        """The square root that steadies the variance; Anscombe's 3/8 extends that to small counts."""
-        return Power(0.5, {"beds": 0.375, "percent": 0.1, "fraction": 0.001}[self.panel.unit])
+    def active(self) -> Bool[ndarray, "site time"]:
+        """Whether a model has anything to go on: enough history, not stuck at one value, and not closed."""
+        moves = self.steady_for < np.minimum(self.count, self.panel.calendar.frequency.stuck_after)
+        return (self.count >= MIN_HISTORY) & moves & ~self.closed
 
     @cached_property
-    def rooted(self) -> np.ndarray:
+    def forecastable(self) -> Bool[ndarray, "site time"]:
+        """Whether the site is active and its last value is recent, as a model of recent steps needs."""
+        return self.active & (self.age <= self.panel.calendar.frequency.stuck_after // _FRESH)
+
+    @cached_property
+    def rooted(self) -> Float[ndarray, "site time"]:
         return self.root.forward(self.observed)
 
     @cached_property
-    def anchor(self) -> np.ndarray:
+    def anchor(self) -> Float[ndarray, "site time"]:
         """The latest observation, rooted."""
         return self.root.forward(self.last)
 
     @cached_property
-    def steps(self) -> np.ndarray:
+    def steps(self) -> Float[ndarray, "site time"]:
         """The change since the observation before, rooted, and scaled to one period across a gap."""
         change = np.diff(self.anchor, axis=1, prepend=np.nan)
         elapsed = np.diff(self.last_seen, axis=1, prepend=0)
         return np.where(elapsed > 0, change / np.sqrt(np.maximum(elapsed, 1)), np.nan)
 
     @cached_property
-    def scale(self) -> np.ndarray:
-        """The size of a usual step: a recent mean, steadied by a long one and kept above zero."""
+    def scale(self) -> Float[ndarray, "site time"]:
+        """The size of a usual step on the root scale: a recent mean, steadied by a long one and kept above zero."""
         size = np.abs(self.steps)
-        recent = self.panel.calendar.frequency.step_half_life
-        usual = 0.85 * smooth(size, recent) + 0.15 * smooth(size, 6 * recent)
-        height = np.nan_to_num(self.anchor) + 2
-        # Until a site has steps of its own, assume Poisson-like counts, or a 5% change in a rate.
-        guess = np.where(self.whole, 0.5, 0.025 * height)
+        half_life = self.panel.calendar.frequency.step_half_life
+        usual = (1 - _LONG_SHARE) * smooth(size, half_life) + _LONG_SHARE * smooth(size, _LONG_MEMORY * half_life)
+        height = np.nan_to_num(self.anchor) - ROOT_AT_ZERO
+        guess = np.where(self.whole, _COUNT_STEP, _RATE_STEP * height)
         steps = np.maximum(self.count - 1, 0)
-        trust = steps / (steps + 2 * 0.7**steps)
-        floor = np.maximum(np.where(self.whole, 0.05, 1e-3), 5e-4 * height)
-        return np.maximum(trust * np.nan_to_num(usual) + (1 - trust) * guess, floor)
+        own_share = steps / (steps + _GUESS_WORTH * _GUESS_DECAY**steps)
+        floor = np.maximum(np.where(self.whole, _SMALLEST_COUNT_STEP, _SMALLEST_STEP), _SMALLEST_RATE_STEP * height)
+        return np.maximum(own_share * np.nan_to_num(usual) + (1 - own_share) * guess, floor)
 
     @cached_property
-    def _interpolated(self) -> np.ndarray:
+    def _interpolated(self) -> Float[ndarray, "site time"]:
         return pd.DataFrame(self.observed.T).interpolate(limit_direction="both").to_numpy().T
 
-    def window(self, sites: np.ndarray, origins: np.ndarray, length: int) -> np.ndarray:
+    def window(
+        self, sites: Int[ndarray, " window"], origins: Int[ndarray, " window"], length: int
+    ) -> Float[ndarray, "window lookback"]:
         """The `length` values up to each origin. Gaps that had closed by then are interpolated."""
-        times = origins[..., None] + np.arange(1 - length, 1)
-        times = np.clip(times, 0, self.last_seen[sites, origins][..., None])
-        return self._interpolated[sites[..., None], times]
-
-
-def future(values: np.ndarray, sites: np.ndarray, origins: np.ndarray, horizon: int) -> np.ndarray:
-    """The `horizon` values after each origin, NaN past the end."""
-    times = origins[..., None] + np.arange(1, horizon + 1)
-    inside = times < values.shape[1]
-    return np.where(inside, values[sites[..., None], np.where(inside, times, 0)], np.nan)
+        times = origins[:, None] + np.arange(1 - length, 1)
+        times = np.clip(times, 0, self.last_seen[sites, origins][:, None])
+        return self._interpolated[sites[:, None], times]

@@ -47,7 +47,7 @@ def learn_holidays(history: History, code: str) -> State:
     calendar = panel.calendar
     steps = _steps(np.log(history.observed + history.root.shift), calendar)
     noise = _noise(steps, calendar)
-    usable = history.lively & np.isfinite(steps + noise)
+    usable = history.forecastable & np.isfinite(steps + noise)
     precision = np.where(usable, 1 / noise**2, 0)
     steps = np.where(usable, steps, 0)
     mean_step = (precision * steps).sum(0) / np.where(usable.any(0), precision.sum(0), np.nan)

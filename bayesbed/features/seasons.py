@@ -1,62 +1,102 @@
-"""The change that the calendar alone would bring, estimated from a site's earlier weeks and years."""
+"""The change that the calendar alone would bring, estimated from a site's earlier days, weeks and years."""
+
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Float, Int
+from numpy import ndarray
 
-from bayesbed.features.history import History, smooth
+from bayesbed.features.history import History
+from bayesbed.features.series import lagged, smooth
 
-_YEARS = 8
-_YEARLY_DECAY = 0.85
+_YEARS = 8  # looked back on
+_YEARLY_DECAY = 0.85  # a year's say, beside that of the year after it
+_YEARS_OF_DOUBT = 1.5  # the pattern of n years is shrunk by n / (n + this)
+_LARGEST_STEP = 6  # usual steps; a larger one is an accident of that year
+_CALMEST = 0.7  # of the usual step; no year counts as calmer than this
+_QUARTERS_HALF_LIFE = 4  # of the drift that is taken out where a year has too few periods for a centred mean
+_CYCLE_HALF_LIFE = 16  # cycles
+_CYCLES_OF_DOUBT = 3  # the pattern of n cycles is shrunk by n / (n + this)
+_LARGEST_SWING = 4  # usual steps, in a cycle of a week's days; a longer cycle may swing further in proportion
+_WEEK = 7
 
 
-def _lagged(values: np.ndarray, lag: int, length: int) -> np.ndarray:
-    """values[:, t − lag] for t below `length`, NaN where there is none."""
-    padded = np.pad(values, ((0, 0), (lag, length)), constant_values=np.nan)
-    return padded[:, :length]
-
-
-def _centred_mean(values: np.ndarray, reach: int) -> np.ndarray:
+def _centred_mean(values: Float[ndarray, "site time"], reach: int) -> Float[ndarray, "site time"]:
     return pd.DataFrame(values.T).rolling(2 * reach + 1, center=True, min_periods=1).mean().to_numpy().T
 
 
-def yearly_steps(history: History, horizon: int) -> np.ndarray:
-    """The usual step into each period, up to `horizon` past the data: (site, time, 2).
+def yearly_steps(history: History, horizon: int) -> Float[ndarray, "site time 2"]:
+    """The usual step into each period, up to `horizon` past the data.
 
     The first part is the sharp one (holidays), the second the slow one (winter). Calm and recent years
     count for more. A year is used only if it lies far enough back to be known at every origin that
     looks ahead to the period.
     """
-    calendar, length = history.panel.calendar, len(history.panel) + horizon
-    steps = history.steps
-    sharp, slow = calendar.frequency.holiday_reach, calendar.frequency.winter_reach
-    steps = np.clip(steps, -6 * history.scale, 6 * history.scale)
-    drift = _centred_mean(steps, slow)
-    parts = np.stack([_centred_mean(steps, sharp) - drift, drift], axis=-1)
-    if slow == 0:
-        parts[..., 0] = steps - smooth(steps, 4)
-    calm = 1 / np.maximum(_centred_mean(np.abs(steps), 2 * slow), 0.7 * history.scale) ** 2
-    total, (weight, years) = np.zeros((len(steps), length, 2)), np.zeros((2, len(steps), length))
+    frequency = history.panel.calendar.frequency
+    length = len(history.panel) + horizon
+    steps = np.clip(history.steps, -_LARGEST_STEP * history.scale, _LARGEST_STEP * history.scale)
+    slow = _centred_mean(steps, frequency.winter_reach)
+    if frequency.winter_reach:
+        sharp = _centred_mean(steps, frequency.holiday_reach) - slow
+    else:
+        sharp = steps - smooth(steps, _QUARTERS_HALF_LIFE)
+    unrest = _centred_mean(np.abs(steps), 2 * frequency.winter_reach)
+    calm = 1 / np.maximum(unrest, _CALMEST * history.scale) ** 2
+
+    total = np.zeros((len(steps), length, 2))
+    weight, years = np.zeros((2, len(steps), length))
     for year in range(1, _YEARS + 1):
-        lag = round(year * calendar.per_year)
-        if horizon + 2 * slow <= lag < length:
-            then = np.stack([_lagged(parts[..., i], lag, length) for i in range(2)], axis=-1)
+        lag = round(year * frequency.per_year)
+        if horizon + 2 * frequency.winter_reach <= lag < length:
+            then = np.stack([lagged(part, lag, length) for part in (sharp, slow)], axis=-1)
             seen = np.isfinite(then).all(-1)
-            share = np.where(seen, _YEARLY_DECAY**year * np.nan_to_num(_lagged(calm, lag, length)), 0)
-            total += share[..., None] * np.nan_to_num(then)
-            weight += share
+            say = np.where(seen, _YEARLY_DECAY**year * np.nan_to_num(lagged(calm, lag, length)), 0)
+            total += say[..., None] * np.nan_to_num(then)
+            weight += say
             years += seen
-    return total / np.maximum(weight, 1e-300)[..., None] * (years / (years + 1.5))[..., None]
+    trust = years / (years + _YEARS_OF_DOUBT)
+    return total / np.maximum(weight, 1e-300)[..., None] * trust[..., None]
 
 
-def weekday_profile(history: History) -> np.ndarray:
-    """Each weekday's distance from its week's mean, as known at each time: (site, time, position mod 7)."""
-    rooted = history.rooted
-    sites, length = rooted.shape
-    if history.panel.calendar.name != "daily":
-        return np.broadcast_to(0.0, (sites, length, 7))
-    # A day's distance from the centred week is known three days later.
-    week = pd.DataFrame(rooted.T).rolling(7, min_periods=4).mean().to_numpy().T
-    distance = np.clip(_lagged(rooted, 3, length) - week, -4 * history.scale, 4 * history.scale)
-    on_weekday = np.where((np.arange(length)[:, None] - 3) % 7 == np.arange(7), distance[..., None], np.nan)
-    weeks = np.cumsum(np.isfinite(on_weekday), axis=1)
-    return np.nan_to_num(smooth(on_weekday, 16)) * weeks / (weeks + 3)
+@dataclass(frozen=True, eq=False)
+class Cycles:
+    """The effects of the hour and the weekday, on the root scale.
+
+    For each cycle's length, `effects[site, t]` is the effect of t's place in the cycle, as known at t.
+    That place is half a cycle back, because a value's distance from the centred mean is known no sooner.
+    """
+
+    effects: dict[int, Float[ndarray, "site time"]]
+
+    @classmethod
+    def of(cls, history: History) -> Self:
+        """Each cycle is estimated from what the shorter ones leave."""
+        rows, now = np.ogrid[: len(history.rooted), : len(history.panel)]
+        cycles = cls({})
+        for length in history.panel.calendar.frequency.cycles:
+            rest = history.rooted - cycles.at(rows, now, now)
+            centred = pd.DataFrame(rest.T).rolling(length, min_periods=length // 2 + 1).mean().to_numpy().T
+            limit = _LARGEST_SWING * length / _WEEK * history.scale
+            distance = np.clip(lagged(rest, length // 2) - centred, -limit, limit)
+            cycles = cls(cycles.effects | {length: _mean_by_place(distance, length)})
+        return cycles
+
+    def at(self, sites: Int[ndarray, "..."], origins: Int[ndarray, "..."], times: Int[ndarray, "..."]) -> ndarray:
+        """The effect at some times, as known at some origins. The arguments are broadcast together."""
+        total = np.zeros(np.broadcast_shapes(sites.shape, origins.shape, times.shape))
+        for length, effects in self.effects.items():
+            learnt = origins - (origins - times - length // 2) % length
+            total += np.where(learnt >= 0, effects[sites, np.maximum(learnt, 0)], 0)
+        return total
+
+
+def _mean_by_place(values: Float[ndarray, "site time"], length: int) -> Float[ndarray, "site time"]:
+    """The running mean of the values one, two, ... cycles apart, shrunk while there are few."""
+    sites, times = values.shape
+    padded = np.pad(values, ((0, 0), (0, -times % length)), constant_values=np.nan)
+    by_cycle = padded.reshape(sites, -1, length)
+    seen = np.cumsum(np.isfinite(by_cycle), axis=1)
+    means = np.nan_to_num(smooth(by_cycle, _CYCLE_HALF_LIFE)) * seen / (seen + _CYCLES_OF_DOUBT)
+    return means.reshape(sites, -1)[:, :times]

@@ -1,39 +1,42 @@
 """Windows: the past of one site at one origin, scaled for a model, with the values that followed."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
+from jaxtyping import Bool, Float, Int
+from numpy import ndarray
 
+from bayesbed.core.distribution import StudentT
 from bayesbed.core.spec import Spec
-from bayesbed.core.transforms import Power
-from bayesbed.features.history import History, carry, future, smooth
-from bayesbed.features.seasons import weekday_profile, yearly_steps
+from bayesbed.features.frames import Frame
+from bayesbed.features.history import History
+from bayesbed.features.series import carry, future, smooth
 
-HALF_LIVES = (1, 3, 10, 40)
+_LINEAR_WITHIN = 3  # usual steps; `squash` turns logarithmic beyond
+_COVARIATE_HALF_LIFE = 30  # of an observed covariate's usual step
+_COVARIATE_RECENT = 4  # periods of an observed covariate that its summary averages
+_CODE_BLOCK = 16  # site codes are padded to a multiple of this, so that groups of like size share a program
+_BASIS_TERMS = 3
+_BASIS_DAMPING = 0.6  # each faster cosine starts this much smaller
 
 
 class Inputs(NamedTuple):
-    """What a model sees, for n windows."""
+    """What a model sees. The arrays are NumPy's, or JAX's inside a compiled program."""
 
-    sequence: np.ndarray  # (n, lookback, channel); channel 0 is the site's own occupancy
-    static: np.ndarray  # (n, feature)
-    ahead: np.ndarray  # (n, horizon, feature): what is already known of each period to come
+    sequence: Float[Any, "window lookback channel"]  # channel 0 is the site's own occupancy
+    static: Float[Any, "window summary"]
+    ahead: Float[Any, "window horizon known"]  # what is already known of each period to come
 
 
-class Frame(NamedTuple):
-    """The units of a model's outputs: occupancy = transform⁻¹(anchor + unit · output)."""
+class Features(NamedTuple):
+    """`Inputs` before stacking: one array for each channel, summary or thing known ahead."""
 
-    transform: Power
-    anchor: np.ndarray
-    unit: np.ndarray
-
-    def scaled(self, occupancy: np.ndarray) -> np.ndarray:
-        return (self.transform.forward(occupancy) - self.anchor) / self.unit
-
-    def occupancy(self, output: np.ndarray) -> np.ndarray:
-        return self.transform.inverse(self.anchor + self.unit * output)
+    sequence: list[ndarray]
+    static: list[ndarray]
+    ahead: list[ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,179 +44,125 @@ class Scaler:
     """What the windows learn from the training span, for the sites of one group."""
 
     sites: tuple[str, ...]
-    offset: np.ndarray  # (site,)
-    unit: np.ndarray  # (site,)
-    covariate_unit: np.ndarray  # (known covariate,)
-
-    @classmethod
-    def fit(cls, history: History, sites: tuple[str, ...], spec: Spec) -> Self:
-        """Learn from `history`, which must end where training ends."""
-        panel = history.panel
-        values = np.ma.masked_invalid(history.observed[panel.rows(sites)])
-        lone = len(sites) == 1 and spec.windows.single_site_scaling != "same"
-        low, mean, extent = values.min(1), values.mean(1), values.max(1) - values.min(1)
-        offset, unit = {
-            "min-max": (low, extent),
-            "min-mean": (low, extent / mean),
-            "standard": (mean, values.std(1)),
-            "anchored": (0 * mean, 0 * mean),
-        }[spec.windows.single_site_scaling if lone else spec.windows.scaling]
-        spreads = [np.nan_to_num(panel.extra(name, len(panel))).std() or 1.0 for name in spec.data.known]
-        return cls(sites, offset.filled(np.nan), np.where(unit.filled(0) > 0, unit.data, 1.0), np.array(spreads))
+    offset: Float[ndarray, " site"]
+    unit: Float[ndarray, " site"]
+    covariate_unit: Float[ndarray, " known"]
 
 
-def _squash(values: np.ndarray) -> np.ndarray:
+def squash(values: Float[ndarray, "*shape"]) -> Float[ndarray, "*shape"]:
     """Linear near zero and logarithmic far out, so that one surge cannot swamp a model."""
-    return 3 * np.arcsinh(np.nan_to_num(values) / 3)
+    return _LINEAR_WITHIN * np.arcsinh(np.nan_to_num(values) / _LINEAR_WITHIN)
+
+
+def horizon_basis(horizon: int) -> Float[ndarray, "term horizon"]:
+    """A few cosines in log horizon, so that neighbouring horizons learn together."""
+    position = np.log(np.arange(1, horizon + 1)) / np.log(max(horizon, 2))
+    terms = np.arange(min(horizon, _BASIS_TERMS))[:, None]
+    return (np.cos(np.pi * terms * position) * _BASIS_DAMPING**terms).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
-class Windows:
-    """Cuts windows from a history. Sites are rows of its panel and origins are positions in time."""
+class Windows(ABC):
+    """Cuts windows from a history. Each subclass is one way of scaling them.
+
+    Sites are rows of the history's panel, and origins are positions in time.
+    """
 
     history: History
     scaler: Scaler
     spec: Spec
-    company: int = 0  # sites to a hospital system, where the panel stacks several; 0 if it is one
+
+    @classmethod
+    def learn(cls, history: History, sites: tuple[str, ...], spec: Spec) -> Scaler:
+        """From `history`, which must end where training ends."""
+        panel = history.panel
+        spreads = [np.nan_to_num(panel.extra(name, len(panel))).std() or 1.0 for name in spec.data.known]
+        return Scaler(sites, np.zeros(len(sites)), np.ones(len(sites)), np.array(spreads, float))
+
+    @classmethod
+    def history_needed(cls, spec: Spec) -> int:
+        """The periods that must precede a window to learn from."""
+        return 0
+
+    @abstractmethod
+    def frame(self, sites: Int[ndarray, " window"], origins: Int[ndarray, " window"]) -> Frame:
+        """The units of the targets and of a model's outputs."""
+
+    @abstractmethod
+    def usable(self) -> Bool[ndarray, "site time"]:
+        """The windows that are fit to learn from."""
+
+    @abstractmethod
+    def forecast(self, origins: Int[ndarray, " origin"], location: ndarray, width: ndarray) -> StudentT:
+        """A model's outputs for every site, each (site, origin, horizon), as a member's forecast."""
+
+    @abstractmethod
+    def _occupancy_features(self, sites: Int[ndarray, " window"], origins: Int[ndarray, " window"]) -> Features: ...
 
     @property
-    def anchored(self) -> bool:
-        return self.spec.windows.scaling == "anchored"
+    def rows(self) -> Int[ndarray, " site"]:
+        """The sites that a model of these windows can forecast."""
+        return np.flatnonzero(self._codes >= 0)
+
+    @property
+    def lookback(self) -> int:
+        return int(self.spec.windows.lookback)
 
     @property
     def outputs(self) -> int:
         return 1 if self.spec.windows.strategy == "recursive" else self.spec.steps_ahead
 
-    def frame(self, sites: np.ndarray, origins: np.ndarray) -> Frame:
-        if self.anchored:
-            return anchored_frame(self.history, sites, origins, self.spec.steps_ahead)
-        code = self._codes[sites]
-        return Frame(Power(1, 1), self.scaler.offset[code, None], self.scaler.unit[code, None])
-
-    def targets(self, sites: np.ndarray, origins: np.ndarray, end: int) -> np.ndarray:
+    def targets(
+        self, sites: Int[ndarray, " window"], origins: Int[ndarray, " window"], end: int
+    ) -> Float[ndarray, "window output"]:
         """The scaled values that followed, NaN where missing or not before position `end`."""
         truth = future(self.history.observed[:, :end], sites, origins, self.outputs)
         return self.frame(sites, origins).scaled(truth).astype(np.float32)
 
-    def inputs(self, sites: np.ndarray, origins: np.ndarray) -> Inputs:
-        lookback = int(self.spec.windows.lookback)
-        past = np.maximum(origins[:, None] + np.arange(1 - lookback, 1), 0)
-        coming = origins[:, None] + np.arange(1, self.outputs + 1)
-        window = self.history.window(sites, origins, lookback)
-        if self.anchored:
-            sequence, static, ahead = self._anchored(window, sites, origins, past, coming)
-        else:
-            sequence, static, ahead = [self.frame(sites, origins).scaled(window)], [], []
+    def inputs(self, sites: Int[ndarray, " window"], origins: Int[ndarray, " window"]) -> Inputs:
+        """Saved networks depend on the order of these features."""
+        sequence, static, ahead = self._occupancy_features(sites, origins)
+        past = self._past(origins)
+        coming = self._coming(origins)
         for values, usual in self._observed_covariates:
-            change = values[sites[:, None], past] - values[sites, origins, None]
-            sequence.append(_squash(change / usual[sites, origins, None] / np.sqrt(lookback)))
-            static.append(_squash(change[:, -4:].mean(1) / usual[sites, origins]))
+            change = (values[sites[:, None], past] - values[sites, origins, None]) / usual[sites, origins, None]
+            sequence.append(squash(change / np.sqrt(self.lookback)))
+            static.append(squash(change[:, -_COVARIATE_RECENT:].mean(1)))
         for values in self._known_covariates:
-            sequence.append(_squash(values[sites[:, None], past] - values[sites, origins, None]))
-            step = values[sites[:, None], coming] - values[sites, origins, None]
-            ahead.append(_squash(step / np.sqrt(np.arange(1, self.outputs + 1))))
+            now = values[sites, origins, None]
+            sequence.append(squash(values[sites[:, None], past] - now))
+            ahead.append(squash((values[sites[:, None], coming] - now) / np.sqrt(coming - origins[:, None])))
         if self.spec.windows.site_code:
-            static.extend(self._codes[sites] == np.arange(-(-len(self.scaler.sites) // 16) * 16)[:, None])
-        parts = ((sequence, window.shape), (static, sites.shape), (ahead, coming.shape))
-        return Inputs(*(np.stack(p, -1, dtype=np.float32) if p else np.zeros((*s, 0), "f") for p, s in parts))
+            codes = np.arange(-(-len(self.scaler.sites) // _CODE_BLOCK) * _CODE_BLOCK)
+            static.extend(self._codes[sites] == codes[:, None])
+        return Inputs(_stacked(sequence, past.shape), _stacked(static, sites.shape), _stacked(ahead, coming.shape))
 
-    def _anchored(
-        self, window: np.ndarray, sites: np.ndarray, origins: np.ndarray, past: np.ndarray, coming: np.ndarray
-    ) -> tuple[list[np.ndarray], list[np.ndarray], list[np.ndarray]]:
-        """Everything relative to the last value, in units of the site's usual step."""
-        history, rows, now = self.history, sites[:, None], origins[:, None]
-        scale, unit = history.scale[rows, now], self.frame(sites, origins).unit
-        weekday = self._weekday[rows, now, past % 7]
-        rooted = history.root.forward(window) - weekday
-        steps = np.diff(rooted, axis=1, prepend=rooted[:, :1]) / scale
-        level = (rooted - rooted[:, -1:]) / scale / np.sqrt(past.shape[1])
-        sequence = [level, steps / 2, self._common_steps[rows, past], self._yearly[rows, past, 0] / scale]
-        yearly = np.cumsum(self._yearly[rows, coming], axis=1) / unit[..., None]
-        ahead = [(self._weekday[rows, now, coming % 7] - weekday[:, -1:]) / unit, yearly[..., 0], yearly[..., 1]]
-        common = np.cumsum(self._common_yearly[rows, coming], axis=1) / np.sqrt(coming - now)[..., None]
-        ahead += [common[..., 0], common[..., 1]]
-        static = [summary[sites, origins] for summary in self._summaries]
-        return [_squash(part) for part in sequence], static, [_squash(part) for part in ahead]
+    def _past(self, origins: Int[ndarray, " window"]) -> Int[ndarray, "window lookback"]:
+        return np.maximum(origins[:, None] + np.arange(1 - self.lookback, 1), 0)
+
+    def _coming(self, origins: Int[ndarray, " window"]) -> Int[ndarray, "window output"]:
+        return origins[:, None] + np.arange(1, self.outputs + 1)
 
     @cached_property
-    def _codes(self) -> np.ndarray:
+    def _codes(self) -> Int[ndarray, " site"]:
         """Each row's place among the scaler's sites, or −1."""
         place = {site: i for i, site in enumerate(self.scaler.sites)}
         return np.array([place.get(site, -1) for site in self.history.panel.sites])
 
     @cached_property
-    def _weekday(self) -> np.ndarray:
-        return weekday_profile(self.history)
-
-    @cached_property
-    def _yearly(self) -> np.ndarray:
-        return yearly_steps(self.history, self.spec.steps_ahead)
-
-    @cached_property
-    def _adjusted(self) -> np.ndarray:
-        """The latest observation without its weekday effect."""
-        weekday = np.take_along_axis(self._weekday, self.history.last_seen[..., None] % 7, axis=2)
-        return self.history.anchor - weekday[..., 0]
-
-    def _across_sites(self, values: np.ndarray, live: np.ndarray) -> np.ndarray:
-        """The mean over sites that report and vary; nothing, where a site has no company."""
-        size = self.company or len(values)
-        counted = np.where(live, np.clip(np.nan_to_num(values), -4, 4), 0)
-        total, count = (part.reshape(-1, size, *part.shape[1:]).sum(1) for part in (counted, live))
-        mean = (total / np.maximum(count, 1) * (count > 1)).astype(np.float32)
-        return mean.repeat(size, axis=0) if self.company else np.broadcast_to(mean, values.shape)
-
-    @cached_property
-    def _common_steps(self) -> np.ndarray:
-        steps = np.diff(self._adjusted, axis=1, prepend=np.nan) / self.history.scale
-        return self._across_sites(steps, self.history.lively)
-
-    @cached_property
-    def _common_yearly(self) -> np.ndarray:
-        """The sites' mean yearly steps, each scaled as it stood before any origin that looks at the period."""
-        horizon = self.spec.steps_ahead
-        scale = np.pad(self.history.scale, ((0, 0), (horizon, 0)), constant_values=np.inf)
-        live = np.pad(self.history.lively, ((0, 0), (horizon, 0)))
-        return self._across_sites(self._yearly / scale[..., None], live[..., None])
-
-    @cached_property
-    def _summaries(self) -> list[np.ndarray]:
-        """Distances from running means, for the site and for all sites, and how persistent its moves are."""
-        history, level = self.history, self._adjusted
-        gaps = [_squash((smooth(level, h) - level) / history.scale / np.sqrt(1 + h)) for h in HALF_LIVES]
-        # The log variance ratio: positive while the series trends, negative while it reverts.
-        earlier = np.pad(level, ((0, 0), (6, 0)), constant_values=np.nan)[:, : level.shape[1]]
-        long = smooth(np.abs(level - earlier), 20) / np.sqrt(6)
-        short = smooth(np.abs(np.diff(level, axis=1, prepend=np.nan)), 20)
-        trending = np.nan_to_num(np.log((long + 1e-3) / (short + 1e-3))).clip(-1, 1)
-        common = [self._across_sites(gap, history.lively) for gap in gaps]
-        calm = np.log(smooth(history.scale, 40) / history.scale)
-        nearly_empty = np.exp(-np.nan_to_num(history.anchor - history.root.forward(np.zeros(1))) / history.scale / 4)
-        parts = [*gaps, *(gap * trending for gap in gaps), *common, trending, calm, nearly_empty]
-        return [part.astype(np.float32) for part in parts]
-
-    @cached_property
-    def _observed_covariates(self) -> list[tuple[np.ndarray, np.ndarray]]:
+    def _observed_covariates(self) -> list[tuple[ndarray, ndarray]]:
         """Each covariate, and the size of its usual step so far."""
         panel = self.history.panel
         carried = [carry(panel.extra(name, len(panel))) for name in self.spec.data.observed]
-        return [(v, smooth(np.abs(np.diff(v, axis=1, prepend=np.nan)), 30) + 1e-9) for v in carried]
+        steps = [np.abs(np.diff(values, axis=1, prepend=np.nan)) for values in carried]
+        return [(values, smooth(own, _COVARIATE_HALF_LIFE) + 1e-9) for values, own in zip(carried, steps, strict=True)]
 
     @cached_property
-    def _known_covariates(self) -> list[np.ndarray]:
-        panel, names = self.history.panel, self.spec.data.known
-        length = len(panel) + self.outputs
-        return [panel.extra(n, length) / unit for n, unit in zip(names, self.scaler.covariate_unit, strict=True)]
+    def _known_covariates(self) -> list[ndarray]:
+        panel = self.history.panel
+        units = zip(self.spec.data.known, self.scaler.covariate_unit, strict=True)
+        return [panel.extra(name, len(panel) + self.outputs) / unit for name, unit in units]
 
 
-def anchored_frame(history: History, sites: np.ndarray, origins: np.ndarray, horizon: int) -> Frame:
-    """Distances from the last value on the root scale, in units of a random walk's spread."""
-    unit = history.scale[sites, origins][..., None] * np.sqrt(np.arange(1, horizon + 1))
-    return Frame(history.root, history.anchor[sites, origins][..., None], unit)
-
-
-def horizon_basis(horizon: int) -> np.ndarray:
-    """Up to three cosines in log horizon, the faster ones damped: (term, horizon)."""
-    position = np.log(np.arange(1, horizon + 1)) / np.log(max(horizon, 2))
-    terms = np.arange(min(horizon, 3))[:, None]
-    return (np.cos(np.pi * terms * position) * 0.6**terms).astype(np.float32)
+def _stacked(features: list[ndarray], shape: tuple[int, ...]) -> ndarray:
+    return np.stack(features, -1, dtype=np.float32) if features else np.zeros((*shape, 0), np.float32)

@@ -1,15 +1,37 @@
-"""The built-in members by name."""
+"""The built-in members by name. A new kind of member is one line of BUILT_IN."""
 
-from bayesbed.core.spec import ORDERS
-from bayesbed.members.member import Member
+from collections.abc import Callable
+
+from bayesbed.core.errors import InputError, listing
+from bayesbed.core.spec import Spec
 from bayesbed.members.naive import LastValue, SeasonalLastValue
-from bayesbed.members.statespace import Arima, Ets
+from bayesbed.members.protocol import Member
+from bayesbed.members.ridge import Ridge
+from bayesbed.members.series import SeriesModel, SiteBySite
+from bayesbed.members.statespace import ORDERS, Arima, Ets
+from bayesbed.members.structural import Structural
 
 
-def built_in(name: str) -> Member:
-    """`name` has passed the specification's checks."""
-    if match := ORDERS.fullmatch(name):
-        p, d, q, seasonal_p, seasonal_d, seasonal_q, season = (int(order or 0) for order in match.groups())
-        return Arima(name, (p, d, q, seasonal_p, seasonal_d, seasonal_q, season))
-    members: list[Member] = [LastValue(), SeasonalLastValue(), Ets(), Arima("arima"), Arima("sarima")]
-    return {member.name: member for member in members}[name]
+def _site_by_site(model: Callable[[str], SeriesModel]) -> Callable[[str, Spec], Member]:
+    return lambda name, spec: SiteBySite(model(name), spec)
+
+
+BUILT_IN: dict[str, Callable[[str, Spec], Member]] = {
+    "structural": Structural,
+    "ridge": Ridge,
+    "last-value": _site_by_site(LastValue),
+    "seasonal-last-value": _site_by_site(SeasonalLastValue),
+    "ets": _site_by_site(Ets),
+    "arima": _site_by_site(Arima),
+    "sarima": _site_by_site(Arima),
+}
+
+
+def built_in(name: str, spec: Spec) -> Member:
+    key = name.partition("(")[0] if ORDERS.fullmatch(name) else name
+    if key not in BUILT_IN:
+        raise InputError(
+            f"There is no member {name!r}. Choose from {listing(BUILT_IN, 20)}, "
+            "'arima(3,1,1)' or 'sarima(3,0,1)(1,0,1)[52]'."
+        )
+    return BUILT_IN[key](name, spec)

@@ -1,5 +1,6 @@
 """ETS, ARIMA and SARIMA from statsmodels. Parameters are estimated once; new data only moves the filter."""
 
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,9 +9,12 @@ from itertools import product
 from typing import Any
 
 import numpy as np
+from jaxtyping import Float, Int
+from numpy import ndarray
 
-from bayesbed.features.history import carry
+from bayesbed.features.series import carry
 
+ORDERS = re.compile(r"s?arima\((\d),(\d),(\d)\)(?:\((\d),(\d),(\d)\)(?:\[(\d+)\])?)?")
 _SLOTS = 48  # a member's parameter vector has one length, whichever orders a site chose
 _RECENT = 1000  # periods that a fit looks at
 _LONGEST_SEASON = 12  # searched automatically; a 52-week state is slow and seldom pays
@@ -32,13 +36,13 @@ def _judged_by_fit() -> Iterator[None]:
 class _StateSpace:
     """The parameter vector is the centre and unit of y, the model's form, then statsmodels' own parameters."""
 
-    def _forms(self, y: np.ndarray, season: int) -> list[Orders]:
+    def _forms(self, y: Float[ndarray, " time"], season: int) -> list[Orders]:
         raise NotImplementedError
 
-    def _model(self, y: np.ndarray, form: Orders) -> Any:
+    def _model(self, y: Float[ndarray, " time"], form: Orders) -> Any:
         raise NotImplementedError
 
-    def fit(self, y: np.ndarray, season: int) -> np.ndarray:
+    def fit(self, y: Float[ndarray, " time"], season: int) -> Float[ndarray, " parameter"]:
         packed, lowest, y = np.full(_SLOTS, np.nan), np.inf, y[np.argmax(np.isfinite(y)) :][-_RECENT:]
         if np.isfinite(y).sum() < 10 or np.nanstd(y) == 0:
             return packed
@@ -55,7 +59,13 @@ class _StateSpace:
                     packed = np.pad(found, (0, _SLOTS - len(found)), constant_values=np.nan)
         return packed
 
-    def predict(self, parameters: np.ndarray, y: np.ndarray, origins: np.ndarray, horizon: int) -> np.ndarray:
+    def predict(
+        self,
+        parameters: Float[ndarray, " parameter"],
+        y: Float[ndarray, " time"],
+        origins: Int[ndarray, " origin"],
+        horizon: int,
+    ) -> Float[ndarray, "origin horizon"]:
         forecasts, first = np.full((len(origins), horizon), np.nan), np.argmax(np.isfinite(y))
         if np.isnan(parameters[0]) or np.isnan(y[first]):
             return forecasts
@@ -73,16 +83,17 @@ class _StateSpace:
 
 @dataclass(frozen=True)
 class Arima(_StateSpace):
-    """Given orders, or d by the KPSS test and the rest by AIC. A season of 0 means the data's own."""
+    """The orders in its name, or d by the KPSS test and the rest by AIC. A season of 0 means the data's own."""
 
     name: str
-    orders: Orders | None = None
 
-    def _forms(self, y: np.ndarray, season: int) -> list[Orders]:
+    def _forms(self, y: Float[ndarray, " time"], season: int) -> list[Orders]:
         from statsmodels.tsa.stattools import kpss
 
-        if self.orders:
-            return [(*self.orders[:6], (self.orders[6] or season) * any(self.orders[3:6]))]
+        if match := ORDERS.fullmatch(self.name):
+            p, d, q, seasonal_p, seasonal_d, seasonal_q, length = (int(order or 0) for order in match.groups())
+            cycle = (seasonal_p, seasonal_d, seasonal_q)
+            return [(p, d, q, *cycle, (length or season) * any(cycle))]
         d = int(kpss(y[np.isfinite(y)], nlags=int(3 * np.sqrt(len(y)) / 13), result_object=True).pvalue < 0.05)
         plain = [(p, d, q, 0, 0, 0, 0) for p, q in product(range(3), range(3)) if p + q <= 3]
         if self.name == "arima" or len(y) < 3 * season:
@@ -90,7 +101,7 @@ class Arima(_StateSpace):
         cycles = [(1, 0, 1)] if season <= _LONGEST_SEASON else [(1, 0, 0)]
         return plain + [(p, d, q, *cycle, season) for p, q in ((1, 0), (1, 1), (2, 1)) for cycle in cycles]
 
-    def _model(self, y: np.ndarray, form: Orders) -> Any:
+    def _model(self, y: Float[ndarray, " time"], form: Orders) -> Any:
         from statsmodels.tsa.statespace.sarimax import SARIMAX
 
         return SARIMAX(y, order=form[:3], seasonal_order=form[3:])
@@ -102,11 +113,11 @@ class Ets(_StateSpace):
 
     name: str = "ets"
 
-    def _forms(self, y: np.ndarray, season: int) -> list[Orders]:
+    def _forms(self, y: Float[ndarray, " time"], season: int) -> list[Orders]:
         seasons = [0, season] if season <= _LONGEST_SEASON and len(y) >= 3 * season else [0]
         return [(trend, 0, 0, 0, 0, 0, period) for trend in (0, 1) for period in seasons]
 
-    def _model(self, y: np.ndarray, form: Orders) -> Any:
+    def _model(self, y: Float[ndarray, " time"], form: Orders) -> Any:
         from statsmodels.tsa.statespace.exponential_smoothing import ExponentialSmoothing
 
         trend, season, filled = bool(form[0]), form[6], carry(y[None])[0]  # this model cannot skip a gap

@@ -1,83 +1,102 @@
 """Scoring the forecast, its members and their plain mean over a range of origins."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
+from jaxtyping import Float, Int
+from numpy import ndarray
 
-from bayesbed.averaging.calibration import Distribution
+from bayesbed.combine.protocol import Prediction
+from bayesbed.combine.record import Record
 from bayesbed.core import progress
+from bayesbed.core.distribution import Distribution
 from bayesbed.core.panel import Panel
-from bayesbed.features.history import future
-from bayesbed.members.naive import last_value_quantiles
+from bayesbed.core.state import State
+from bayesbed.features.series import future
 from bayesbed.pipeline.forecaster import Forecaster
-from bayesbed.pipeline.weights import Weights
-from bayesbed.scoring.tables import REFERENCE, SCORED_LEVELS, Scorecard, cell_scores, mean
+from bayesbed.scoring.reference import last_value_quantiles
+from bayesbed.scoring.tables import FORECAST, PLAIN_MEAN, REFERENCE, SCORED_LEVELS, Scorecard, cell_scores, mean
 
-FORECAST = "forecast"
-PLAIN_MEAN = "plain mean"
+type Stretch = tuple[Forecaster, Int[ndarray, " origin"]]
+type Witness = Callable[[Forecaster, int, Prediction], None]
 
 
-def rivals(forecaster: Forecaster) -> dict[str, Forecaster]:
-    """An average over the winners of each search method but the last."""
-    rivals = {}
-    for method in forecaster.pool.spec.search.methods[:-1]:
-        if names := tuple(name for name in forecaster.pool.names if name.endswith(f" ({method})")):
-            evidence = replace(forecaster.evidence, names=names)
-            weights = Weights.exact(evidence, forecaster.learnt)
-            rivals[f"{FORECAST} ({method})"] = replace(forecaster, evidence=evidence, fitted=weights, exact=weights)
-    return rivals
+def averages_by_method(forecaster: Forecaster) -> dict[str, tuple[Record, State]]:
+    """For each search method but the last: the record of its winners, and the combiner fitted to that."""
+    records = {f"{FORECAST} ({method})": forecaster.record_of(own) for method, own in forecaster.pool.by_method.items()}
+    return {name: (own, forecaster.combiner.fit(own, forecaster.learnt, False).state) for name, own in records.items()}
 
 
 class _Contest:
-    """Every model that a forecaster can put forward. Members share the forecast's calibration stage."""
+    """Every model that a forecaster can put forward.
+
+    A member, or the plain mean, borrows the forecast's spread, stretched by the relative size of its errors so far.
+    """
 
     def __init__(self, forecaster: Forecaster) -> None:
-        self.forecaster, self.rivals = forecaster, rivals(forecaster)
-        self.points = {name: forecaster.evidence.member(name) for name in forecaster.pool.names if name != REFERENCE}
-        self.points[PLAIN_MEAN] = forecaster.evidence.X.mean(-1)
+        self._forecaster = forecaster
+        self._averages = averages_by_method(forecaster)
+        record = forecaster.record
+        self._changes = dict(zip(record.names, np.moveaxis(record.X, -1, 0), strict=True))
+        if others := [name for name in forecaster.pool.members if name not in record.names]:
+            self._changes |= dict(zip(others, np.moveaxis(forecaster.record_of(others).X, -1, 0), strict=True))
+        self._changes.pop(REFERENCE, None)
+        self._changes[PLAIN_MEAN] = record.X.mean(-1)
+        usual = self._errors_so_far(record.X @ record.shares)
+        self._stretch = {name: self._errors_so_far(change) / usual for name, change in self._changes.items()}
 
-    def at(self, origin: int) -> Iterator[tuple[str, Distribution]]:
-        forecaster, pool = self.forecaster, self.forecaster.pool
-        intervals = pool.spec.intervals
-        if intervals.method == "dropout":
-            networks: list[str] = [kind for kind in pool.spec.networks.kinds if kind in pool.names]
-            for name in networks:
-                band, absent = forecaster.dropout(name, origin)
-                if name == pool.averaged[0]:
-                    yield FORECAST, band.distribution(intervals.noise | absent)
-                yield f"{name}, dropout only", band.distribution(absent)
-                yield f"{name}, dropout and noise", band.distribution(True)
-        else:
-            for name, own in {FORECAST: forecaster, **self.rivals}.items():
-                weights = own.weights(origin)
-                yield name, own.distribution(origin, weights)
-                if intervals.method == "posterior":
-                    yield f"{name}, interval for the mean", own.posterior(weights, origin, for_mean=True)
-        for name, points in self.points.items():
-            yield name, forecaster.calibrated(points[:, forecaster.recent(origin)], origin)
+    def _errors_so_far(self, change: Float[ndarray, "site origin horizon"]) -> Float[ndarray, " time"]:
+        """The summed root of the errors' size, squared: a measure that one slip does not sway."""
+        record = self._forecaster.record
+        sizes = np.nansum(np.sqrt(np.abs(record.y - change) / record.pooled_width), axis=0)
+        return (1 + np.bincount(record.targets.ravel(), sizes.ravel()).cumsum()) ** 2
+
+    def at(self, origin: int, prediction: Prediction) -> Iterator[tuple[str, Distribution]]:
+        forecaster = self._forecaster
+        known = forecaster.known(origin)
+        yield FORECAST, forecaster.finished(prediction.distribution, origin)
+        lender = forecaster.finished(prediction.for_members, origin)
+        frame = forecaster.record.frame
+        place = origin - forecaster.record.first
+        for name, change in self._changes.items():
+            occupancy = frame.transform.inverse(frame.anchor[:, place] + frame.unit[:, place] * change[:, place])
+            stretch = float(self._stretch[name][known - 1])
+            yield name, replace(lender, location=lender.transform.forward(occupancy), stretch=stretch)
+        variants = dict(prediction.variants)
+        for label, (record, state) in self._averages.items():
+            variants[label] = forecaster.combiner.predict(state, record, origin, known).for_members
+        for name, variant in variants.items():
+            yield name, forecaster.finished(variant, origin)
 
 
-def score(stretches: Sequence[tuple[Forecaster, np.ndarray]], panel: Panel, trained_on: int, every: int) -> Scorecard:
-    """Score forecasters, each over its own origins, against the values of `panel` as they were reported."""
+def score(
+    stretches: Sequence[Stretch], panel: Panel, trained_on: int, every: int, witness: Witness | None = None
+) -> Scorecard:
+    """Score forecasters, each over its own origins, against the values of `panel` as they were reported.
+
+    `witness` is shown each prediction as it is made.
+    """
     origins = np.concatenate([own for _, own in stretches])
-    horizon, sites = stretches[0][0].evidence.horizon, len(panel.sites)
-    truth = future(panel.values, np.arange(sites)[:, None], origins, horizon)
-    cells: dict[str, dict[str, np.ndarray]] = defaultdict(lambda: defaultdict(lambda: np.full(truth.shape, np.nan)))
+    horizon = stretches[0][0].spec.steps_ahead
+    truth = future(panel.values, np.arange(len(panel.sites))[:, None], origins, horizon)
+    cells: dict[str, dict[str, ndarray]] = defaultdict(lambda: defaultdict(lambda: np.full(truth.shape, np.nan)))
     with progress.step(f"Scoring {len(origins)} origins", len(origins)) as advance:
         for forecaster, own in stretches:
-            contest, history = _Contest(forecaster), forecaster.evidence.history
-            rows = panel.rows(history.panel.sites)
-            for origin in own:
-                place, local = np.searchsorted(origins, origin), origin + panel.start - history.panel.start
-                quantiles = {name: found.quantiles(SCORED_LEVELS) for name, found in contest.at(local)}
-                quantiles[REFERENCE] = last_value_quantiles(
-                    history.panel.values[:, : local + 1], horizon, SCORED_LEVELS
-                )
+            contest = _Contest(forecaster)
+            rows = panel.rows(forecaster.panel.sites)
+            for origin in own.tolist():
+                prediction = forecaster.predict(origin)
+                quantiles = {name: found.quantiles(SCORED_LEVELS) for name, found in contest.at(origin, prediction)}
+                past = forecaster.panel.values[:, : origin + 1]
+                quantiles[REFERENCE] = last_value_quantiles(past, horizon, SCORED_LEVELS)
+                place = np.searchsorted(origins, origin)
                 for name, values in quantiles.items():
                     for metric, result in cell_scores(truth[rows, place], values).items():
                         cells[name][metric][rows, place] = result
+                if witness:
+                    witness(forecaster, origin, prediction)
                 advance(1)
     naive_error = mean(np.abs(np.diff(panel.values[:, :trained_on], axis=1)), 1)
     return Scorecard(panel.sites, origins, truth, {name: dict(own) for name, own in cells.items()}, naive_error, every)

@@ -1,190 +1,242 @@
-"""From the members' forecasts to a distribution, at any origin. `fit`, `forecast` and `backtest` all come here."""
+"""From saved states and the latest data to a forecast. `fit`, `forecast` and `backtest` all come here."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Float, Int
+from numpy import ndarray
 
-from bayesbed.averaging.calibration import DF, Distribution, Errors
-from bayesbed.core.forecast import LEVELS, Forecast
-from bayesbed.core.transforms import Power
-from bayesbed.features.history import carry
-from bayesbed.features.windows import Frame
-from bayesbed.pipeline.evidence import Evidence
+from bayesbed.averaging.problem import Problem
+from bayesbed.combine.dropout import Dropout
+from bayesbed.combine.metamodel import MetaModel
+from bayesbed.combine.probabilities import Probabilities
+from bayesbed.combine.protocol import Combiner, Prediction
+from bayesbed.combine.record import Record
+from bayesbed.core.distribution import Distribution
+from bayesbed.core.errors import InputError, listing
+from bayesbed.core.forecast import Forecast
+from bayesbed.core.panel import Panel
+from bayesbed.core.spec import Spec
+from bayesbed.core.state import State
+from bayesbed.features.context import Context
+from bayesbed.features.doubt import chance_of_real
+from bayesbed.features.examples import Spans
+from bayesbed.features.holidays import holiday_effect
+from bayesbed.features.schedule import scheduled
+from bayesbed.members.network import NetworkMember
+from bayesbed.members.pool import Pool
+from bayesbed.members.series import SeriesModel
 from bayesbed.pipeline.notes import site_notes
-from bayesbed.pipeline.pool import Pool
-from bayesbed.pipeline.weights import Weights
-from bayesbed.scoring.tables import mean
 
-_MEMORY = 12  # half-lives; older origins have no say in the widths
+# The names of a run's states. Each member's is MEMBER followed by its own name.
+FIT, RECORD, COMBINER, HOLIDAYS, MEMBER = "fit", "record", "combiner", "holidays", "member/"
 
 
-class DropoutBand(NamedTuple):
-    """MC dropout for every site, in occupancy, with its two sources of doubt kept apart."""
+def fit_state(panel: Panel, spans: Spans, excluded: dict[str, str], own: Sequence[SeriesModel]) -> State:
+    """What a run must remember of its fit: the sites, the periods where the spans end, and the user's own members."""
+    ends = spans.shifted(panel.start)
+    settings = {"ends": [ends.training, ends.validation, ends.test], "excluded": excluded}
+    return State("fit", 1, settings | {"own_members": [model.name for model in own]}, sites=panel.sites)
 
-    passes: np.ndarray  # (site, pass, horizon)
-    noise: np.ndarray  # (site, horizon): the sd of an observation about the forecast
-    widening: np.ndarray | float = 1.0  # for stale data
 
-    def distribution(self, with_noise: bool | np.ndarray) -> Distribution:
-        sd = self.widening * np.sqrt(self.passes.var(1) + with_noise * self.noise**2 + 1e-18)
-        return Distribution(self.passes.mean(1), sd, None, Power(1, 1), np.zeros(sd.shape, bool))
+def require_own_members(states: Mapping[str, State], own: Sequence[SeriesModel]) -> list[SeriesModel]:
+    """Those of the user's models that the run was fitted with, in its order."""
+    given = {model.name: model for model in own}
+    wanted = [name for name in states[FIT].settings["own_members"] if MEMBER + name in states]
+    if missing := [name for name in wanted if name not in given]:
+        raise InputError(
+            f"This run uses your own {listing(missing)}, and a run holds no code. "
+            "Open it in Python with bayesbed.load(path, members=[...])."
+        )
+    return [given[name] for name in wanted]
 
 
 @dataclass(frozen=True, eq=False)
 class Forecaster:
-    """`fitted` are the weights from the specification's engine, and `exact` their closed form, both
-    learnt from the first `learnt` periods."""
+    """`panel` is the latest data. Origins and spans are positions in it."""
 
-    pool: Pool
-    evidence: Evidence
-    learnt: int
-    fitted: Weights
-    exact: Weights
+    spec: Spec
+    states: Mapping[str, State]
+    panel: Panel
+    own: Sequence[SeriesModel] = ()
+    priors: Mapping[str, Callable[[str], Any]] = field(default_factory=dict)
+
+    def with_states(self, states: Mapping[str, State]) -> Self:
+        """With more states, or other ones. What they do not touch is not computed again."""
+        changed = replace(self, states={**self.states, **states})
+        if HOLIDAYS not in states:
+            kept = ("context", "record") if set(states) <= {COMBINER} else ("context",)
+            vars(changed).update({name: vars(self)[name] for name in kept if name in vars(self)})
+        return changed
+
+    @cached_property
+    def spans(self) -> Spans:
+        return Spans(*self.states[FIT].settings["ends"]).shifted(-self.panel.start)
+
+    @cached_property
+    def pool(self) -> Pool:
+        pool = Pool.of(self.spec, require_own_members(self.states, self.own))
+        return pool.only([name for name in pool.members if MEMBER + name in self.states])
+
+    @cached_property
+    def holiday_factor(self) -> Float[ndarray, "site time"]:
+        """What public holidays multiply occupancy by, up to the end of the last horizon."""
+        length = len(self.panel) + self.spec.steps_ahead
+        if HOLIDAYS not in self.states:
+            return np.broadcast_to(1.0, (len(self.panel.sites), length))
+        return np.exp(holiday_effect(self.states[HOLIDAYS], self.panel, length))
+
+    @cached_property
+    def context(self) -> Context:
+        """What members and combiner see. Holidays are taken out here, and put back into the forecast."""
+        context = Context(self.panel, self.spec.data.screen)
+        if HOLIDAYS not in self.states:
+            return context
+        values = self.panel.values / self.holiday_factor[:, : len(self.panel)]
+        values = np.where(context.history.whole, values.round(), values)
+        return Context(replace(self.panel, values=values), context.screen)
+
+    def forecasts(self, names: Sequence[str], origins: Int[ndarray, " origin"]) -> Record:
+        """What some members say now, from consecutive origins."""
+        states = {name: self.states[MEMBER + name] for name in names}
+        forecasts = (self.pool.members[name].predict(state, self.context, origins) for name, state in states.items())
+        families = {name: state.kind for name, state in states.items()}
+        record = Record.of(self.context.history, families, origins, self.spec.steps_ahead, forecasts)
+        self.context.forget()
+        return record
+
+    def record_of(self, names: Sequence[str]) -> Record:
+        """The fit's record, carried on to the latest origin."""
+        families = {name: self.states[MEMBER + name].kind for name in names}
+        saved = Record.restore(self.states[RECORD], self.context.history, families)
+        later = np.arange(saved.first + len(saved), len(self.panel))
+        return saved.followed_by(self.forecasts(names, later)) if len(later) else saved
+
+    @cached_property
+    def record(self) -> Record:
+        """Of the members that are averaged."""
+        return self.record_of(self.pool.averaged)
+
+    @cached_property
+    def combiner(self) -> Combiner:
+        """The one place that asks which combiner a specification has."""
+        if self.spec.combiner == "dropout":
+            networks = {name: self.pool.members[name] for name in self.spec.networks.kinds if name in self.pool.members}
+            return Dropout(self.spec, {name: self.dropout_passes(network) for name, network in networks.items()})
+        if self.spec.combiner == "probabilities":
+            return Probabilities(self.spec, self.priors)
+        return MetaModel(self.spec, self.priors)
+
+    def dropout_passes(self, network: object, refits: bool = True) -> partial[ndarray]:
+        assert isinstance(network, NetworkMember)
+        return partial(network.dropout_passes, self.states[MEMBER + network.name], self.context, refits=refits)
+
+    @cached_property
+    def learnt(self) -> int:
+        """How many periods the combiner was fitted to."""
+        return self.spans.learnt(self.spec)
+
+    @cached_property
+    def combiner_state(self) -> State:
+        """A run without one, as after an upgrade of its format, gets it from the closed form."""
+        if COMBINER in self.states:
+            return self.states[COMBINER]
+        return self.combiner.fit(self.record, self.learnt, sample=False).state
+
+    def problem(self) -> Problem:
+        """The g-prior regression that the weights were fitted to."""
+        problem = self.combiner.problem(self.combiner_state, self.record, self.learnt)
+        if problem is None:
+            raise InputError("This run has learnt no weights: it issues MC dropout, or its data never varied enough.")
+        return problem
+
+    def model(self) -> Any:
+        """The combiner's `pm.Model`."""
+        self.problem()
+        if lost := [name for name in self.combiner_state.settings.get("own_priors", ()) if name not in self.priors]:
+            raise InputError(
+                f"This run was sampled under your own priors for {listing(lost)}, and a run holds no code. "
+                "Open it with bayesbed.load(path, priors={...})."
+            )
+        return self.combiner.model(self.combiner_state, self.record, self.learnt)
 
     def known(self, origin: int) -> int:
         """How many periods the weights and widths may learn from."""
-        return origin + 1 if self.evidence.average.update else self.learnt
+        return origin + 1 if self.spec.average.update else min(self.learnt, origin + 1)
 
-    def _place(self, origin: int) -> int:
-        return int(origin - self.evidence.origins[0])
+    def predict(self, origin: int) -> Prediction:
+        """The combiner's prediction, as if every doubted latest value were a slip and there were no holidays."""
+        return self.combiner.predict(self.combiner_state, self.record, origin, self.known(origin))
 
-    def weights(self, origin: int) -> Weights:
-        if not self.evidence.average.update:
-            return self.fitted
-        return self.fitted.moved(self.exact, Weights.exact(self.evidence, origin + 1))
+    def finished(self, distribution: Distribution, origin: int) -> Distribution:
+        """With the holidays put back, and with the chance that a doubted latest value is real.
 
-    def recent(self, origin: int) -> slice:
-        """The origins of the record that still have a say."""
-        remembered = self.evidence.recency(self.known(origin))[:, -1] > 0.5**_MEMORY
-        return slice(int(remembered.argmax()), self._place(origin) + 1)
+        An empty ward without beds stays empty.
+        """
+        history = self.context.history
+        factor = self.holiday_factor[:, origin + 1 : origin + 1 + self.spec.steps_ahead]
+        no_beds = self._capacity[:, origin + 1 : origin + 1 + self.spec.steps_ahead] == 0
+        distribution = replace(distribution, factor=factor * ~(no_beds & (history.last[:, origin, None] == 0)))
+        if not history.doubted[:, origin].any():
+            return distribution
+        past = slice(origin + 1)
+        rooted = history.root.forward(history.panel.values[:, past])
+        real = chance_of_real(rooted, history.anchor[:, past], history.doubted[:, past])
+        return distribution.with_jumps(self._jumps(distribution, origin), real)
 
-    def combined(self, weights: Weights, origin: int) -> np.ndarray:
-        """The average at the recent origins. It stays within the span of the members and the last value,
-        because a member that hardly varied in the record can earn a coefficient that is wild elsewhere."""
-        X = self.evidence.X[:, self.recent(origin)]
-        low, high = (bound[:, self.recent(origin)] for bound in self._hull)
-        return np.clip(X @ weights.mean, low, high)
-
-    @cached_property
-    def _hull(self) -> tuple[np.ndarray, np.ndarray]:
-        X, last = (
-            self.evidence.X,
-            self.evidence.frame.scaled(self.evidence.history.last[:, self.evidence.origins, None]),
+    def _jumps(self, distribution: Distribution, origin: int) -> Float[ndarray, " site"]:
+        """How far each doubted latest value lies from the last one believed, on the distribution's scale."""
+        history = self.context.history
+        reported, believed = (
+            distribution.transform.forward(y[:, origin]) for y in (history.panel.values, history.last)
         )
-        return np.minimum(X.min(-1), last), np.maximum(X.max(-1), last)
+        return np.where(history.doubted[:, origin], reported - believed, 0)
 
-    def shares(self, weights: Weights) -> np.ndarray:
-        """Each member's part in what is issued. MC dropout uses the first network alone."""
-        return np.eye(len(weights.mean))[0] if self.pool.spec.intervals.method == "dropout" else weights.mean
-
-    def errors(self, location: np.ndarray, origin: int) -> tuple[Errors, np.ndarray]:
-        """The standardised errors of a forecast given at the recent origins, and its anchored width at this one."""
-        evidence, recent, known = self.evidence, self.recent(origin), self.known(origin)
-        error = evidence.as_change(evidence.y[:, recent], recent) - evidence.as_change(location, recent)
-        error, width = np.where(evidence.seen(known)[:, recent], error, np.nan), evidence.width[:, recent]
-        if not evidence.learnt_width:
-            width = width * np.maximum(np.nan_to_num(carry(mean(np.abs(error), (0, 1))[None]), nan=1), 1e-3)
-        return Errors(error / width, evidence.recency(known)[recent] ** 2), width[:, -1]
-
-    def calibrated(self, location: np.ndarray, origin: int, doubt: np.ndarray | float = 0) -> Distribution:
-        """On the root scale, whichever transform the weights were learnt under. `doubt` is an sd of the location."""
-        evidence, place = self.evidence, self._place(origin)
-        errors, width = self.errors(location, origin)
-        centre, off = (
-            evidence.as_change((location[:, -1] + d)[:, None], slice(place, place + 1))[:, 0] for d in (0, doubt)
+    def forecast(self, origin: int, prediction: Prediction | None = None, complete: bool = False) -> Forecast:
+        """Unless `complete`, it leaves out long-silent sites, and the periods in which a site never reports."""
+        panel = self.panel
+        history = self.context.history
+        horizon = self.spec.steps_ahead
+        prediction = prediction or self.predict(origin)
+        distribution = self.finished(prediction.distribution, origin)
+        jumps = self._jumps(distribution, origin)
+        as_reported = replace(distribution, errors=prediction.distribution.errors).with_jumps(
+            jumps, np.ones(len(jumps))
         )
-        df, stretch = errors.tails()
-        scale = stretch * np.sqrt((width * errors.width_factor()) ** 2 + (off - centre) ** 2 * (DF - 2) / DF)
-        return self._finish(centre, scale, df, origin, evidence.anchored, evidence.anchored)
 
-    def _finish(
-        self, location: np.ndarray, scale: np.ndarray, df: float | None, origin: int, frame: Frame, walk: Frame
-    ) -> Distribution:
-        """Leave the units of `frame`, and let the random walk stand in where it must."""
-        history, place = self.evidence.history, self._place(origin)
-        served = self.evidence.served[:, place, None] & np.isfinite(location)
-        location = np.where(served, frame.anchor[:, place] + frame.unit[:, place] * location, walk.anchor[:, place])
-        scale = np.where(served, frame.unit[:, place] * scale, walk.unit[:, place]) * self._widening(origin)
-        return Distribution(location, scale, df, frame.transform, history.whole[:, origin, None] & (df is not None))
-
-    def _widening(self, origin: int) -> np.ndarray:
-        """Stale data widens a forecast. A closed site without beds will stay empty."""
-        history = self.evidence.history
-        stale = np.sqrt(1 + history.age[:, origin, None] / np.arange(1, self.evidence.horizon + 1))
-        return np.where(history.closed[:, origin, None] & (self._capacity(origin) == 0), 1e-9, stale)
-
-    def _capacity(self, origin: int) -> np.ndarray:
-        """A capacity entered for a coming period counts; otherwise the latest one holds."""
-        panel, horizon = self.evidence.history.panel, self.evidence.horizon
-        if "capacity" not in panel.extras:
-            return np.full((len(panel.sites), horizon), {"beds": np.nan, "percent": 100.0, "fraction": 1.0}[panel.unit])
-        return carry(panel.extra("capacity", origin + 1 + horizon))[:, origin + 1 :]
-
-    def posterior(self, weights: Weights, origin: int, for_mean: bool = False) -> Distribution:
-        """The average with normal intervals: for an observation, or for the mean alone."""
-        evidence, place, location = self.evidence, self._place(origin), self.combined(weights, origin)
-        noise = weights.variances[1] * evidence.width[:, place] ** 2
-        if evidence.average.form == "weights":  # the regression's σ² is that of another forecast, shrunk by g
-            recent = self.recent(origin)
-            error = np.where(evidence.seen(self.known(origin))[:, recent], evidence.y[:, recent] - location, np.nan)
-            noise = np.nan_to_num(carry(mean(error**2, (0, 1))[None]), nan=weights.variances[1])
-        sd = np.sqrt(weights.fit_variance(evidence.X[:, place]) + noise * (not for_mean))
-        return self._finish(location[:, -1], sd, None, origin, evidence.frame, evidence.walk)
-
-    def dropout(self, name: str, origin: int) -> tuple[DropoutBand, np.ndarray]:
-        """One network's band, and the sites where the last value stands in for it."""
-        evidence, history, place = self.evidence, self.evidence.history, self._place(origin)
-        sites = np.flatnonzero(evidence.served[:, place])
-        passes = np.full((len(history.count), self.pool.spec.intervals.passes, evidence.horizon), np.nan)
-        passes[sites] = self.pool.dropout_passes(name, history, sites, np.full(len(sites), origin))
-        absent = ~np.isfinite(passes).all((1, 2))[:, None]
-        noise = np.where(absent, evidence.walk_sd[:, place], evidence.noise(name, self.known(origin))[:, place])
-        passes = np.where(absent[..., None], history.last[:, origin, None, None], passes)
-        return DropoutBand(passes, noise, self._widening(origin)), absent
-
-    def averaged(self, origin: int, weights: Weights) -> Distribution:
-        """The average, with its intervals."""
-        if self.pool.spec.intervals.method == "posterior":
-            return self.posterior(weights, origin)
-        doubt = np.sqrt(weights.fit_variance(self.evidence.X[:, self._place(origin)]))
-        return self.calibrated(self.combined(weights, origin), origin, doubt)
-
-    def distribution(self, origin: int, weights: Weights) -> Distribution:
-        """What the specification issues."""
-        intervals = self.pool.spec.intervals
-        if intervals.method == "dropout":
-            band, absent = self.dropout(self.pool.averaged[0], origin)
-            return band.distribution(intervals.noise | absent)
-        return self.averaged(origin, weights)
-
-    def forecast(self, origin: int) -> Forecast:
-        """For every site that had reported by then."""
-        evidence, history, panel = self.evidence, self.evidence.history, self.evidence.history.panel
-        weights, rows = self.weights(origin), np.flatnonzero(history.count[:, origin])
-        distribution = self.distribution(origin, weights)
-
-        def draw(count: int) -> np.ndarray:
-            errors, _ = self.errors(self.combined(weights, origin), origin)
-            return distribution.paths(count, *errors.dependence(), self.pool.spec.seed)[rows]
-
-        dates = panel.dates(origin + np.arange(evidence.horizon + 1))
+        begun = history.count[:, origin] > 0
+        silent = begun & (history.age[:, origin] > panel.calendar.frequency.silent_after) & ~history.doubted[:, origin]
+        silent &= not complete
+        rows = np.flatnonzero(begun & ~silent)
+        reports = scheduled(panel, origin, horizon) | complete
+        latest = np.where(history.doubted[:, origin], origin, history.last_seen[:, origin])
+        dates = panel.dates(origin + np.arange(horizon + 1))
+        used = [name for name, weight in zip(self.record.names, prediction.weights, strict=True) if weight]
         return Forecast(
             sites=tuple(panel.sites[row] for row in rows),
             origin=dates[0],
             dates=dates[1:],
-            quantiles=distribution.quantiles(LEVELS)[rows],
-            bands={
-                c: distribution.quantiles(0.5 + np.array([-c, c]) / 200)[rows] for c in self.pool.spec.intervals.bands
-            },
-            latest=history.last[rows, origin],
-            capacity=self._capacity(origin)[rows],
-            notes=site_notes(self.pool, evidence, origin),
-            weights=pd.Series(self.shares(weights), evidence.names, name="weight"),
+            calendar=panel.calendar,
             unit=panel.unit,
-            period=panel.calendar.period,
             simulated=panel.simulated,
-            _draw=draw,
+            distribution=distribution,
+            rows=rows,
+            as_reported=as_reported if jumps.any() else None,
+            scheduled=reports[rows],
+            latest=panel.values[rows, latest[rows]],
+            capacity=self._capacity[rows, origin + 1 : origin + 1 + horizon],
+            coverages=self.spec.intervals.bands,
+            weights=pd.Series(prediction.weights, self.record.names, name="weight"),
+            notes=site_notes(
+                panel, self.record, origin, self.spans.test, self.states[FIT].sites, used, silent, reports
+            ),
+            not_reporting=tuple(panel.sites[row] for row in np.flatnonzero(silent)),
         )
+
+    @cached_property
+    def _capacity(self) -> Float[ndarray, "site time"]:
+        return self.context.capacity(len(self.panel) + self.spec.steps_ahead)

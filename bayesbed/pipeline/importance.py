@@ -1,41 +1,41 @@
-"""Permutation importance of covariates, on the spans that the networks were not trained on."""
+"""Permutation importance of covariates, on the spans that the members were not trained on."""
 
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from numpy import ndarray
 
-from bayesbed.features.examples import Spans
-from bayesbed.features.history import History, future
-from bayesbed.features.windows import anchored_frame
-from bayesbed.pipeline.pool import Pool
+from bayesbed.pipeline.forecaster import Forecaster
 from bayesbed.scoring.tables import mean
 
 _SHUFFLES = 5
 _MOST_WINDOWS = 2000
+_SMALLEST_TURN = 5  # a covariate is rotated by at least this fraction of the history
 
 
-def covariate_importance(pool: Pool, history: History, spans: Spans) -> pd.DataFrame:
+def covariate_importance(forecaster: Forecaster) -> pd.DataFrame:
     """How far the members' mean absolute error rises when a covariate is cut loose from its dates.
 
     The covariate is rotated in time, which keeps its own pattern and breaks its tie to occupancy.
     """
-    spec, panel, rng = pool.spec, history.panel, np.random.default_rng(pool.spec.seed)
-    origins = np.arange(spans.training - 1, spans.test - 1)
-    origins = origins[:: len(origins) * len(panel.sites) // _MOST_WINDOWS + 1]
-    sites, averaged = np.arange(len(panel.sites))[:, None], np.isin(pool.names, pool.averaged)
-    frame = anchored_frame(history, sites, origins, spec.steps_ahead)
-    truth = future(history.observed, sites, origins, spec.steps_ahead)
+    panel = forecaster.panel
+    data = forecaster.spec.data
+    rng = np.random.default_rng(forecaster.spec.seed)
+    origins = np.arange(forecaster.spans.training - 1, forecaster.spans.test - 1)
+    origins = origins[-max(_MOST_WINDOWS // len(panel.sites), 2 * forecaster.spec.steps_ahead) :]
 
-    def error(extras: dict[str, np.ndarray]) -> float:
-        changed = History(replace(panel, extras=panel.extras | extras), history.screen)
-        forecast = frame.occupancy(mean(pool.predict(changed, origins).change[..., averaged], -1))
-        return float(mean(np.abs(truth - forecast)))
+    def error(extras: dict[str, ndarray]) -> float:
+        changed = replace(forecaster, panel=replace(panel, extras=panel.extras | extras))
+        record = changed.forecasts(forecaster.pool.averaged, origins)
+        return float(mean(np.abs(record.outcome - record.frame.occupancy(record.X.mean(-1)))))
 
-    intact, rows = error({}), []
-    for name in spec.data.observed + spec.data.known:
-        shifts = rng.integers(len(panel) // 5, 4 * len(panel) // 5, _SHUFFLES)
+    intact = error({})
+    rows = []
+    for name in data.observed + data.known:
+        least = len(panel) // _SMALLEST_TURN
+        shifts = rng.integers(least, len(panel) - least, _SHUFFLES)
         rises = [error({name: np.roll(panel.extras[name], shift, axis=1)}) - intact for shift in shifts]
-        rows.append((name, "known" if name in spec.data.known else "observed", intact, np.mean(rises), np.std(rises)))
+        rows.append((name, "known" if name in data.known else "observed", intact, np.mean(rises), np.std(rises)))
     table = pd.DataFrame(rows, columns=["covariate", "kind", "mae", "mae_rise", "mae_rise_sd"])
     return table.sort_values("mae_rise", ascending=False, ignore_index=True)

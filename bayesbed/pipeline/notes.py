@@ -1,60 +1,99 @@
 """What a reader should know about a site's forecast: odd data, stand-ins, and errors that have drifted."""
 
-import numpy as np
+from collections.abc import Collection, Sequence
 
+import numpy as np
+from jaxtyping import Bool, Float
+from numpy import ndarray
+
+from bayesbed.combine.record import Record
+from bayesbed.core.panel import Panel
 from bayesbed.features.history import MIN_HISTORY, History
-from bayesbed.pipeline.evidence import Evidence
-from bayesbed.pipeline.pool import Pool
 from bayesbed.scoring.tables import mean
 
-_RECENT, _ENOUGH = 8, 4  # one-step errors examined for drift
-_DRIFT = 2.5
+_RECENT = 8  # one-step errors that are examined for drift
+_ENOUGH = 4
+_DRIFT = 2.5  # times the errors' size at the fit
+_ONE_SIDED_DRIFT = 1.5  # enough, if all the recent errors lean one way
+_CAPACITY_JUMP = 4  # times; more likely a slip than building work
 
 
-def site_notes(pool: Pool, evidence: Evidence, origin: int) -> dict[str, str]:
-    history, place, fitted = evidence.history, origin - evidence.origins[0], set(pool.sites)
-    used = pool.averaged[:1] if pool.spec.intervals.method == "dropout" else pool.averaged
-    silent = np.isnan(evidence.record.opinions.change[:, place, 0][:, [pool.names.index(name) for name in used]])
-    capacity, notes = history.panel.extra("capacity", origin + 1), {}
+def site_notes(
+    panel: Panel,
+    record: Record,
+    origin: int,
+    fitted_end: int,
+    fitted_sites: Collection[str],
+    used: Sequence[str],
+    silent: Bool[ndarray, " site"],
+    scheduled: Bool[ndarray, "site horizon"],
+) -> dict[str, str]:
+    """`used` are the members with a weight."""
+    history = record.history
+    place = origin - record.first
+    absent = np.isnan(record.change[:, place, 0][:, [record.names.index(name) for name in used]])
+    capacity = panel.extra("capacity", origin + 1)
+    drift = _drift(record, place, fitted_end)
+    fitted = set(fitted_sites)
+    notes = {}
     for row in np.flatnonzero(history.count[:, origin]).tolist():
-        site = history.panel.sites[row]
-        own = [_oddity(history, row, origin), "first seen after the fit" * (site not in fitted), _jump(capacity[row])]
-        if silent[row].all() or not evidence.served[row, place]:
-            own.append("the last value stands in for the models")
-        elif silent[row].any():
-            own.append(f"the other members stand in for {', '.join(np.array(used)[silent[row]])}")
+        site = panel.sites[row]
+        if silent[row]:
+            notes[site] = f"not reporting since {_last_report(history, row, origin)}, so it has no forecast"
+            continue
+        own = [
+            _oddity(panel, history, row, origin),
+            "first seen after the fit" * (site not in fitted),
+            _capacity_jump(capacity[row]),
+            f"{panel.calendar.period}s on which it never reports are left out" * (not scheduled[row].all()),
+            _stand_ins(absent[row], used, bool(record.served[row, place])),
+            f"errors have drifted to {drift[row]:.1f} times their earlier size: refit" * bool(drift[row] > 0),
+        ]
         if any(own):
             notes[site] = "; ".join(filter(None, own))
     return notes
 
 
-def _oddity(history: History, site: int, origin: int) -> str:
+def _last_report(history: History, site: int, origin: int) -> str:
+    panel = history.panel
+    return panel.calendar.label(panel.dates(history.last_seen[site, origin, None])[0])
+
+
+def _oddity(panel: Panel, history: History, site: int, origin: int) -> str:
     at = site, origin
-    if history.wild[at]:
-        return f"the latest value, {history.panel.values[at]:g}, looks like an entry error and was left out"
+    if history.doubted[at]:
+        return (
+            f"the latest value, {panel.values[at]:g} after {panel.values[site, history.last_seen[at]]:g}, "
+            "may be real or an entry error, and the forecast allows for both"
+        )
     if history.age[at]:
-        return f"stale data: the last report was on {history.panel.dates(history.last_seen[at][None])[0].date()}"
+        return f"stale data: the last report was on {_last_report(history, site, origin)}"
     if history.closed[at]:
         return "the site seems to have closed"
     if history.count[at] < MIN_HISTORY:
         return f"only {history.count[at]} reported so far"
-    return "" if history.lively[at] else f"the last {history.steady_for[at]} values are all {history.last[at]:g}"
+    return "" if history.active[at] else f"the last {history.steady_for[at]} values are all {panel.values[at]:g}"
 
 
-def _jump(capacity: np.ndarray) -> str:
+def _stand_ins(absent: Bool[ndarray, " member"], used: Sequence[str], served: bool) -> str:
+    if not served or absent.all():
+        return "the last value stands in for the models"
+    return f"the other members stand in for {', '.join(np.array(used)[absent])}" if absent.any() else ""
+
+
+def _capacity_jump(capacity: Float[ndarray, " time"]) -> str:
     beds = capacity[capacity > 0][-2:]
-    wild = len(beds) == 2 and beds.max() > 4 * beds.min()
-    return f"the capacity went from {beds[0]:g} to {beds[1]:g}: check it" if wild else ""
+    jumped = len(beds) == 2 and beds.max() > _CAPACITY_JUMP * beds.min()
+    return f"the capacity went from {beds[0]:g} to {beds[1]:g}: check it" if jumped else ""
 
 
-def drift_notes(evidence: Evidence, fitted_end: int) -> dict[str, str]:
-    """Sites whose latest one-step errors, since the fit, dwarf the earlier ones or all lean one way."""
-    error = np.where(evidence.served, (evidence.y - evidence.X.mean(-1))[..., 0] * evidence.frame.unit[..., 0], np.nan)
-    since = evidence.targets[:, 0] >= fitted_end
-    latest, usual = error[:, since][:, :-1][:, -_RECENT:], mean(np.abs(error[:, ~since]), 1)
-    count, ratio = np.isfinite(latest).sum(1), mean(np.abs(latest), 1) / np.where(usual > 0, usual, np.nan)
-    one_sided = (count >= _RECENT) & (np.abs(mean(np.sign(latest), 1)) == 1) & (ratio > 1.5)
-    return {
-        evidence.history.panel.sites[row]: f"errors have drifted to {ratio[row]:.1f} times their earlier size: refit"
-        for row in np.flatnonzero((count >= _ENOUGH) & ((ratio > _DRIFT) | one_sided))
-    }
+def _drift(record: Record, place: int, fitted_end: int) -> Float[ndarray, " site"]:
+    """How many times their earlier size the latest one-step errors since the fit are, or 0 where that is no concern."""
+    error = (record.y[:, :place, 0] - record.X[:, :place, 0] @ record.shares) * record.frame.unit[:, :place, 0]
+    since = record.targets[:place, 0] >= fitted_end
+    latest = error[:, since][:, -_RECENT:]
+    usual = mean(np.abs(error[:, ~since]), 1)
+    count = np.isfinite(latest).sum(1)
+    ratio = mean(np.abs(latest), 1) / np.where(usual > 0, usual, np.nan)
+    one_sided = (count == _RECENT) & (np.abs(mean(np.sign(latest), 1)) == 1) & (ratio > _ONE_SIDED_DRIFT)
+    return np.where((count >= _ENOUGH) & ((ratio > _DRIFT) | one_sided), ratio, 0)

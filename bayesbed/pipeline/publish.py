@@ -8,11 +8,10 @@ import pandas as pd
 
 from bayesbed.core.files import write_text
 from bayesbed.core.forecast import THRESHOLDS, percentages
-from bayesbed.pipeline.evaluate import FORECAST
 from bayesbed.pipeline.routine import Issue
 from bayesbed.pipeline.run import Run
 from bayesbed.report.page import Contents, render
-from bayesbed.scoring.tables import REFERENCE
+from bayesbed.scoring.tables import FORECAST, REFERENCE
 
 
 def write_report(source: Issue | Run, path: str | Path, thresholds: Sequence[float] = THRESHOLDS) -> None:
@@ -48,9 +47,9 @@ def _as_tested(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def _facts(run: Run) -> dict[str, str]:
-    average, trials = run.spec.average, run.tables["trials"]
+    average, trials = run.spec.average, run.tables.get("trials", pd.DataFrame())
     engine = "sampled by NUTS, which passed its convergence checks" if run.draws is not None else "in closed form"
-    last = run.panel.dates()[run.position(run.spans.test) - 1]
+    last = run.panel.dates()[run.spans.test - 1]
     return {
         "Fitted on": f"data up to {last.date()}, with seed {run.spec.seed}",
         "Search": f"{len(trials):,} trials, of which {sum(trials.get('failed', ())):,} diverged",

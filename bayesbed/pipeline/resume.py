@@ -11,7 +11,6 @@ import filelock
 from bayesbed.core.errors import InputError
 from bayesbed.core.files import write_text, writing
 from bayesbed.pipeline.prepare import Task
-from bayesbed.search.checkpoint import Checkpoint
 
 _STAMP, _LOCK = "bayesbed-search.txt", "bayesbed-search.lock"
 
@@ -27,7 +26,7 @@ def _fingerprint(task: Task) -> str:
 
 
 @contextmanager
-def resumable(out: Path, task: Task, restart: bool) -> Iterator[Checkpoint]:
+def resumable(out: Path, task: Task, restart: bool) -> Iterator[Path]:
     """Hold the folder for one fit. It is removed when the fit succeeds, or fails with nothing to keep."""
     folder = out.resolve().with_name(out.resolve().name + ".partial")
     stamp, fingerprint = folder / _STAMP, _fingerprint(task)
@@ -56,7 +55,7 @@ def resumable(out: Path, task: Task, restart: bool) -> Iterator[Checkpoint]:
         for file in saved if restart else ():
             file.unlink()
         write_text(stamp, fingerprint)
-        yield Checkpoint(folder)
+        yield folder
         finished = True
     finally:
         lock.release()

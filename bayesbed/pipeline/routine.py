@@ -11,7 +11,7 @@ import pandas as pd
 
 from bayesbed.core import progress
 from bayesbed.core.forecast import Forecast
-from bayesbed.members.member import Member
+from bayesbed.members.series import SeriesModel
 from bayesbed.pipeline.run import Run
 from bayesbed.reading.read import Source
 from bayesbed.storage import store
@@ -29,7 +29,13 @@ class Issue:
 
 @contextmanager
 def issuing(
-    path: Path, data: Source | None, *, keep: bool, until: Any = None, members: Sequence[Member] = (), **options: Any
+    path: Path,
+    data: Source | None,
+    *,
+    keep: bool,
+    until: Any = None,
+    members: Sequence[SeriesModel] = (),
+    **options: Any,
 ) -> Iterator[Issue]:
     """The run changes only once the caller has finished with the forecast, without an error."""
     keep = keep and (path / store.MANIFEST).is_file()
@@ -50,7 +56,12 @@ def issuing(
 
 
 def issue(
-    path: str | Path, data: Source | None = None, *, keep: bool = True, members: Sequence[Member] = (), **options: Any
+    path: str | Path,
+    data: Source | None = None,
+    *,
+    keep: bool = True,
+    members: Sequence[SeriesModel] = (),
+    **options: Any,
 ) -> Issue:
     """Forecast from a saved run. Unless `keep` is false, the run remembers the data and the forecast.
 

@@ -27,14 +27,13 @@ def write_excel(path: Path, forecast: Forecast, track_record: pd.DataFrame, thre
             text.data_type, text.quotePrefix = "s", value.startswith(("=", "+", "-", "@"))  # never a formula
             return text
         if isinstance(value, pd.Timestamp):
-            return value.date()
+            return value.date() if forecast.calendar.frequency.tick != "h" else value.to_pydatetime()
         number = WriteOnlyCell(sheet, None if pd.isna(value) else value)
         plain = "0.000" if forecast.unit == "fraction" else "General" if float(value).is_integer() else "0.0"
         number.number_format = "0%" if name.startswith("above") else plain
         return number
 
-    by_period = forecast.risk_by_period(thresholds)["probability"].to_numpy().reshape(-1, len(thresholds))
-    chances = {f"above_{threshold:g}": column for threshold, column in zip(thresholds, by_period.T, strict=True)}
+    chances = {f"above_{limit:g}": forecast.chance_by_period(limit)[forecast.scheduled] for limit in thresholds}
     sheets = {"Forecast": forecast.summary().assign(**chances), "Risk": forecast.risk(thresholds)}
     sheets["Track record"] = track_record.tail(_SHEET_ROWS)
     if len(sheets["Forecast"]) > _SHEET_ROWS:
@@ -56,12 +55,16 @@ def write_excel(path: Path, forecast: Forecast, track_record: pd.DataFrame, thre
 
 def risk_json(forecast: Forecast, thresholds: Sequence[float], alerts: Sequence[str]) -> str:
     """docs/weekly-routine.md lists the fields. What is unknown is null."""
-    risk = forecast.risk(thresholds).assign(peak_date=lambda table: table["peak_date"].dt.strftime("%Y-%m-%d"))
+    label = forecast.calendar.label
+    risk = forecast.risk(thresholds).assign(peak_date=lambda table: table["peak_date"].map(label))
     sites = json.loads(risk.to_json(orient="records", double_precision=4))
-    by_period = forecast.risk_by_period(thresholds)["probability"].to_numpy().reshape(len(sites), -1, len(thresholds))
-    for site, chances in zip(sites, by_period, strict=True):
-        for threshold, column in zip(thresholds, chances.T, strict=True):
-            site[f"above_{threshold:g}_by_period"] = [None if pd.isna(chance) else chance for chance in column]
-    heading = {"origin": str(forecast.origin.date()), "dates": [str(date) for date in forecast.dates.date]}
+    for threshold in thresholds:
+        for site, chances in zip(sites, forecast.chance_by_period(threshold), strict=True):
+            site[f"above_{threshold:g}_by_period"] = [None if pd.isna(chance) else chance for chance in chances]
+    heading = {"origin": label(forecast.origin), "dates": [label(date) for date in forecast.dates]}
     facts = {"unit": forecast.unit, "simulated": forecast.simulated, "thresholds": list(thresholds)}
-    return json.dumps(heading | facts | {"alerts": list(alerts), "sites": sites}, indent=1, allow_nan=False)
+    return json.dumps(
+        heading | facts | {"alerts": list(alerts), "not_reporting": forecast.not_reporting, "sites": sites},
+        indent=1,
+        allow_nan=False,
+    )

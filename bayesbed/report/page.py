@@ -38,7 +38,7 @@ def render(contents: Contents, thresholds: Sequence[float]) -> str:
 
     risk = forecast.risk(thresholds)
     above = [f"above_{threshold:g}" for threshold in thresholds]
-    full = forecast.risk_by_period([100])["probability"].to_numpy().reshape(len(risk), -1)
+    full = forecast.chance_by_period(100)
     sites: list[dict[str, Any]] = []
     for row, site in risk.sort_values(above[::-1], ascending=False, kind="stable").to_dict("index").items():
         name = site["site"]

@@ -11,6 +11,8 @@ from bayesbed.core.forecast import LEVELS, level
 from bayesbed.scoring.dm import diebold_mariano
 from bayesbed.scoring.metrics import covered, crps_samples, wis
 
+FORECAST = "forecast"
+PLAIN_MEAN = "plain mean"
 REFERENCE = "last-value"
 COVERAGES = (50, 68, 80, 95, 99)
 _EVEN = (np.arange(100) + 0.5) / 100

@@ -10,6 +10,9 @@ from bayesbed.core.spec import Spec
 from bayesbed.networks.network import Network
 from bayesbed.search.program import Program
 
+_CPU_DRAWS = 2
+_ACCELERATOR_DRAWS = 12  # the default's whole grid, which costs an accelerator no more than one setting
+
 
 class Setting(NamedTuple):
     kind: str
@@ -53,13 +56,15 @@ def grid(spec: Spec, kind: str) -> list[Setting]:
     return [Setting(kind, *values) for values in product(*spec.search.axes)]
 
 
-def draw(spec: Spec, kind: str) -> list[Setting]:
+def draw(spec: Spec, kind: str, device: str = "cpu") -> list[Setting]:
     """Random search: distinct points of the grid. Activations take turns, as an unbounded one may diverge."""
     settings = grid(spec, kind)
     rng = np.random.default_rng([spec.seed, *kind.encode()])
     by_activation = np.arange(len(settings)).reshape(-1, len(spec.search.activation))
     order = rng.permuted(rng.permutation(by_activation, axis=1), axis=0).ravel()
-    return [settings[i] for i in sorted(order[: int(spec.search.draws)])]
+    automatic = _CPU_DRAWS if device == "cpu" else _ACCELERATOR_DRAWS
+    count = automatic if spec.search.draws == "auto" else spec.search.draws
+    return [settings[i] for i in sorted(order[:count])]
 
 
 def repeats(spec: Spec, setting: Setting, epochs: int, count: int) -> list[Trial]:

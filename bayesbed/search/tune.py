@@ -100,7 +100,10 @@ class Tuner:
         )
 
     def _settings(self, method: str) -> list[Setting]:
-        return [s for kind in self.spec.networks.kinds for s in (draw if method == "random" else grid)(self.spec, kind)]
+        kinds = self.spec.networks.kinds
+        if method == "random":
+            return [setting for kind in kinds for setting in draw(self.spec, kind, self.executor.device)]
+        return [setting for kind in kinds for setting in grid(self.spec, kind)]
 
 
 def _duration(minutes: float) -> str:

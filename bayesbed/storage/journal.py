@@ -10,10 +10,10 @@ import pandas as pd
 from bayesbed.core.files import read_arrays, write_arrays
 from bayesbed.core.forecast import LEVELS, Forecast, level
 from bayesbed.core.panel import Panel
-from bayesbed.members.naive import last_value_quantiles
 from bayesbed.pipeline.run import Run
 from bayesbed.reading.options import ReadOptions
 from bayesbed.scoring.metrics import covered, wis
+from bayesbed.scoring.reference import last_value_quantiles
 from bayesbed.storage.schema import PanelEntry, pack_panel, unpack_panel
 
 JOURNAL = "journal.npz"

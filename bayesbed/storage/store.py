@@ -17,10 +17,10 @@ import pandas as pd
 from bayesbed.core import progress
 from bayesbed.core.errors import InputError
 from bayesbed.core.files import read_arrays, replacing, unguarded, write_arrays, write_csv, write_text, writing
-from bayesbed.members.member import Member
+from bayesbed.members.series import SeriesModel
 from bayesbed.pipeline.run import Run
 from bayesbed.storage.journal import JOURNAL, Journal
-from bayesbed.storage.schema import FORMAT, Manifest, pack, unpack
+from bayesbed.storage.schema import FORMAT, pack, unpack, upgraded
 
 MANIFEST, ARRAYS, POSTERIOR, LOCK = "run.json", "arrays.npz", "posterior.nc", ".lock"
 OWN_NAMES = {MANIFEST, ARRAYS, POSTERIOR, LOCK, JOURNAL, "tables", "study", "diagnose", "compare"}
@@ -107,14 +107,14 @@ def _write(run: Run, folder: Path) -> None:
     for name, table in run.tables.items():
         write_csv(folder / "tables" / f"{name}.csv", table)
     if run.spec.study:
-        from bayesbed.pipeline.study import write_study
+        from bayesbed.report.study import write_study
 
-        write_study(run, folder / "study")
+        write_study(run.panel, run.tables, folder / "study")
     sums = {name: _sha256(folder / name) for name in (ARRAYS, POSTERIOR) if (folder / name).exists()}
     write_text(folder / MANIFEST, manifest.model_copy(update={"sha256": sums}).model_dump_json(indent=1))
 
 
-def load(path: str | Path, members: Sequence[Member] = ()) -> Run:
+def load(path: str | Path, members: Sequence[SeriesModel] = ()) -> Run:
     """Open a saved run, with any newer data that `bayesbed forecast` has kept in it.
 
     `members` are your own models, if the run was fitted with any.
@@ -122,7 +122,7 @@ def load(path: str | Path, members: Sequence[Member] = ()) -> Run:
     return open_run(Path(path), members)[0]
 
 
-def open_run(path: Path, members: Sequence[Member] = ()) -> tuple[Run, Journal]:
+def open_run(path: Path, members: Sequence[SeriesModel] = ()) -> tuple[Run, Journal]:
     if not path.exists():
         _finish_replacement(path)
     if not ((path / MANIFEST).exists() or (path / ARRAYS).exists()):
@@ -134,12 +134,13 @@ def open_run(path: Path, members: Sequence[Member] = ()) -> tuple[Run, Journal]:
             raise InputError(
                 f"{path} has run format {found}, from a newer bayesbed; this one reads {FORMAT}. Upgrade bayesbed."
             )
-        manifest = Manifest.model_validate_json(text)
-        for part in (ARRAYS, *[POSTERIOR] * (POSTERIOR in manifest.sha256)):
-            if _sha256(path / part) != manifest.sha256[part]:
+        sums = json.loads(text)["sha256"]
+        for part in (ARRAYS, *[POSTERIOR] * (POSTERIOR in sums)):
+            if _sha256(path / part) != sums[part]:
                 raise ValueError("its checksum has changed")
-        part = ARRAYS
-        run = unpack(manifest, read_arrays(path / ARRAYS), members)
+        part = MANIFEST
+        manifest, arrays = upgraded(json.loads(text), read_arrays(path / ARRAYS))
+        run = unpack(manifest, arrays, members)
         tables = {}
         for name in manifest.tables:
             part = f"tables/{Path(name).name}.csv"
@@ -159,7 +160,8 @@ def open_run(path: Path, members: Sequence[Member] = ()) -> tuple[Run, Journal]:
     if manifest.simulated:
         progress.say("This run was fitted on simulated data.")
     draws = (path / POSTERIOR).resolve() if POSTERIOR in manifest.sha256 else None
-    return replace(run, panel=journal.panel, reading=journal.reading, tables=tables, draws=draws), journal
+    forecaster = replace(run.forecaster, panel=journal.panel)
+    return replace(run, forecaster=forecaster, reading=journal.reading, tables=tables, draws=draws), journal
 
 
 def _read_table(path: Path) -> pd.DataFrame:

@@ -12,14 +12,13 @@ import bayesbed
 from bayesbed.core.calendar import Calendar
 from bayesbed.core.panel import Panel
 from bayesbed.core.transforms import Power
-from bayesbed.features.examples import Spans, cut
+from bayesbed.features.examples import Spans, cut, windows_for
 from bayesbed.features.groups import dtw_distances, group_sites, too_sparse
-from bayesbed.features.history import History, wild_entries
-from bayesbed.features.windows import Scaler, Windows
+from bayesbed.features.history import History
 from bayesbed.simulation.wards import random_systems
 
 
-@pytest.mark.parametrize("alias", ["D", "W-SUN", "W-WED", "MS", "ME", "QS", "QE", "QE-FEB"])
+@pytest.mark.parametrize("alias", ["h", "D", "W-SUN", "W-WED", "MS", "ME", "QS", "QE", "QE-FEB"])
 def test_the_calendar_is_taken_from_the_dates_and_continues_them(alias):
     dates = pd.date_range("2019-11-01", periods=30, freq=alias)
     panel = Panel.from_frame(pd.DataFrame({"date": dates[:24].delete([3, 4, 9]), "site": "a", "occupied": 1.0}))
@@ -44,7 +43,7 @@ def test_limits_are_refused(dates, sites, message):
 
 @settings(max_examples=16)
 @given(
-    st.sampled_from(["daily", "weekly", "monthly", "quarterly"]),
+    st.sampled_from(["hourly", "daily", "weekly", "monthly", "quarterly"]),
     st.sampled_from(["anchored", "min-max", "standard"]),
     st.floats(0.5, 0.98),
     st.integers(0, 1000),
@@ -55,8 +54,8 @@ def test_a_window_never_sees_the_future(name, scaling, share, seed):
     rng, panel = np.random.default_rng(seed), random_systems(Calendar(name), 1, 3, True, seed)
     values = np.where(rng.random(panel.values.shape) < 0.1, np.nan, panel.values)
     panel, origin = replace(panel, values=values, extras={"x": rng.random(values.shape)}), int(share * len(panel))
-    scaler = Scaler.fit(History(panel.head(20)), panel.sites, spec)
-    whole, known = (Windows(History(own), scaler, spec) for own in (panel, panel.head(origin + 1)))
+    scaler = windows_for(spec).learn(History(panel.head(20)), panel.sites, spec)
+    whole, known = (windows_for(spec)(History(own), scaler, spec) for own in (panel, panel.head(origin + 1)))
     np.testing.assert_equal(*(tuple(windows.inputs(np.arange(3), np.full(3, origin))) for windows in (whole, known)))
 
 
@@ -64,9 +63,11 @@ def test_examples_keep_to_their_span():
     spec = bayesbed.Spec.load("weekly-study").changed({"horizon": 3, "windows.lookback": 5})
     panel = Panel(("a",), Calendar("weekly"), 0, np.arange(100.0)[None])
     assert Spans.split(panel, spec) == Spans(70, 85, 100)
-    windows = Windows(History(panel), Scaler.fit(History(panel.head(70)), panel.sites, spec), spec)
+    windows = windows_for(spec)(
+        History(panel), windows_for(spec).learn(History(panel.head(70)), panel.sites, spec), spec
+    )
     for begin, end, first in ((0, 70, 5), (70, 85, 70)):
-        targets = 69 * cut(windows, np.array([0]), begin, end, 1000).target
+        targets = 69 * cut(windows, begin, end, 1000).target
         assert (np.nanmin(targets), np.nanmax(targets)) == pytest.approx((first, end - 1))
 
 
@@ -74,15 +75,17 @@ def test_examples_keep_to_their_span():
 def test_scalings_and_interpolation(scaling, expected):
     spec = bayesbed.Spec.load("icu-study").changed({"windows.lookback": 3, "windows.single_site_scaling": scaling})
     history = History(Panel(("a",), Calendar("daily"), 0, np.array([[10, np.nan, 30]])), screen=False)
-    windows = Windows(history, Scaler.fit(history, ("a",), spec), spec)
+    windows = windows_for(spec)(history, windows_for(spec).learn(history, ("a",), spec), spec)
     np.testing.assert_allclose(windows.inputs(np.array([0]), np.array([2])).sequence.ravel(), expected)
 
 
-def test_an_extra_digit_is_wild_but_a_new_level_is_believed():
-    base = 40.0 + np.arange(30) % 3
-    slip, jump = np.where(np.arange(30) == 20, 410, base), np.where(np.arange(30) >= 20, 400, base)
+def test_a_startling_value_is_doubted_until_the_next_bears_it_out():
+    base = 58.0 + np.arange(30) % 3
+    slip, half = (np.where(np.arange(30) == 20, wrong, base) for wrong in (590, 32))
+    jump = np.where(np.arange(30) >= 20, 400, base)
     small = np.random.default_rng(0).poisson(0.7, 30)
-    assert [np.flatnonzero(row).tolist() for row in wild_entries(np.array([slip, jump, small]), 7)] == [[20], [20], []]
+    history = History(Panel(tuple("abcd"), Calendar("daily"), 0, np.array([slip, half, jump, small])))
+    assert [np.flatnonzero(row).tolist() for row in history.doubted] == [[20], [20], [20], []]
 
 
 @given(st.floats(0, 1e5), st.sampled_from([0, 0.05, 0.5, 1, 2.5]), st.floats(0.01, 5))

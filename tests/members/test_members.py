@@ -3,11 +3,15 @@ import pytest
 from statsmodels.tsa.statespace.sarimax import SARIMAX
 
 from bayesbed.core.forecast import LEVELS
-from bayesbed.members.catalogue import built_in
-from bayesbed.members.naive import last_value_quantiles
+from bayesbed.members import catalogue
+from bayesbed.scoring.reference import last_value_quantiles
 
 WEEK = np.array([6, 5, 4, 3, 0, -8, -10.0])
 Y = 100 + np.resize(WEEK, 140) + np.random.default_rng(0).normal(0, 1, 140)
+
+
+def built_in(name):
+    return catalogue.built_in(name, None).model
 
 
 @pytest.mark.parametrize("name", ["last-value", "seasonal-last-value", "ets", "arima", "sarima(1,1,1)(0,1,1)[7]"])

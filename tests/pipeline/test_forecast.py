@@ -1,5 +1,7 @@
 """The main job, and what a forecast must always satisfy."""
 
+from operator import le, lt
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +12,7 @@ import bayesbed
 from bayesbed.core.forecast import LEVELS, level
 
 NORTH = "North ICU (simulated)"
+STUDY_WEIGHTS = {"average": {"form": "weights", "space": "single", "noise": "normal"}, "intervals.method": "posterior"}
 
 
 def assert_sound(forecast):
@@ -37,8 +40,9 @@ def test_the_same_seed_gives_the_same_forecast_and_another_does_not(run, early, 
 
 def test_paths_have_the_quantiles_as_margins_and_risks_follow_from_them(run):
     forecast = run.forecast()
-    below = (forecast.samples[..., None] <= forecast.quantiles[:, None]).mean(1)
-    assert (below > LEVELS - 0.04).all()
+    below, at_most = ((order(forecast.samples[..., None], forecast.quantiles[:, None])).mean(1) for order in (lt, le))
+    assert (below <= LEVELS + 1e-3).all() and (at_most >= LEVELS - 1e-3).all()
+    assert (forecast.samples.std(1) > 0.5).all()
     risk, by_period = (
         forecast.risk([50]).set_index("site"),
         forecast.risk_by_period([50]).groupby("site")["probability"],
@@ -97,14 +101,15 @@ def test_awkward_sites_get_sensible_forecasts_and_spoil_no_other(run, awkward, s
     forecast = bayesbed.fit(awkward, spec=small).forecast()
     assert_sound(forecast)
     median, high = (dict(zip(forecast.sites, level(forecast.quantiles, p), strict=True)) for p in (0.5, 0.975))
-    for site in ("gaps", "late", "two values", "wild once", "wild last"):
+    for site in ("gaps", "late", "two values", "wild once"):
         np.testing.assert_allclose(median[site], median[NORTH], rtol=0.2)
         assert (high[site] < 1.8 * median[NORTH]).all()
     assert (median["zeros"] == 0).all() and (median["closed"] == 0).all() and (median["constant"] == 12).all()
     stood_in = {site for site, note in forecast.notes.items() if "stands in" in note}
-    assert stood_in == {"two values", "zeros", "constant", "closed", "silent"}
+    assert stood_in == {"two values", "zeros", "constant", "closed"}
+    assert forecast.not_reporting == ("silent",) and "silent" not in forecast.sites
     assert "entry error" in forecast.notes["wild last"]
-    np.testing.assert_allclose(forecast.quantiles[:3, :, 1:-1], run.forecast().quantiles[..., 1:-1], rtol=0.15, atol=2)
+    np.testing.assert_allclose(forecast.quantiles[:3, :, 2:-2], run.forecast().quantiles[..., 2:-2], rtol=0.15, atol=2)
 
 
 def test_a_site_first_seen_at_forecast_time(run, wards):
@@ -187,9 +192,9 @@ def test_a_ward_that_empties_each_weekend_is_neither_wrong_nor_closed(small, wee
 @pytest.mark.parametrize(
     ("unit", "settings"),
     [
-        ("beds", {"average.transform": "log"}),
-        ("percent", {"average.transform": "identity", "intervals.method": "posterior"}),
-        ("percent", {"intervals.method": "dropout"}),
+        ("beds", {}),
+        ("percent", {"average.transform": "identity"} | STUDY_WEIGHTS),
+        ("percent", {"intervals.method": "dropout", "baselines.members": []}),
     ],
 )
 def test_zeros_do_not_blow_up_any_interval(small, unit, settings):

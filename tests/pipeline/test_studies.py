@@ -16,7 +16,11 @@ QUICK = {"search.units": [4], "search.batch_size": [32], "search.learning_rate":
         ("[search]\nrepeets = 3", "unknown key 'search.repeets'"),
         ("horizen = 3", "unknown key 'horizen'"),
         ("[search]\ndropout = [1.5]", "search.dropout = 1.5"),
-        ("[average]\nnoise = 'student-t'", "no closed form"),
+        ("base = 'weekly-study'\n[average]\nnoise = 'student-t'", "no closed form"),
+        ("base = 'icu-study'\n[average]\nmeta = 'pymc'", "would sample nothing"),
+        ("base = 'icu-study'\n[networks]\ndropout_on = []", "MC dropout needs"),
+        ("[average]\ntransform = 'log'", "acts only with"),
+        ("[data]\nknown = ['x']\n[networks]\nkinds = []", "read covariates"),
         ("base = 'weekly-study'\n[search]\nrepeats = 1000", "limit is 1,000,000"),
         ("[search", "not TOML"),
     ],
@@ -36,8 +40,9 @@ def test_weekly_study(tmp_path):
     assert run.tables["trials"].groupby("method").size().to_dict() == {"grid": 24, "random": 8}
     weights, steps = run.tables["weights"].set_index("member")["weight"], run.tables["one_step"]
     assert weights.sum() == pytest.approx(1)
+    transform = run.forecast().distribution.transform
     np.testing.assert_allclose(
-        run.transform.forward(steps["forecast"]), run.transform.forward(steps[weights.index]) @ weights
+        transform.forward(steps["forecast"]), transform.forward(steps[weights.index]) @ weights, rtol=1e-6
     )
     assert steps["span"].value_counts().to_dict() == {"training": 210 - 52, "validation": 45, "test": 45}
     scores = run.tables["scores"].set_index("model")
@@ -59,15 +64,13 @@ def test_icu_study(wards, by, groups, tmp_path):
         pd.concat([wards, sparse]), spec="icu-study", horizon=5, settings=QUICK | cut, out=tmp_path / "run"
     )
     assert "50% of its training span is missing" in run.excluded["sparse"]
-    assert len(run.pool.groups) == groups
+    assert run.tables["groups"]["group"].nunique() == groups
     forecast = bayesbed.load(tmp_path / "run").forecast()
     np.testing.assert_array_equal(forecast.quantiles, run.forecast().quantiles)
-    band, _ = run.forecaster.dropout(cut["networks.kinds"][0], len(run.panel) - 1)
+    passes = run.forecaster.combiner.networks[cut["networks.kinds"][0]](len(run.panel) - 1)
+    np.testing.assert_allclose(level(forecast.quantiles, 0.975), passes.mean(-1) + 1.959964 * passes.std(-1), rtol=1e-6)
     np.testing.assert_allclose(
-        level(forecast.quantiles, 0.975), band.passes.mean(1) + 1.959964 * band.passes.std(1), rtol=1e-6
-    )
-    np.testing.assert_allclose(
-        forecast.summary()["high_99"], (band.passes.mean(1) + 2.575829 * band.passes.std(1)).ravel(), rtol=1e-6
+        forecast.summary()["high_99"], (passes.mean(-1) + 2.575829 * passes.std(-1)).ravel(), rtol=1e-6
     )
     coverage = run.tables["scores"].set_index("model")["coverage_95"]
     assert coverage["mlp, dropout only"] < coverage["mlp, dropout and noise"]

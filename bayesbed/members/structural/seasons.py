@@ -72,7 +72,7 @@ def _recurring(
     """A band's forecast: one gain times its mean in the site's earlier cycles, plus another times all the sites'."""
     length = logs.shape[1]
     values = _centred_mean(logs, band.short) - _centred_mean(logs, band.long)
-    weight = precision(values, history.lively, _PRECISION_WIDTHS * band.long)
+    weight = precision(values, history.forecastable, _PRECISION_WIDTHS * band.long)
     values = np.where(weight > 0, values, 0)
     noise_ratio = _noise_ratio(values, weight, band)
 

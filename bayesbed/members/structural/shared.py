@@ -19,7 +19,7 @@ def shared_movement(
 ) -> tuple[Effect, Float[ndarray, "site origin horizon"]]:
     """Each site's part in the sites' mean step, and the variance of its forecast. A lone site has none."""
     steps = np.diff(logs, axis=1, prepend=np.nan)
-    weight = precision(steps, history.lively, _PRECISION_HALF_LIFE)
+    weight = precision(steps, history.forecastable, _PRECISION_HALF_LIFE)
     steps = np.where(weight > 0, steps, 0)
     total = (weight * steps).sum(0)
     mean_step = ratio(total, weight.sum(0))

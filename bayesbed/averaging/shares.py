@@ -1,0 +1,98 @@
+"""The closed form for weights that are expected to sum to one, given the noise.
+
+    y = X β + ε,  ε ~ N(0, I)        β on model m ~ N(bₘ, g (XₘᵀXₘ)⁻¹),  and β = 0 off it
+
+bₘ shares the forecast equally between the model's families of members. With k members, the least-squares
+residual RSS, and F the further squares that bₘ leaves,
+
+    log p(y | m, g) = −k/2 · log(1 + g) − RSS/2 − F / 2(1 + g) + constant
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+from numpy import ndarray
+from scipy.special import softmax
+
+from bayesbed.averaging.priors import Prior
+from bayesbed.averaging.problem import Problem
+from bayesbed.averaging.spaces import Space
+
+_LOG_G = np.arange(-14, 20, 0.25)  # a hierarchical prior has no mass that matters outside, and the integrand is smooth
+_MOST_MODELS = 4096  # of a larger space, only the best so many are integrated
+
+
+def equal_shares(held: Bool[ndarray, "model member"], families: Sequence[str]) -> Float[ndarray, "model member"]:
+    """Each family in a model gets an equal share, which its members in the model split equally."""
+    related = np.equal.outer(families, families)
+    each = held / np.maximum(held.astype(np.float32) @ related, 1).astype(float)
+    return each / each.sum(1, keepdims=True)
+
+
+def candidate_models(problem: Problem, prior: Prior) -> tuple[Space, Int[ndarray, " model"]]:
+    """The space, and those of its models that hold a member and have a g-prior."""
+    space = Space.of(problem, prior)
+    return space, np.flatnonzero(np.isfinite(space.log_prior) & (space.size > 0))
+
+
+@dataclass(frozen=True, eq=False)
+class Shares:
+    """The posterior over pairs of a model and a value of g."""
+
+    space: Space
+    models: Int[ndarray, " model"]
+    centre: Float[ndarray, "model member"]
+    g: Float[ndarray, "model node"]
+    probability: Float[ndarray, "model node"]
+
+    @classmethod
+    def solve(cls, problem: Problem, prior: Prior, families: Sequence[str]) -> Self:
+        """`problem` has no intercept and no prior mean, and its rows are whitened."""
+        space, models = candidate_models(problem, prior)
+        centre = equal_shares(space.includes(models), families)
+        size = space.size[models, None]
+        residual = space.unexplained[models, None] * problem.total_squares
+        gap = space.ols[:, models].T - centre
+        further = ((gap @ problem.gram[:-1, :-1]) * gap).sum(1, keepdims=True)
+
+        def log_joint(g: ndarray, kept: ndarray | slice) -> ndarray:
+            log_evidence = -size[kept] * np.log1p(g) - residual[kept] - further[kept] / (1 + g)
+            return space.log_prior[models[kept], None] + log_evidence / 2
+
+        best_g = np.maximum(further / size - 1, 0)
+        kept = np.sort(np.argsort(-log_joint(best_g, slice(None))[:, 0])[:_MOST_MODELS])
+        log_g_prior: ndarray | float = 0.0
+        if prior.hierarchical:
+            g = np.exp(_LOG_G)
+            log_g_prior = prior.log_density(_LOG_G, problem.n)
+        else:
+            g = best_g[kept] if prior.g == "eb" else np.full(1, prior.fixed_g(problem.n, len(families)))
+        probability = softmax(log_joint(g, kept) + log_g_prior)
+        return cls(space, models[kept], centre[kept], np.broadcast_to(g, probability.shape), probability)
+
+    @property
+    def shrinkage(self) -> float:
+        """The mean of g / (1 + g): how far the weights move from equal shares toward least squares."""
+        return float((self.probability * self.g / (1 + self.g)).sum())
+
+    @property
+    def mean(self) -> Float[ndarray, " member"]:
+        moved = (self.probability * self.g / (1 + self.g)).sum(1)
+        return self.probability.sum(1) @ self.centre + moved @ (self.space.ols[:, self.models].T - self.centre)
+
+    @property
+    def inclusion(self) -> Float[ndarray, " member"]:
+        return self.probability.sum(1) @ self.space.includes(self.models)
+
+    def sample(self, count: int, rng: np.random.Generator) -> dict[str, ndarray]:
+        """Independent draws of the model's place among `models`, of g, and of the weights."""
+        pairs = rng.choice(self.probability.size, count, p=self.probability.ravel())
+        model, node = np.unravel_index(pairs, self.probability.shape)
+        g = self.g[model, node]
+        shrinkage = (g / (1 + g))[:, None]
+        gap = self.space.ols[:, self.models[model]].T - self.centre[model]
+        noise = np.einsum("dij,dj->di", self.space.basis(self.models[model]), rng.standard_normal(gap.shape))
+        return {"model": model, "g": g, "coef": self.centre[model] + shrinkage * gap + np.sqrt(shrinkage) * noise}

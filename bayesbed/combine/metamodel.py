@@ -1,0 +1,124 @@
+"""The default combiner: the forecast is the posterior predictive of one generative model of the members' record."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+from numpy import ndarray
+
+from bayesbed.averaging.priors import Prior
+from bayesbed.averaging.problem import Problem
+from bayesbed.averaging.shares import Shares
+from bayesbed.combine.mode import fit_mode, whitened
+from bayesbed.combine.noise import NORMAL_NU, PRIORS, Parameters
+from bayesbed.combine.observations import Observations
+from bayesbed.combine.predictive import PredictiveErrors
+from bayesbed.combine.protocol import Learnt, Prediction, origin_seed
+from bayesbed.combine.record import Record
+from bayesbed.combine.volatility import volatility
+from bayesbed.core import progress
+from bayesbed.core.spec import Spec
+from bayesbed.core.state import State
+
+KEPT_DRAWS = 200  # of the posterior, each shared by several paths
+
+
+class _Weights(NamedTuple):
+    mean: Float[ndarray, " member"]
+    inclusion: Float[ndarray, " member"]
+    draws: Float[ndarray, "draw member"]
+
+
+@dataclass(frozen=True, eq=False)
+class MetaModel:
+    """Its state holds draws of the noise parameters: NUTS's, or the mode alone. NUTS's weights are there too."""
+
+    spec: Spec
+    priors: Mapping[str, Callable[[str], Any]] = field(default_factory=dict)
+    origin_cost: int = 1
+
+    @property
+    def prior(self) -> Prior:
+        average = self.spec.average
+        return Prior(average.g, average.space, average.model_prior)
+
+    @property
+    def fixed(self) -> Parameters:
+        return {"nu": NORMAL_NU} if self.spec.average.noise == "normal" else {}
+
+    def fit(self, record: Record, known: int, sample: bool) -> Learnt:
+        observations = Observations.of(record, known, known)
+        mode, weights = fit_mode(observations, self.fixed, self.prior, record.names, record.families, record.shares)
+        settings: dict[str, Any] = {"fitted_until": record.history.panel.start + known}
+        arrays = {name: np.array([value]) for name, value in mode.items()} | {"weights": weights}
+        state = State("meta-model", 1, settings, arrays)
+        if not sample:
+            return Learnt(state)
+        if observations is None or self.problem(state, record, known) is None:
+            progress.say("The record has nothing to learn from, so there is nothing to sample: the priors hold.")
+            return Learnt(state)
+        from bayesbed.combine.replicas import with_replicas
+        from bayesbed.combine.sampling import sample_posterior
+
+        tree = sample_posterior(self.model(state, record, known), self.spec.seed)
+        tree = with_replicas(tree, observations, self.fixed, record.history.panel, self.spec.seed)
+        settings |= {"own_priors": list(self.priors)}
+        return Learnt(State("meta-model", 1, settings, self._kept(tree["posterior"].to_dataset())), draws=tree)
+
+    def model(self, state: State, record: Record, known: int) -> Any:
+        """The `pm.Model`, or None while there is nothing to observe."""
+        from bayesbed.combine.pymc_model import build_model
+
+        observations = Observations.of(record, known, known)
+        return observations and build_model(record, observations, self.prior, self.fixed, self.priors)
+
+    def problem(self, state: State, record: Record, known: int) -> Problem | None:
+        """The regression for the weights, given the noise parameters' medians."""
+        observations = Observations.of(record, _fitted(state, record), known)
+        if observations is None:
+            return None
+        parameters = {name: np.median(state.arrays[name]) for name in PRIORS}
+        return whitened(observations, parameters, record.names, state.arrays["weights"])
+
+    def predict(self, state: State, record: Record, origin: int, known: int) -> Prediction:
+        place = origin - record.first
+        seed = origin_seed(self.spec.seed, record, origin)
+        weights = self._weights(state, record, known, seed)
+        change = record.X[:, place] @ weights.mean
+        unit = record.frame.unit[:, place]
+        reporting = np.flatnonzero(record.history.count[:, origin])
+        errors = PredictiveErrors(
+            parameters={name: state.arrays[name] for name in PRIORS},
+            weight_errors=weights.draws - weights.draws.mean(0),
+            members=record.X[:, place] * unit[..., None],
+            width=record.pooled_width[:, place] * unit,
+            volatility=volatility(record)[:, min(known - 1, origin) - record.first],
+            order=reporting[np.argsort(record.history.scale[reporting, origin], kind="stable")],
+            seed=seed,
+        )
+        issued = record.distribution(origin, change, errors)
+        return Prediction(issued, issued, weights.mean, weights.inclusion)
+
+    def _weights(self, state: State, record: Record, known: int, seed: int) -> _Weights:
+        """NUTS's until new data arrives, and otherwise the closed form's."""
+        if "coef" in state.arrays and known == _fitted(state, record):
+            return _Weights(state.arrays["weights"], state.arrays["inclusion"], state.arrays["coef"])
+        problem = self.problem(state, record, known)
+        if problem is None:
+            return _Weights(record.shares, np.full(len(record.names), np.nan), record.shares[None])
+        shares = Shares.solve(problem, self.prior, record.families)
+        return _Weights(shares.mean, shares.inclusion, shares.sample(KEPT_DRAWS, np.random.default_rng(seed))["coef"])
+
+    def _kept(self, posterior: Any) -> dict[str, ndarray]:
+        """What a forecast needs of the draws, so that it never opens them."""
+        every = {name: values.to_numpy() for name, values in posterior.stack(sample=["chain", "draw"]).items()}
+        kept = np.linspace(0, posterior.sizes["chain"] * posterior.sizes["draw"] - 1, KEPT_DRAWS).astype(int)
+        arrays = {name: np.full(KEPT_DRAWS, value) for name, value in self.fixed.items()}
+        arrays |= {name: every[name][..., kept].T for name in (*PRIORS, "coef") if name in every}
+        return arrays | {"weights": every["coef"].mean(-1), "inclusion": every["included"].mean(-1)}
+
+
+def _fitted(state: State, record: Record) -> int:
+    return state.settings["fitted_until"] - record.history.panel.start

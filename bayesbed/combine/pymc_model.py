@@ -1,0 +1,104 @@
+"""The meta-model in PyMC. docs/model.md has its equations and its graph.
+
+    model ~ Categorical over the subsets of members        g ~ its prior
+    coef  ~ N(equal shares, g (X̃ᵀX̃)⁻¹) on the model's members, and 0 elsewhere: Zellner's prior
+    y     = X coef + error,  with the error of `noise.py`, which also whitens X to X̃
+
+With X̃ᵀX̃ = L Lᵀ and P the projection onto the model's rows of L, the weights are read from a free vector,
+
+    direction ~ N(0, I + g P),    coef = equal shares + √(g / (1 + g)) · (X̃ᵀX̃)⁻¹ L direction
+
+whose posterior has unit variance under every model and every g.
+"""
+
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+
+from bayesbed.averaging.model import Priors, g_variable, refuse_unknown_priors
+from bayesbed.averaging.priors import Prior
+from bayesbed.averaging.problem import Problem
+from bayesbed.averaging.shares import candidate_models, equal_shares
+from bayesbed.combine.noise import PRIORS, Noise, NormalPrior, Operations, Parameters
+from bayesbed.combine.observations import Observations
+from bayesbed.combine.record import Record
+from bayesbed.combine.volatility import REGRESSORS
+
+_TENSORS = Operations(pt, pt.gammaln)
+_JITTER = 1e-12  # of the largest sum of squares, so that collinear members still have a Cholesky factor
+
+
+def build_model(record: Record, observations: Observations, prior: Prior, fixed: Parameters, priors: Priors) -> Any:
+    """`priors` replaces the prior of g or of a noise parameter. Each is called with that name inside the model."""
+    refuse_unknown_priors(priors, ["g", *PRIORS])
+    space, models = candidate_models(_unwhitened(observations, record.names), prior)
+    held = space.includes(models)
+    probability = np.exp(space.log_prior[models])
+    panel = record.history.panel
+    dates = map(panel.calendar.label, panel.dates(observations.origin))
+    coords = {
+        "window": [f"{panel.sites[site]}, {date}" for site, date in zip(observations.site, dates, strict=True)],
+        "horizon": observations.steps,
+        "member": record.names,
+        "regressor": REGRESSORS,
+        "subset": models,
+    }
+    with pm.Model(coords=coords) as model:
+        forecast = pm.Data("forecast", observations.X, dims=("member", "window", "horizon"))
+        width = pm.Data("width", observations.width, dims=("window", "horizon"))
+        volatility = pm.Data("volatility", observations.volatility, dims=("window", "regressor"))
+        outcome = pm.Data("outcome", observations.y, dims=("window", "horizon"))
+        subsets = pm.Data("subsets", held.astype(float), dims=("subset", "member"))
+
+        parameters = fixed | {
+            name: _variable(name, own) for name, own in PRIORS.items() if name not in (*fixed, *priors)
+        }
+        parameters |= {name: make(name) for name, make in priors.items() if name != "g"}
+        noise = Noise.of(parameters, width, volatility, observations.steps, observations.same_origin, _TENSORS)
+
+        g = g_variable(prior, observations.y.size, len(record.names), priors)
+        subset = pm.Categorical("model", probability / probability.sum())
+        included = pm.Deterministic("included", subsets[subset], dims="member")
+        centre = pt.as_tensor(equal_shares(held, record.families))[subset]
+        coef = pm.Deterministic("coef", centre + _zellner(noise.whiten(forecast), included, g), dims="member")
+        _observe(outcome, (coef[:, None, None] * forecast).sum(0), noise)
+    return model
+
+
+def _variable(name: str, prior: NormalPrior) -> Any:
+    distribution = {"log": pm.LogNormal, "logit": pm.LogitNormal, "identity": pm.Normal}[prior.link]
+    return distribution(name, prior.mean, prior.sd)
+
+
+def _unwhitened(observations: Observations, names: tuple[str, ...]) -> Problem:
+    """Whitening changes no column's independence, so this tells which models have a g-prior."""
+    y = observations.y.ravel()
+    X = observations.X.reshape(len(names), -1).T
+    return Problem(X, y, names, np.ones(len(y)), np.zeros(len(names)), False, np.ones(len(y)))
+
+
+def _zellner(whitened: Any, included: Any, g: Any) -> Any:
+    """The weights' distance from their prior mean."""
+    columns = whitened.reshape((whitened.shape[0], -1))
+    identity = pt.eye(columns.shape[0])
+    gram = columns @ columns.T
+    gram += _JITTER * gram.max() * identity
+    root = included[:, None] * pt.linalg.cholesky(gram)
+    to_weights = pt.linalg.solve(gram * pt.outer(included, included) + pt.diag(1 - included), root)
+    direction = pm.MvNormal("direction", 0 * included, identity + g * (root.T @ to_weights), dims="member")
+    return included * pt.sqrt(g / (1 + g)) * (to_weights @ direction)
+
+
+def _observe(outcome: Any, mean: Any, noise: Noise) -> None:
+    def log_density(value: Any, mean: Any, *parts: Any) -> Any:
+        return Noise(_TENSORS, *parts, noise.same_origin).log_density(value - mean)  # type: ignore[call-arg]
+
+    def draw(mean: Any, nu: Any, scale: Any, root_own: Any, root_all: Any, size: Any) -> Any:
+        precision = pm.Gamma.dist(nu / 2, nu / 2, shape=(mean.shape[0], 1))
+        shocks = pm.Normal.dist(shape=mean.shape) / pt.sqrt(precision)
+        return mean + Noise(_TENSORS, nu, scale, root_own, root_all, noise.same_origin).colour(shocks)
+
+    parts = (pt.as_tensor(noise.nu, dtype="float64"), noise.scale, noise.root_own, noise.root_all)
+    pm.CustomDist("y", mean, *parts, dist=draw, logp=log_density, observed=outcome, dims=("window", "horizon"))
