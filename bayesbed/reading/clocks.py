@@ -32,7 +32,7 @@ def time_of_day(times: Shaped[ndarray, " row"]) -> Shaped[ndarray, " row"]:
 
 
 def has_times(times: Shaped[ndarray, " row"]) -> bool:
-    return bool((time_of_day(times) > 0 * HOUR).any())
+    return bool((time_of_day(pd.unique(times)) > 0 * HOUR).any())
 
 
 def census_time(text: str | None) -> np.timedelta64:

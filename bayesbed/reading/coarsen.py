@@ -11,12 +11,13 @@ from bayesbed.reading.options import FLOWS, ReadOptions
 
 def coarsen(rows: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:
     """The periods that `options` ask for, sorted by site and date. `rows` holds each site and date once."""
-    rows = rows.sort_values(["site", "date"], ignore_index=True)
+    codes, names = pd.factorize(rows["site"], sort=True)  # numbers group much faster than names
+    rows = rows.assign(site=codes).sort_values(["site", "date"], ignore_index=True)
     if clocks.has_times(rows["date"].to_numpy()):
         rows = _from_times(rows, options)
     if options.weekly:
         rows = weeks.weekly(rows, options.weekly, options.flows_summed)
-    return informative(rows, options.covariates)
+    return informative(rows.assign(site=names.take(rows["site"])), options.covariates)
 
 
 def _from_times(rows: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:

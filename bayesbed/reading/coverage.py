@@ -26,7 +26,8 @@ _LAST_FEW = 3  # patients: in 19 of 20 whole lists, the last discharge is later 
 _LAST_FEW_SHARE = 0.25
 _FEW_STILL_IN = 0.25  # of those expected: so few blank discharges are slips in a list of finished stays
 _PLAUSIBLY_EMPTY = 3  # with fewer patients expected, the wards are empty one time in twenty or more
-_LONG_IN = 1 / 3  # of the time that wards take to fill
+_SOON_AFTER = (1, 1.33, 1.67, 2)  # times the time that wards take to fill; several, since one day may be odd
+_LONG_IN = 0.4  # of the longest stay so far, as it is on later days
 
 _RECENT_DISCHARGES = 200
 _ENOUGH_DISCHARGES = 10
@@ -120,20 +121,31 @@ def complete_from(stays: Stays, end: np.datetime64) -> Start:
     if not len(stays.discharges) or stays.discharges[0] >= end:
         return Start(None, ramp=True)
     first = stays.discharges[0]
-    early = stays.only((stays.admitted >= first) & (stays.admitted <= first + (end - first) / 2))
-    lengths = _lengths(early, end)
     reach = _reach(stays, end, _MISSING_AT_START)
-    filling = reach or (end - first) / 2
-    arrivals = ((early.admitted <= first + filling).sum()) / max(filling / DAY, 1)
-    expected = arrivals * lengths.mean() if len(lengths) else 0  # Little's law
-    if stays.present(first).sum() + 1 >= THIN * expected - np.sqrt(expected) and not _all_new(stays, first, filling):
+    filled = first + ((end - first) / 2 if reach is None else reach)
+    if not (_few_patients(stays, first, filled) or _new_patients(stays, first, filled)):
         return Start(first, ramp=False)
-    return Start(None if reach is None else first + reach, ramp=True)
+    return Start(None if reach is None else filled, ramp=True)
 
 
-def _all_new(stays: Stays, first_discharge: np.datetime64, filling: np.timedelta64) -> bool:
-    """Whether nobody had been in for long at the first discharge, as somebody would in a ward already running."""
-    return bool(first_discharge - stays.admitted.min() < _LONG_IN * filling)
+def _few_patients(stays: Stays, first: np.datetime64, filled: np.datetime64) -> bool:
+    """Whether far fewer patients are in at the first discharge than once the wards have had time to fill."""
+    later = np.mean([stays.present(first + (filled - first) * part).sum() for part in _SOON_AFTER])
+    present = stays.present(first).sum() + 1
+    # A running ward lists only the few long stays from before its period. An empty one lists every arrival.
+    arrivals_since = ((stays.admitted > first) & (stays.admitted <= filled)).sum()
+    every_arrival = present * (filled - first) > THIN * arrivals_since * (first - stays.admitted.min())
+    return bool(present < (1 if every_arrival else THIN) * later - np.sqrt(later))
+
+
+def _new_patients(stays: Stays, first: np.datetime64, filled: np.datetime64) -> bool:
+    """Whether nobody has been in for long at the first discharge, as somebody would in a ward already running."""
+
+    def longest_in(time: np.datetime64) -> float:
+        return ((time - stays.admitted[(stays.admitted <= time) & ~(stays.discharged < time)]) / DAY).max(initial=0)
+
+    later = np.mean([longest_in(first + (filled - first) * part) for part in _SOON_AFTER])
+    return bool(longest_in(first) < _LONG_IN * later)
 
 
 def _lengths(stays: Stays, end: np.datetime64) -> Float[ndarray, " stay"]:

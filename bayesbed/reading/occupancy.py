@@ -46,7 +46,7 @@ def read_occupancy(
     if _finer_than_daily(tidy, known):
         _refuse_unless_hourly(tidy, options, known)
         tidy = rows.with_one_autumn_hour(tidy, options.timezone, notes)
-    else:
+    elif clocks.has_times(times):
         if when.utc:
             _check_utc_days(tidy["date"].to_numpy(), notes)
         tidy["date"] = tidy["date"].dt.normalize()

@@ -47,17 +47,18 @@ def read_like(source: Source, earlier: ReadOptions, given: dict[str, Any], known
     With `known`, rows that would spoil it are left out: part of a week that it holds as one weekly report, and
     days that a stay list undercounts. The rest may replace the known values of the same site and date.
     """
-    if not isinstance(source, str | os.PathLike):
-        return _interpret(load(source, earlier.given(**given)).table(), earlier, given, known)
+    name = f"{source}: " if isinstance(source, str | os.PathLike) else ""
     loaded = Loaded(pd.DataFrame())
     try:
         loaded = load(source, earlier.given(**given))
         reading = _interpret(loaded.table(), earlier, given, known)
+        on_periods = _check_periods(reading) if known is None and earlier.unit is None else []
     except InputError as error:
         others = f" (This is sheet {loaded.sheet!r}; --sheet can choose {loaded.other_sheets}.)" * bool(loaded.sheet)
-        raise InputError(f"{source}: {error}{others}") from None
-    sheet = f", sheet {loaded.sheet!r}" * bool(loaded.sheet)
-    progress.say(f"Read {source}{sheet}: {reading.description}.")
+        raise InputError(f"{name}{error}{others}") from None
+    if name:
+        sheet = f", sheet {loaded.sheet!r}" * bool(loaded.sheet)
+        progress.say(f"Read {source}{sheet}: {'; '.join([reading.description, *on_periods])}.")
     return reading
 
 
@@ -81,8 +82,6 @@ def _interpret(table: Table, earlier: ReadOptions, given: dict[str, Any], known:
     if options.weekly and known and (spoils := weeks.would_spoil(rows, known.rows)).any():
         notes.append(f"left out {spoils.sum():,} days of weeks that the run has whole")
         rows = rows[~spoils].reset_index(drop=True)
-    if known is None and earlier.unit is None:
-        notes += _check_periods(Reading(rows, found.unit, settled, ""))
     return Reading(rows, found.unit, settled, "; ".join([*notes, f"in {found.unit}"]))
 
 
@@ -113,8 +112,9 @@ def _check_periods(reading: Reading) -> list[str]:
         lacking = f"reading within an hour of {options.census_at}" if timed and options.census_at else "whole day"
         raise InputError(f"The data holds no {'whole week, Monday to Sunday' if options.weekly else lacking}.")
     if options.weekly or options.daily:
-        period, word = ("W", "week") if options.weekly else ("D", "day")
-        touched = reading.rows.loc[reported.index, "site"].groupby(reported.dt.to_period(period)).nunique().sum()
+        word = "week" if options.weekly else "day"
+        period = weeks.sundays(reported) if options.weekly else reported.dt.normalize()
+        touched = len(reading.rows.groupby([period, "site"]).size())
         return [f"left out {touched - len(periods):,} part {word}(s)"] * bool(touched > len(periods))
     if options.census_at:
         return [f"each day's reading nearest to {options.census_at}"]

@@ -1,6 +1,7 @@
 """What reading gives, and what it may be told about the run that it reads for."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -26,6 +27,10 @@ class Reading:
 
     def periods(self) -> pd.DataFrame:
         """The rows in the periods that are forecast."""
+        return self._periods.copy(deep=False)
+
+    @cached_property
+    def _periods(self) -> pd.DataFrame:
         return coarsen(self.rows, self.options)
 
 

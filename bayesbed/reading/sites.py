@@ -16,8 +16,8 @@ _SHARED_DAYS = 0.25  # two spellings of one site seldom both report on a day
 
 
 def site_key(name: str) -> str:
-    """What is left of a name when case and spacing are set aside."""
-    return " ".join(name.casefold().split())
+    """What is left of a name when case, spacing, the kind of apostrophe and a full stop are set aside."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("’", "'").rstrip(".").split())
 
 
 def site_names(

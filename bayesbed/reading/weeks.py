@@ -1,5 +1,6 @@
 """Days become weeks, Monday to Sunday, labelled by the Sunday. Rows are sorted by site and date."""
 
+import numpy as np
 import pandas as pd
 
 from bayesbed.core.calendar import DAYS_A_WEEK
@@ -15,7 +16,7 @@ def weekly(rows: pd.DataFrame, how: str, summed: tuple[str, ...]) -> pd.DataFram
 
     Occupancy is blank in a week that is not whole. Where a site reports once a week, that is the week's value.
     """
-    sunday = _sunday(rows["date"])
+    sunday = sundays(rows["date"])
     by_week = [sunday, rows["site"]]
     result = summarised(rows, sunday, how, summed)
     once = _weekly_reports(rows).groupby(by_week).any()
@@ -31,18 +32,19 @@ def would_spoil(rows: pd.DataFrame, known: pd.DataFrame) -> pd.Series:
     """The new rows that hold only some days of a week which is known as one weekly report."""
     known = known.sort_values(["site", "date"])
     reports = known[_weekly_reports(known)]
-    weeks = pd.MultiIndex.from_arrays([rows["site"], _sunday(rows["date"])])
-    overlaps = weeks.isin(pd.MultiIndex.from_arrays([reports["site"], _sunday(reports["date"])]))
+    weeks = pd.MultiIndex.from_arrays([rows["site"], sundays(rows["date"])])
+    overlaps = weeks.isin(pd.MultiIndex.from_arrays([reports["site"], sundays(reports["date"])]))
     lone = rows["occupied"].groupby(rows["site"]).transform("count") == 1
     return overlaps & ~(_whole_week(rows) | _weekly_reports(rows) | lone)
 
 
-def _sunday(dates: pd.Series) -> pd.Series:
-    return (dates.dt.normalize() + pd.to_timedelta(_SUNDAY - dates.dt.day_of_week, unit="D")).astype(dates.dtype)
+def sundays(dates: pd.Series) -> pd.Series:
+    sundays = np.busday_offset(dates.to_numpy().astype("datetime64[D]"), 0, roll="forward", weekmask="Sun")
+    return pd.Series(sundays.astype(dates.dtype), dates.index, name="date")
 
 
 def _reports_in_week(rows: pd.DataFrame) -> pd.Series:
-    return rows["occupied"].groupby([rows["site"], _sunday(rows["date"])]).transform("count")
+    return rows["occupied"].groupby([rows["site"], sundays(rows["date"])]).transform("count")
 
 
 def _whole_week(rows: pd.DataFrame) -> pd.Series:
@@ -52,7 +54,7 @@ def _whole_week(rows: pd.DataFrame) -> pd.Series:
     days = pd.DatetimeIndex(reported[count > 1].dropna().unique())
     no_weekends = len(days) >= _SHOWS_NO_WEEKENDS and (days.day_of_week < _WORKING_DAYS).all()
     length = _WORKING_DAYS if no_weekends else DAYS_A_WEEK
-    monday = _sunday(rows["date"]) - pd.Timedelta(days=_SUNDAY)
+    monday = sundays(rows["date"]) - pd.Timedelta(days=_SUNDAY)
     begun = reported.groupby(rows["site"]).transform("min") <= monday
     finished = reported.groupby(rows["site"]).transform("max") >= monday + pd.Timedelta(days=length - 1)
     return begun & finished & (count > length / 2)

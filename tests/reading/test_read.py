@@ -55,6 +55,7 @@ VARIANTS = {
     "title and footer": f"Bed report\nRun on,2021-02-01\n\n{TEXT}\nTotal,,123\nSource: the bed office, third floor\n",
     "blank rows": TEXT.replace("\n2021-01-05", "\n,,\n\n2021-01-05"),
     "letter case": TEXT.replace("date,site,occupied", " DATE , Site ,Occupied").replace("03,Süd", "03,SÜD"),
+    "slips in a name": TEXT.replace("03,Süd", "03,Süd.").replace("04,NA", "04,ＮＡ"),
     "repeated rows": TEXT + TEXT.split("\n", 1)[1],
     "placeholders": TEXT + "2021-01-21,007,-999999\n2021-01-21,NA,n/a\n",
     "day first": dated("%d/%m/%Y"),
