@@ -34,6 +34,8 @@ from bayesbed.core.spec import Spec
 from bayesbed.core.transforms import Power
 from bayesbed.features.context import Context
 from bayesbed.features.examples import Spans
+from bayesbed.features.history import History
+from bayesbed.features.holidays import holiday_effect, learn_holidays
 from bayesbed.members.protocol import Member, Resources
 
 FOLDER = Path(__file__).parents[2] / "shared" / "bench"
@@ -90,9 +92,21 @@ class Task:
         regular = np.arange(self.cut_off, len(self._plain) - self.horizon, self.every)
         return regular[np.isfinite(self._plain.values[:, regular]).any(0)]
 
+    @property
+    def targets(self) -> Int[ndarray, "origin horizon"]:
+        return self.origins[:, None] + np.arange(1, self.horizon + 1)
+
     @cached_property
     def truth(self) -> Float[ndarray, "site origin horizon"]:
-        return self._plain.values[:, self.origins[:, None] + np.arange(1, self.horizon + 1)]
+        return self._plain.values[:, self.targets]
+
+    def holiday_factor(self) -> Float[ndarray, "site time"]:
+        """What the task's holidays multiply occupancy by, as learnt up to the cut-off."""
+        panel = self._plain
+        if "holidays" not in self.options:
+            return np.ones(panel.values.shape)
+        state = learn_holidays(History(panel.head(self.cut_off + 1)), self.options["holidays"])
+        return np.exp(holiday_effect(state, panel, len(panel)))
 
     def development(self) -> Self:
         """The training span alone, with its last third as the test. Sites missing from either part are left out."""
@@ -176,11 +190,14 @@ def score_member(make: Callable[[str, Spec], Member], tasks: Iterable[Task], inf
     """A row of scores and CPU seconds for each task, then one of means (geometric for the WIS)."""
     rows = {}
     for task in tasks:
-        context = Context(task.panel(informed))
+        panel = task.panel(informed)
         began = time.process_time()
+        holidays = task.holiday_factor() if informed else np.ones(panel.values.shape)
+        context = Context(replace(panel, values=panel.values / holidays))
         forecast = member_forecast(task, make, context)
         seconds = time.process_time() - began
-        rows[task.name] = task.score(task.quantiles(forecast, context.history.root)) | {"cpu_seconds": seconds}
+        quantiles = task.quantiles(forecast, context.history.root) * holidays[:, task.targets, None]
+        rows[task.name] = task.score(quantiles) | {"cpu_seconds": seconds}
     table = pd.DataFrame.from_dict(rows, orient="index")
     table.loc["mean"] = {**table.mean(), "relative_wis": np.exp(np.log(table["relative_wis"]).mean())}
     return table
@@ -191,7 +208,7 @@ def main() -> None:
     parser.add_argument("member", type=pkgutil.resolve_name, help="a class built from a name and a specification")
     parser.add_argument("--tasks", type=Path, default=FOLDER)
     parser.add_argument("--only", nargs="+", default=())
-    parser.add_argument("--informed", action="store_true")
+    parser.add_argument("--informed", action="store_true", help="with all the columns, and holidays")
     arguments = parser.parse_args()
     tasks = development(arguments.tasks, arguments.only)
     print(score_member(arguments.member, tasks, arguments.informed).round(3).to_string())
