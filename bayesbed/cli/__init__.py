@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from bayesbed.cli import checking, forecasting, inspecting
+from bayesbed.cli import checking, forecasting, inspecting, upkeep
 from bayesbed.cli.command import Command
 from bayesbed.core.errors import BayesbedError
 from bayesbed.core.progress import show_progress
@@ -20,6 +20,11 @@ for command in (
     forecasting.fit,
     forecasting.forecast,
     forecasting.report,
+    upkeep.history,
+    upkeep.undo,
+    upkeep.rename,
+    upkeep.retire,
+    forecasting.refit,
     checking.backtest,
     checking.diagnose,
     checking.compare,

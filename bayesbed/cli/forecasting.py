@@ -1,4 +1,4 @@
-"""The commands of the weekly routine: fit, forecast, report."""
+"""The commands of the weekly routine: fit, forecast, report, refit."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -18,6 +18,7 @@ NewerData = Annotated[
     Path | None, Argument(metavar="DATA", help="Newer observations: the whole file, or the new rows.")
 ]
 Keep = Annotated[bool, Option(help="Let the run remember this data and this forecast.")]
+Restart = Annotated[bool, Option("--restart", help="Discard an interrupted search.")]
 Thresholds = Annotated[
     list[float] | None,
     Option("--threshold", metavar="PERCENT", help="Of capacity; 85, 92 and 100 by default. May be repeated."),
@@ -29,13 +30,15 @@ def fit(
     data: Annotated[Path | None, Argument(metavar="DATA", help="Occupancy; without it, a simulated hospital.")] = None,
     out: Annotated[Path, Option(metavar="RUN", help="The folder to save the run in.")] = Path("run"),
     example: Annotated[str | None, Option(metavar="psychiatric|icu", help="Use this simulated example.")] = None,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier run.")] = False,
-    restart: Annotated[bool, Option("--restart", help="Discard an interrupted search.")] = False,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace an earlier run, and keep its track record.")
+    ] = False,
+    discard: Annotated[bool, Option("--discard", help="Replace it even if newer data or forecasts are lost.")] = False,
+    restart: Restart = False,
     **options: Any,
 ) -> None:
     """Train the networks, average them, and save the run."""
     import bayesbed
-    from bayesbed.core.forecast import THRESHOLDS
     from bayesbed.core.progress import say
 
     if example and data:
@@ -43,16 +46,22 @@ def fit(
     source = bayesbed.example(example) if example else data
     if example:
         say(f"This uses the built-in simulated example {example!r}.")
-    run = bayesbed.fit(source, out=out, overwrite=overwrite, restart=restart, **given(options))
-    label = " (simulated data)" * run.panel.simulated
-    show.table("Weights of the members", run.tables["weights"])
-    first, last = run.panel.dates()[[run.spans.validation, -1]].date
-    show.scores(f"Validation on {first} to {last}, which these fits had not seen{label}", run.tables["scores"])
-    if "importance" in run.tables:
-        show.table("Rise in mean absolute error when a covariate is shuffled", run.tables["importance"])
-    show.forecast(run.forecast(), THRESHOLDS)
-    show.line()
-    show.line(f"Saved the run in {out}." + f" The study's tables and figures are in {out / 'study'}." * run.spec.study)
+    show.fitted(
+        bayesbed.fit(source, out=out, overwrite=overwrite, discard=discard, restart=restart, **given(options)), out
+    )
+
+
+@takes(FITTING)
+def refit(
+    run: RunFolder,
+    until: Annotated[str | None, Option(metavar="DATE", help="First take back what came after this date.")] = None,
+    restart: Restart = False,
+    **options: Any,
+) -> None:
+    """Train anew on the run's own data, and keep its track record."""
+    import bayesbed
+
+    show.fitted(bayesbed.refit(run, until=until, restart=restart, **given(options)), run)
 
 
 @takes(UPDATING, READING)
@@ -78,7 +87,8 @@ def forecast(
     from bayesbed.pipeline.routine import issuing
     from bayesbed.report import exports
 
-    thresholds, to_terminal = percentages(threshold), json == Path("-")
+    thresholds = percentages(threshold)
+    to_terminal = json == Path("-")
     if out and out.suffix.lower() == ".xlsx" and not excel:
         out, excel = None, out
     outputs = (out, excel, paths, hubverse, None if to_terminal else json)
@@ -96,10 +106,7 @@ def forecast(
             typer.echo(text) if to_terminal else write_text(json, text)
     if not to_terminal:
         show.forecast(issued, thresholds)
-        if len(issue.track_record):
-            means = issue.track_record.groupby("horizon")[["wis", "last_value_wis", "covered_80", "covered_95"]].mean()
-            means.insert(0, "scored", issue.track_record.groupby("horizon").size())
-            show.table("Track record of the forecasts issued so far (lower WIS is better)", means.reset_index())
+        show.track_record(issue.track_record)
         show.line()
         for site in alerts:
             show.line(f"ALERT: {site} passes {thresholds[-1]:g}% of capacity with probability {alert:g} or more.")

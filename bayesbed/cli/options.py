@@ -35,7 +35,10 @@ READING: Options = {
     "extract_date": (str, "DATE", "A stay list's last census day; by default, that of its last admission."),
     "from_empty": (bool, "", "The wards were empty before a stay list's first admission."),
 }
-UPDATING: Options = {"until": (str, "DATE", "Forget the data and forecasts after this date, to undo a mistake.")}
+UPDATING: Options = {
+    "until": (str, "DATE", "Take back the data, capacity, sites and forecasts after this date."),
+    "accept": (bool, "", "Take the data even if it does not seem to belong to the run."),
+}
 FITTING: Options = {
     "horizon": (int, "H", "Periods to forecast."),
     "meta": (str, "analytic|pymc", "Average in closed form (the default) or by NUTS."),

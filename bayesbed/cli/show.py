@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rich import box
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from bayesbed.core.forecast import Forecast
+    from bayesbed.pipeline.run import Run
     from bayesbed.report.findings import Findings
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -64,16 +66,44 @@ def scores(title: str, summary: "pd.DataFrame") -> None:
     table(title, summary[["model", "relative_wis", "mae", "rmse", "coverage_80", "coverage_95"]])
 
 
+def fitted(run: "Run", folder: Path) -> None:
+    from bayesbed.core.forecast import THRESHOLDS
+
+    panel = run.panel
+    table("Weights of the members", run.tables["weights"])
+    if "scores" in run.tables:
+        first, last = map(panel.calendar.label, panel.dates()[[run.spans.validation, -1]])
+        label = " (simulated data)" * panel.simulated
+        scores(f"Validation on {first} to {last}, which these fits had not seen{label}", run.tables["scores"])
+    if "importance" in run.tables:
+        table("Rise in mean absolute error when a covariate is shuffled", run.tables["importance"])
+    forecast(run.forecast(), THRESHOLDS)
+    line()
+    line(f"Saved the run in {folder}." + f" The study's tables and figures are in {folder / 'study'}." * run.spec.study)
+
+
+def track_record(scored: "pd.DataFrame") -> None:
+    if len(scored):
+        by_horizon = scored.groupby("horizon")
+        means = by_horizon[["wis", "last_value_wis", "covered_80", "covered_95"]].mean()
+        means.insert(0, "scored", by_horizon.size())
+        table("Track record of the forecasts issued so far (lower WIS is better)", means.reset_index())
+
+
 def forecast(issued: "Forecast", thresholds: Sequence[float]) -> None:
-    rows, label = issued.summary(), " (simulated data)" * issued.simulated
-    columns, title = (list(rows.columns[rows.columns.get_loc("median") : -1]), f"Forecast from {issued.origin.date()}")
+    rows = issued.summary()
+    label = " (simulated data)" * issued.simulated
+    columns = list(rows.columns[rows.columns.get_loc("median") : -1])
+    title = f"Forecast from {issued.calendar.label(issued.origin)}"
     if len(issued.sites) == 1:
         table(f"{title} for {issued.sites[0]}, in {issued.unit}", rows[["date", *columns]])
-    else:
-        last = rows[rows["date"] == issued.dates[-1]].assign(latest=issued.latest)
+    elif len(rows):
+        last = rows.drop_duplicates("site", keep="last")  # not every site reports on every day
+        last = last.assign(latest=last["site"].map(dict(zip(issued.sites, issued.latest, strict=True))))
+        dated = ["date"] * (last["date"].nunique() > 1)
         table(
-            f"{title} for {issued.dates[-1].date()}, in {issued.unit}{label}",
-            last[["site", "latest", *columns]],
+            f"{title} for {issued.calendar.label(last['date'].max())}, in {issued.unit}{label}",
+            last[["site", *dated, "latest", *columns]],
             _SITES,
         )
     risk = issued.risk(thresholds).dropna(subset="capacity")

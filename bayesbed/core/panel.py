@@ -1,6 +1,6 @@
 """Occupancy on a regular calendar: the form in which every layer sees the data."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
@@ -78,13 +78,24 @@ class Panel:
         return self.calendar.dates(self.start + (np.arange(len(self)) if positions is None else positions))
 
     def extra(self, name: str, length: int) -> np.ndarray:
-        """An extra column over the first `length` periods."""
-        grid = self.extras.get(name, self.values[:, :0])[:, :length]
+        """A column over the first `length` periods."""
+        grid = self._grids.get(name, self.values[:, :0])[:, :length]
         return np.pad(grid, ((0, 0), (0, length - grid.shape[1])), constant_values=np.nan)
 
     def head(self, length: int) -> Self:
         """Occupancy in the first `length` periods only."""
         return replace(self, values=self.values[:, :length])
+
+    def tail(self, length: int) -> Self:
+        """The last `length` periods with occupancy, and what is known beyond them."""
+        first = max(len(self) - length, 0)
+        extras = {name: grid[:, first:] for name, grid in self.extras.items()}
+        return replace(self, start=self.start + first, values=self.values[:, first:], extras=extras)
+
+    def latest(self, name: str) -> pd.Series:
+        """The last value given in a column, by site."""
+        grid = self._grids.get(name, self.values[:, :1] * np.nan)[:, ::-1]
+        return pd.Series(grid[np.arange(len(grid)), np.isfinite(grid).argmax(1)], self.sites)
 
     def as_of(self, length: int) -> Self:
         """The same, without the sites that had not begun to report."""
@@ -103,18 +114,65 @@ class Panel:
     def to_frame(self) -> pd.DataFrame:
         """The tidy table, without the rows in which everything is missing."""
         length = max([len(self), *(grid.shape[1] for grid in self.extras.values())])
-        grids = {"occupied": self.values} | self.extras
+        grids = self._grids
         padded = replace(self, extras=grids)
         columns = {name: padded.extra(name, length).ravel() for name in grids}
         dates, sites = self.dates(np.arange(length)), np.array(self.sites, object)
         table = pd.DataFrame({"date": np.tile(dates, len(sites)), "site": sites.repeat(length), **columns})
         return table.dropna(subset=list(grids), how="all").reset_index(drop=True)
 
-    def updated(self, newer: pd.DataFrame) -> Self:
-        """With newer rows laid over it. A new value replaces an old one; a blank does not."""
-        old, new = (table.set_index(["date", "site"]) for table in (self.to_frame(), newer))
-        merged = new.combine_first(old).reset_index()
-        return self.from_frame(merged, self.calendar, self.unit)
+    def at(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """What the panel holds for the site and date of each row of a tidy table, in the table's columns."""
+        row = self.rows(rows["site"])
+        column = self.calendar.number(pd.DatetimeIndex(rows["date"])) - self.start
+        found = pd.DataFrame(np.nan, rows.index, rows.columns.drop(["date", "site"]))
+        for name, grid in self._grids.items():
+            if name in found:
+                inside = (row >= 0) & (column >= 0) & (column < grid.shape[1])
+                found[name] = np.where(inside, grid[row, column.clip(0, grid.shape[1] - 1)], np.nan)
+        return found
+
+    def overlaid(self, *tables: pd.DataFrame) -> Self:
+        """With tidy tables laid over it in turn. A new value replaces an old one; a blank does not."""
+        if not tables:
+            return self
+        periods = [self.calendar.number(pd.DatetimeIndex(table["date"])) for table in tables]
+        sites = set(self.sites)
+        start = self.start
+        ends = {name: self.start + grid.shape[1] for name, grid in self._grids.items()}
+        for table, period in zip(tables, periods, strict=True):
+            seen = table["occupied"].notna().to_numpy()
+            sites.update(table["site"][seen].unique())
+            start = int(period[seen].min(initial=start))
+            for name, cells in table.drop(columns=["date", "site"]).dropna(axis=1, how="all").items():
+                ends[name] = int(period[cells.notna()].max(initial=ends.get(name, start + 1) - 1)) + 1
+        index = pd.Index(sorted(sites))
+        first, last = self.calendar.dates(np.array([start, max(ends.values()) - 1])).date
+        check_size(len(index), max(ends.values()) - start, self.calendar.per_year, f"{first} to {last}")
+
+        grids = {name: np.full((len(index), end - start), np.nan) for name, end in ends.items()}
+        for name, old in self._grids.items():
+            grids[name][index.get_indexer(self.sites), self.start - start : self.start - start + old.shape[1]] = old
+        for table, period in zip(tables, periods, strict=True):
+            row = index.get_indexer(table["site"])
+            for name in table.columns.intersection(list(grids)):
+                given = table[name].notna().to_numpy() & (row >= 0) & (period >= start)
+                grids[name][row[given], period[given] - start] = table[name].to_numpy()[given]
+        return replace(self, sites=tuple(index), start=start, values=grids.pop("occupied"), extras=grids)
+
+    def renamed(self, names: Mapping[str, str]) -> Self:
+        """With some sites called by new names. Sites that come to share a name become one."""
+        sites = [names.get(site, site) for site in self.sites]
+        if sites == list(self.sites):
+            return self
+        grids = {
+            name: pd.DataFrame(grid).groupby(np.array(sites)).last().to_numpy() for name, grid in self._grids.items()
+        }
+        return replace(self, sites=tuple(sorted(set(sites))), values=grids.pop("occupied"), extras=grids)
+
+    @property
+    def _grids(self) -> dict[str, np.ndarray]:
+        return {"occupied": self.values} | self.extras
 
 
 def check_size(sites: int, length: int, per_year: float, span: str) -> None:

@@ -1,20 +1,25 @@
-"""`bayesbed.fit`: from a table of occupancy to a run."""
+"""`bayesbed.fit` and `bayesbed.refit`: from a table of occupancy, or from a run's own, to a run."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
+from bayesbed.core.errors import InputError, listing
 from bayesbed.core.spec import Spec
 from bayesbed.members.protocol import Resources
 from bayesbed.members.series import SeriesModel
+from bayesbed.pipeline import updates
 from bayesbed.pipeline.covariates import require_known_covariates
+from bayesbed.pipeline.forecaster import require_own_members
 from bayesbed.pipeline.learn import learn
-from bayesbed.pipeline.prepare import prepare
+from bayesbed.pipeline.prepare import SHORTCUTS, Task, checked, prepare, resolved, specified
 from bayesbed.pipeline.resume import resumable
 from bayesbed.pipeline.run import Run
 from bayesbed.reading.read import Source
 from bayesbed.storage import store
+from bayesbed.storage.opening import Contents
+
+_OF_THE_DATA = ("observed", "known", "holidays")
 
 
 def fit(
@@ -25,6 +30,7 @@ def fit(
     members: Sequence[SeriesModel] = (),
     out: str | Path | None = None,
     overwrite: bool = False,
+    discard: bool = False,
     restart: bool = False,
     scheduler: str | None = None,
     **options: Any,
@@ -37,19 +43,73 @@ def fit(
         settings: Changes to it, such as `{"search.repeats": 3}`.
         members: Your own models, to join the average.
         out: A folder to save the run in. With it, an interrupted search resumes.
-        overwrite: Replace an earlier run at `out`.
+        overwrite: Replace an earlier run at `out`, and carry its track record over.
+        discard: Replace it even if it has newer data or forecasts that would be lost.
         restart: Discard an interrupted search instead of resuming it.
         scheduler: The address of a Dask scheduler to train on.
         **options: `horizon`, `meta`, `g`, `seed`, `holidays`, `observed`, `known`, and the options of
             `bayesbed.read`. With meta="pymc", `priors` such as `{"nu": lambda name: pm.Gamma(name, 2, 0.1)}`.
     """
     if out is not None:
-        store.check_destination(Path(out), overwrite)
+        store.check_destination(Path(out), overwrite or discard)
     task = prepare(data, spec, settings, members, options)
     require_known_covariates(task.panel, task.spec)
-    with resumable(Path(out), task, restart) if out is not None else nullcontext() as checkpoints:
-        fitted = learn(task, Resources(scheduler, checkpoints))
-        run = Run(fitted.forecaster, task.reading, fitted.tables, fitted.draws)
-        if out is not None:
-            run.save(out, overwrite)
-    return run
+    if out is None:
+        return _trained(task, Resources(scheduler))
+    if not discard:
+        store.inherit(Path(out), task.ledger)  # refuses before the training, not after it
+    with resumable(Path(out), task, restart) as checkpoints:
+        return _trained(task, Resources(scheduler, checkpoints)).save(out, overwrite, discard)
+
+
+def refit(
+    path: str | Path,
+    *,
+    spec: Spec | str | Path | None = None,
+    settings: Mapping[str, Any] | None = None,
+    members: Sequence[SeriesModel] = (),
+    until: Any = None,
+    restart: bool = False,
+    scheduler: str | None = None,
+    **options: Any,
+) -> Run:
+    """Train a saved run anew on its own data, and keep its history and track record.
+
+    The arguments are those of `fit`, without the options of `read`. By default the specification is the run's own.
+    With `until`, the data after that date is first taken back.
+    """
+    folder = Path(path)
+    contents = store.read(folder)
+    store.check_destination(folder, overwrite=True)
+    if unknown := sorted(options.keys() - {*SHORTCUTS, "priors"}):
+        flag = unknown[0].replace("_", "-")
+        raise InputError(f"A refit reads no file, so it cannot take --{flag}. Use `bayesbed fit` for that.")
+    require_own_members(contents.states, members)
+    chosen = specified(contents.spec if spec is None else _for_the_run(spec, contents.spec), settings, options)
+    ledger = contents.ledger
+    if until is not None:
+        ledger = updates.back_to(ledger, updates.limit_of(until), chosen.data.known)
+    panel = ledger.without(ledger.retired)
+    covariates = chosen.data.observed + chosen.data.known
+    if absent := [name for name in covariates if name not in panel.extras]:
+        raise InputError(f"The run's data has no column {listing(absent)}. Use `bayesbed fit` on a file that has.")
+    summary = f"trained anew on {len(panel.sites):,} site(s), up to {panel.calendar.label(panel.dates()[-1])}"
+    ledger = ledger.entered("refit", summary, reading=ledger.reading.given(covariates=covariates))
+    task = checked(Task(panel, ledger, resolved(chosen, panel), members, options.get("priors") or {}))
+    require_known_covariates(task.panel, task.spec)
+    with resumable(folder, task, restart) as checkpoints:
+        return _trained(task, Resources(scheduler, checkpoints)).save(folder, overwrite=True)
+
+
+def _for_the_run(spec: Spec | str | Path, own: Spec) -> Spec:
+    """Another specification, with the run's horizon, covariates and holidays where it names none."""
+    other = specified(spec, None, {})
+    kept = {f"data.{name}": getattr(own.data, name) for name in _OF_THE_DATA if not getattr(other.data, name)}
+    return other.changed(kept | ({"horizon": own.horizon} if other.horizon == "auto" else {}))
+
+
+def _trained(task: Task, resources: Resources) -> Run:
+    fitted = learn(task, resources)
+    forecaster = fitted.forecaster
+    contents = Contents(forecaster.spec, dict(forecaster.states), fitted.tables, fitted.draws, task.ledger)
+    return Run(contents, task.members, task.priors)

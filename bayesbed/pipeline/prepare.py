@@ -18,6 +18,7 @@ from bayesbed.members.pool import Pool
 from bayesbed.members.series import SeriesModel
 from bayesbed.reading.options import ReadOptions
 from bayesbed.reading.read import Source, read_like
+from bayesbed.storage.ledger import Ledger
 
 # The options that stand for one setting each.
 SHORTCUTS = {
@@ -36,7 +37,7 @@ class Task:
     """Data, and a specification whose "auto" horizon and lookback have been resolved for it."""
 
     panel: Panel
-    reading: ReadOptions
+    ledger: Ledger
     spec: Spec
     members: Sequence[SeriesModel]
     priors: Mapping[str, Callable[[str], Any]] = field(default_factory=dict)
@@ -71,7 +72,8 @@ def prepare(
         reading["covariates"] = covariates
     found = read_like(data, ReadOptions(), reading)
     panel = Panel.from_frame(found.periods(), unit=found.unit)
-    return checked(Task(panel, found.options, resolved(spec, panel), members, options.get("priors") or {}))
+    ledger = Ledger.start(panel, found, str(data) if isinstance(data, str | Path) else "")
+    return checked(Task(panel, ledger, resolved(spec, panel), members, options.get("priors") or {}))
 
 
 def specified(spec: Spec | str | Path, settings: Mapping[str, Any] | None, options: Mapping[str, Any]) -> Spec:

@@ -1,50 +1,81 @@
 """A fitted run: everything needed to forecast, now and as new data arrives."""
 
+import io
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
 import pandas as pd
 
 from bayesbed.averaging.problem import Problem
+from bayesbed.core import progress
 from bayesbed.core.errors import InputError
 from bayesbed.core.forecast import Forecast
+from bayesbed.core.outputs import STUDY
 from bayesbed.core.panel import Panel
 from bayesbed.core.spec import Spec
 from bayesbed.features.examples import Spans
+from bayesbed.members.series import SeriesModel
+from bayesbed.pipeline import updates
 from bayesbed.pipeline.covariates import require_known_covariates
-from bayesbed.pipeline.forecaster import FIT, Forecaster
-from bayesbed.pipeline.updates import conform
-from bayesbed.reading import dates
+from bayesbed.pipeline.forecaster import FIT, Forecaster, require_own_members
 from bayesbed.reading.options import ReadOptions
-from bayesbed.reading.read import Source, read_like
-from bayesbed.reading.result import Known
+from bayesbed.reading.read import Source
+from bayesbed.storage import store
+from bayesbed.storage.ledger import Ledger
+from bayesbed.storage.opening import Contents
 
 if TYPE_CHECKING:
     import xarray as xr
 
+type Priors = Mapping[str, Callable[[str], Any]]
+
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """`forecaster` holds the specification, the fitted states and the latest data."""
+    """`contents` is what is saved. `own` members and `priors` are code, so they are not."""
 
-    forecaster: Forecaster
-    reading: ReadOptions
-    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
-    draws: "xr.DataTree | Path | None" = None
+    contents: Contents
+    own: Sequence[SeriesModel] = ()
+    priors: Priors = field(default_factory=dict)
+
+    @classmethod
+    def opened(cls, contents: Contents, members: Sequence[SeriesModel], priors: Priors | None = None) -> Self:
+        if contents.ledger.base.simulated:
+            progress.say("This run was fitted on simulated data.")
+        return cls(contents, require_own_members(contents.states, members), priors or {})
 
     def __repr__(self) -> str:
         panel = self.panel
-        return f"<Run: {len(panel.sites)} site(s), {panel.calendar.name}, up to {panel.dates()[-1].date()}>"
+        last = panel.calendar.label(panel.dates()[-1])
+        return f"<Run: {len(panel.sites)} site(s), {panel.calendar.name}, up to {last}>"
 
     @property
     def spec(self) -> Spec:
-        return self.forecaster.spec
+        return self.contents.spec
 
     @property
+    def ledger(self) -> Ledger:
+        return self.contents.ledger
+
+    @property
+    def reading(self) -> ReadOptions:
+        return self.ledger.reading
+
+    @cached_property
     def panel(self) -> Panel:
-        return self.forecaster.panel
+        """The latest data of the sites that are forecast. It never ends before the fit did."""
+        panel = self.ledger.without({*self.excluded, *self.ledger.retired})
+        length = self._fitted_until - panel.start
+        return panel if len(panel) >= length else replace(panel, values=panel.extra("occupied", length))
+
+    @cached_property
+    def forecaster(self) -> Forecaster:
+        states = {name: state.renamed(self._names(state.sites)) for name, state in self.contents.states.items()}
+        return Forecaster(self.spec, states, self.panel, self.own, self.priors)
 
     @property
     def spans(self) -> Spans:
@@ -54,16 +85,30 @@ class Run:
     @property
     def excluded(self) -> dict[str, str]:
         """The sites that the fit left out, each with the reason."""
-        return self.forecaster.states[FIT].settings["excluded"]
+        reasons = self.contents.states[FIT].settings["excluded"]
+        return {new: reasons[old] for old, new in self._names(list(reasons)).items()}
+
+    @cached_property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """What the fit found: weights, scores, trials and more."""
+        names = {old: new for old, new in self._names(self.contents.states[FIT].sites).items() if old != new}
+        return {
+            name: table.replace({"site": names}) if names and "site" in table else table
+            for name, table in self.contents.tables.items()
+        }
+
+    @property
+    def draws(self) -> "xr.DataTree | bytes | None":
+        return self.contents.draws
 
     @cached_property
     def posterior(self) -> "xr.DataTree | None":
         """The NUTS draws of a run fitted with meta="pymc", for ArviZ."""
-        if not isinstance(self.draws, Path):
+        if not isinstance(self.draws, bytes):
             return self.draws
         import xarray as xr
 
-        with xr.open_datatree(self.draws, engine="h5netcdf") as tree:
+        with xr.open_datatree(io.BytesIO(self.draws), engine="h5netcdf") as tree:
             return tree.load()
 
     @property
@@ -76,44 +121,77 @@ class Run:
         """The `pm.Model` of the members' record. `posterior` holds its free variables."""
         return self.forecaster.model()
 
-    def updated(self, data: Source | None, **options: Any) -> Self:
+    def updated(self, data: Source | None, *, until: Any = None, accept: bool = False, **options: Any) -> Self:
         """With newer observations: the whole file again, or only its new rows. Nothing is retrained.
 
-        Without data, a `capacity` given as a number applies to every site.
+        Args:
+            data: A file or a DataFrame. Without it, a `capacity` given as a number applies to every site.
+            until: Leave out what came after this date, which may not precede the end of the fit.
+            accept: Take the data even if it does not seem to belong to the run.
+            **options: Those of `bayesbed.read`.
         """
         options = {name: value for name, value in options.items() if value is not None}
-        if data is None and not options:
-            return self
+        ledger = self.ledger
+        limit = None if until is None else self._limit(until)
+        if limit is not None:
+            ledger = updates.back_to(ledger, limit, self.spec.data.known)
         if data is None:
-            data = self.panel.to_frame().drop(columns="capacity", errors="ignore")
-        if options.get("weekly", self.reading.weekly) != self.reading.weekly is not None:
-            raise InputError(f"The run was fitted with --weekly {self.reading.weekly}. Keep to that, or refit.")
-        reading = read_like(data, self.reading, options, Known(self.panel.to_frame(), self.panel.unit))
-        table = conform(reading.periods(), reading.unit, self.panel)
-        panel = self.panel.updated(table[~table["site"].isin(list(self.excluded))])
-        # How the export is laid out is remembered. A filter or a number of beds applies to this data only.
-        settled = reading.options.model_dump()
-        lasting = {name: settled.get(name) for name in options if name != "where"}
-        return replace(self, forecaster=replace(self.forecaster, panel=panel), reading=self.reading.given(**lasting))
+            return self.with_ledger(updates.with_capacity(ledger, options))
+        known = self.spec.data.known
+        return self.with_ledger(updates.with_data(ledger, data, options, accept=accept, limit=limit, known_ahead=known))
 
     def until(self, date: Any) -> Self:
-        """Without the occupancy reported after a date, which may not precede the fit."""
-        length = int(self.panel.dates().searchsorted(dates.option(date, "--until"), side="right"))
-        if length < (fitted := self.spans.test):
-            raise InputError(
-                f"--until cannot go back before {self.panel.dates()[fitted - 1].date()}, the end of the fit."
-            )
-        return replace(self, forecaster=replace(self.forecaster, panel=self.panel.as_of(length)))
+        """Without the data, capacity and sites that came after a date."""
+        return self.updated(None, until=date)
+
+    def with_ledger(self, ledger: Ledger) -> Self:
+        return self if ledger is self.ledger else replace(self, contents=replace(self.contents, ledger=ledger))
 
     def forecast(self, data: Source | None = None, **options: Any) -> Forecast:
-        """The forecast from the last observed date, after taking in `data` if it is given."""
-        if (newer := self.updated(data, **options)) is not self:
-            return newer.forecast()
-        require_known_covariates(self.panel, self.spec)
-        return self.forecaster.forecast(len(self.panel) - 1)
+        """The forecast from the last observed date, after taking in `data` as `updated` does."""
+        run = self.updated(data, **options)
+        require_known_covariates(run.panel, run.spec)
+        return run.forecaster.forecast(len(run.panel) - 1)
 
-    def save(self, path: str | Path, overwrite: bool = False) -> None:
-        """Write the run as a folder. `overwrite` may replace an earlier run, and never any other folder."""
-        from bayesbed.storage.store import save
+    def save(self, path: str | Path, overwrite: bool = False, discard: bool = False) -> Self:
+        """Write the run as a folder, and return it as it was saved.
 
-        save(self, Path(path), overwrite)
+        Args:
+            path: The folder.
+            overwrite: Replace an earlier run, whose track record is carried over. Any other folder is left alone.
+            discard: Do so even if that run has newer data or forecasts that would be lost, and start afresh.
+        """
+        return self.with_ledger(store.save(self.contents, Path(path), overwrite or discard, discard, self._write_study))
+
+    def _write_study(self, folder: Path) -> None:
+        if self.spec.study:
+            from bayesbed.report.study import write_study
+
+            write_study(self.panel, self.tables, folder / STUDY)
+
+    def _names(self, sites: Sequence[str]) -> dict[str, str]:
+        return self.ledger.renaming(sites, self.ledger.last_fit)
+
+    @property
+    def _fitted_until(self) -> int:
+        """The number of the first period that the fit had not seen."""
+        return self.contents.states[FIT].settings["ends"][-1]
+
+    def _limit(self, until: Any) -> pd.Timestamp:
+        limit = updates.limit_of(until)
+        calendar = self.ledger.base.calendar
+        fitted = calendar.dates(np.array([self._fitted_until - 1]))[0]
+        if limit < fitted:
+            raise InputError(
+                f"--until cannot go back before {calendar.label(fitted)}, the end of the fit. "
+                "`bayesbed refit --until` can."
+            )
+        return limit
+
+
+def load(path: str | Path, members: Sequence[SeriesModel] = (), priors: Priors | None = None) -> Run:
+    """Open a saved run, with any newer data that `bayesbed forecast` has kept in it.
+
+    `members` and `priors` are your own, if the run was fitted with any.
+    """
+    return Run.opened(store.read(Path(path)), members, priors)

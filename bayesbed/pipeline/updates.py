@@ -1,57 +1,159 @@
-"""Making newer data fit a run."""
+"""Newer data becomes an entry in a run's ledger."""
 
-import numpy as np
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
 import pandas as pd
 
+from bayesbed.core import progress
 from bayesbed.core.calendar import Calendar
-from bayesbed.core.errors import InputError
-from bayesbed.core.panel import Panel
-from bayesbed.reading.sites import LONE_SITE
+from bayesbed.core.errors import InputError, listing
+from bayesbed.pipeline import conform, misfits
+from bayesbed.pipeline.changes import Changes
+from bayesbed.reading import dates
+from bayesbed.reading.options import ReadOptions
+from bayesbed.reading.read import Source, read_like
+from bayesbed.reading.result import Known, Reading
+from bayesbed.storage import rows as reported
+from bayesbed.storage.ledger import Ledger
+
+_RECENT_WINDOWS = 4  # of lookback: enough history to show a file's unit
 
 
-def conform(table: pd.DataFrame, unit: str, panel: Panel) -> pd.DataFrame:
-    """Newer rows in a panel's unit, site spellings and calendar, or an error if they cannot be."""
-    calendar = panel.calendar
-    if unit != panel.unit:
-        if "beds" in (unit, panel.unit):
+def with_data(
+    ledger: Ledger,
+    data: Source,
+    options: dict[str, Any],
+    *,
+    accept: bool = False,
+    limit: pd.Timestamp | None = None,
+    known_ahead: Sequence[str] = (),
+) -> Ledger:
+    """The ledger with what is new in the data, up to `limit`. `accept` overrules the signs of a wrong file."""
+    conform.check_options(ledger, options)
+    reading = _read(ledger, data, options, accept)
+    lasting = _lasting(ledger.reading, reading.options, options)
+    rows = conform.to_run(reading, ledger, lasting)
+    if limit is not None:
+        rows = reported.cut(rows, limit, known_ahead)
+    reports = rows[rows["occupied"].notna()]
+    if len(reports) and not accept:
+        calendar = ledger.panel.calendar
+        steps = Calendar("daily") if ledger.coarsened(lasting) and calendar.name == "weekly" else calendar
+        _refuse(*misfits.of_dates(reports, ledger.panel, ledger.end, steps))
+        _refuse(*misfits.of_sites(list(reports["site"].unique()), ledger.panel.sites))
+
+    source = str(data) if isinstance(data, str | Path) else ""
+    newer, changes = _entered(ledger, rows, lasting, source)
+    if not accept:
+        _refuse(*misfits.of_values(ledger.panel, newer.panel, changes.revised_sites))
+    progress.say("This data holds nothing new." if newer is ledger else f"This update {newer.entries[-1].summary}.")
+    for remark in changes.remarks():
+        progress.say(remark)
+    return newer
+
+
+def with_capacity(ledger: Ledger, options: dict[str, Any]) -> Ledger:
+    """Without data, a number of beds holds from the latest report of each site that `where` leaves."""
+    conform.check_options(ledger, options)
+    ledger.reading.given(**options)  # refuses a misspelt option
+    if "capacity" not in options:
+        return ledger
+    if ledger.base.unit != "beds":
+        raise InputError(f"The run is in {ledger.base.unit}, which implies its capacity. Leave out --capacity.")
+    rows = ledger.rows.dropna(subset="occupied").sort_values("date").drop_duplicates("site", keep="last")
+    chosen = {name: options.get(name) for name in ("capacity", "where")} | {"unit": "beds"}
+    latest = rows[["date", "site", "occupied"]].astype({"site": str})
+    beds = read_like(latest, ReadOptions(), chosen).rows[["site", "capacity"]]
+    return _entered(ledger, latest.merge(beds), ledger.reading, "")[0]
+
+
+def limit_of(until: Any) -> pd.Timestamp:
+    """The last moment that `--until` keeps. A date without a time keeps its whole day."""
+    day = dates.option(until, "--until")
+    clock = re.search(r"(\d?\d):(\d\d)", str(until))
+    if clock and (isinstance(until, str) or clock[0] != "00:00"):
+        return day + pd.Timedelta(hours=int(clock[1]), minutes=int(clock[2]))
+    return day + pd.Timedelta(days=1, seconds=-1)
+
+
+def back_to(ledger: Ledger, limit: pd.Timestamp, known_ahead: Sequence[str]) -> Ledger:
+    """The ledger without the data, capacity, sites and forecasts that came after a moment."""
+    if ledger.end <= limit:
+        return ledger
+    days = ledger.rows["date"][ledger.rows["occupied"].notna()]
+    label = ledger.panel.calendar.label
+    if days.min() > limit:
+        raise InputError(f"--until {label(limit)} is before the run's first date, {label(days.min())}.")
+    end = days[days <= limit].max()
+    details = {"end": end, "limit": limit, "known_ahead": tuple(known_ahead)}
+    earlier = ledger.entered("until", "", **details)
+    summary = f"went back to {label(end)}, without {(days > limit).sum():,} values"
+    if withdrawn := len(ledger.forecasts) - len(earlier.forecasts):
+        summary += f" and {withdrawn} forecast(s)"
+    if gone := sorted(set(ledger.panel.sites) - set(earlier.panel.sites)):
+        summary += f"; dropped the sites {listing(gone, 4)}"
+    progress.say(f"The run {summary}.")
+    return earlier.summarised(summary)
+
+
+def _read(ledger: Ledger, data: Source, options: dict[str, Any], accept: bool) -> Reading:
+    """Percent and fractions convert to each other. Where beds meet either, `accept` says that the unit is the run's."""
+    unit = ledger.base.unit
+    known = _known(ledger)
+    try:
+        reading = read_like(data, ledger.reading, options, known)
+        if (reading.unit == "beds") != (unit == "beds"):
+            confirm = f" If the numbers are {unit} after all, add --accept." * ("unit" not in options)
             raise InputError(
-                f"The run was fitted on {panel.unit}, but this data is in {unit}. Check --value and --unit."
+                f"The run was fitted on {unit}, but this data is in {reading.unit}. Check --value and --unit.{confirm}"
             )
-        table = table.assign(occupied=table["occupied"] * (100 if unit == "fraction" else 0.01))
-    table = table.assign(site=table["site"].replace(_respellings(list(table["site"].unique()), panel.sites)))
-    _check_calendar(pd.DatetimeIndex(table["date"][table["occupied"].notna()].unique()), panel)
-    table = table.assign(date=calendar.dates(calendar.number(pd.DatetimeIndex(table["date"]))))
-    return table
+    except InputError:
+        if not accept or "unit" in options:
+            raise
+        return read_like(data, ledger.reading, options | {"unit": unit}, known)
+    return reading
 
 
-def _respellings(sites: list[str], known: tuple[str, ...]) -> dict[str, str]:
-    """Case and spacing vary between exports, and a spreadsheet saves the code 007 as 7."""
-
-    def key(site: str) -> str:
-        return " ".join(site.casefold().split()).lstrip("0")
-
-    absent = {key(site): site for site in set(known) - set(sites)}
-    if len(known) == 1 and absent:
-        absent[LONE_SITE] = known[0]
-    return {site: absent.pop(key(site)) for site in sorted(set(sites) - set(known)) if key(site) in absent}
+def _known(ledger: Ledger) -> Known:
+    """The rows that a file is read against."""
+    panel = ledger.panel
+    if ledger.coarsened(ledger.reading) or ledger.reading.admitted:
+        rows = ledger.rows
+    else:
+        rows = panel.tail(_RECENT_WINDOWS * panel.calendar.frequency.lookback).to_frame()
+    return Known(rows[~rows["site"].isin(ledger.retired)].astype({"site": str}), panel.unit, ledger.former_names)
 
 
-def _check_calendar(dates: pd.DatetimeIndex, panel: Panel) -> None:
-    calendar, end = panel.calendar, panel.start + len(panel) - 1
-    numbers = calendar.number(dates)
-    if len(dates) > 2 and len(np.unique(numbers)) < len(dates) and (own := Calendar.infer(dates)).name != calendar.name:
-        hint = " Add --weekly mean or --weekly peak." * ((own.name, calendar.name) == ("daily", "weekly"))
-        raise InputError(f"The run is {calendar.name}, but this data is {own.name}.{hint}")
-    if calendar.name == "weekly" and len(dates) > 2 and (dates != calendar.dates(numbers)).mean() > 0.5:
-        weekday = panel.dates()[-1].day_name()
+def _lasting(earlier: ReadOptions, settled: ReadOptions, given: dict[str, Any]) -> ReadOptions:
+    """How the export is laid out is remembered. A filter, a unit or a number of beds applies to this data only."""
+    return earlier.given(**{name: getattr(settled, name, None) for name in given.keys() - {"where", "unit"}})
+
+
+def _entered(ledger: Ledger, rows: pd.DataFrame, reading: ReadOptions, source: str) -> tuple[Ledger, Changes]:
+    known = ledger.known(rows, reading)
+    news = reported.news(rows, known)
+    changes = Changes(ledger, news, known.loc[news.index], frozenset(rows["site"].unique()))
+    if news.empty and reading == ledger.reading:
+        return ledger, changes
+    newer = ledger.entered(
+        "update",
+        changes.summary(),
+        reading=reading,
+        end=changes.end,
+        rows=news.reset_index(drop=True),
+        source=source,
+        added=int(changes.added.sum()),
+        revised=int(changes.revised.sum()),
+    )
+    return newer, changes
+
+
+def _refuse(*reasons: str) -> None:
+    if reasons:
         raise InputError(
-            f"The run's weeks are dated on {weekday}s, and most of these are not. Date them alike, or refit."
+            f"This data does not fit the run, which is left as it was. {' '.join(reasons)} "
+            "If it is right, add --accept (in Python, accept=True); `bayesbed undo` can take it back."
         )
-    later = np.unique(np.append(numbers[numbers > end], end))
-    for i, gap in enumerate(np.diff(later)):
-        lone = len(later) - i <= 3 and gap > calendar.frequency.lone_gap
-        if lone or gap > max(0.8 * calendar.per_year, 4):
-            before, after = calendar.dates(later[i : i + 2]).date
-            raise InputError(
-                f"The data jumps from {before} to {after}. Look for a mistyped date, or add the rows between."
-            )

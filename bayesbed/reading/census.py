@@ -50,6 +50,8 @@ def read_census(table: Table, start: int, end: int, options: ReadOptions, known:
         raise InputError(f"A stay list gives only admissions and discharges as covariates, not {listing(others)}.")
     notes: list[str] = []
     stays, choices = read_stays(table, start, end, options, notes)
+    if known and (names := known.former_names):
+        stays = stays._replace(wards=pd.Categorical(stays.wards.map(lambda ward: names.get(ward, ward))))
     rounds = Rounds.of(options)
     wards = f"by {choices['site']!r}" if choices["site"] else "as one site (--site can name a ward column)"
     when = "every hour" if rounds.step == HOUR else f"at {options.census_at or '00:00'} each day"

@@ -51,7 +51,8 @@ def read_occupancy(
             _check_utc_days(tidy["date"].to_numpy(), notes)
         tidy["date"] = tidy["date"].dt.normalize()
     tidy = rows.without_repeats(tidy, notes)
-    rows.refuse_stray_dates(tidy)
+    if known is None:  # an update's dates are judged against its run, where a pause can be told from a slip
+        rows.refuse_stray_dates(tidy)
     notes += _missing_values(tidy, [value, *extras.values()])
 
     tidy = with_capacity(tidy, options)

@@ -1,6 +1,6 @@
 """What reading gives, and what it may be told about the run that it reads for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -40,6 +40,7 @@ class Known:
 
     rows: pd.DataFrame
     unit: Unit
+    former_names: dict[str, str] = field(default_factory=dict)  # today's name for each that a file may still use
 
 
 class Found(NamedTuple):

@@ -1,79 +1,134 @@
-"""What a run has learnt since its fit: the latest data, and the forecasts that it issued."""
+"""A ledger as named arrays: up to the latest fit in the run's arrays, and from there on in its journal."""
 
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Self
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy import ndarray
 
-from bayesbed.core.files import read_arrays, write_arrays
-from bayesbed.core.forecast import LEVELS, Forecast, level
+from bayesbed.core.calendar import Calendar
 from bayesbed.core.panel import Panel
-from bayesbed.pipeline.run import Run
 from bayesbed.reading.options import ReadOptions
-from bayesbed.scoring.metrics import covered, wis
-from bayesbed.scoring.reference import last_value_quantiles
-from bayesbed.storage.schema import PanelEntry, pack_panel, unpack_panel
+from bayesbed.storage.ledger import Entry, Issued, Ledger
+from bayesbed.storage.rows import KEYS
+from bayesbed.storage.schema import EntryRecord, FittedLedger, IssuedRecord, Journal, PanelRecord, RowsRecord
 
-JOURNAL = "journal.npz"
-_SCORES = ["site", "origin", "date", "horizon", "observed", "median", "wis", "covered_80", "covered_95"]
+type Arrays = Mapping[str, ndarray]
+
+LEDGER = "ledger"
+_JOURNAL = "journal"
+_PLAIN_FIELDS = ("id", "time", "action", "summary", "source", "added", "revised", "sites", "known_ahead")
 
 
-@dataclass(frozen=True, eq=False)
-class Journal:
-    """`issued` maps an origin's period number to its sites and their quantiles, (site, horizon, level)."""
+def pack_fitted(ledger: Ledger) -> dict[str, ndarray]:
+    base = ledger.base
+    calendar = asdict(base.calendar)
+    panel = PanelRecord(
+        sites=base.sites,
+        frequency=calendar.pop("name"),
+        start=base.start,
+        unit=base.unit,
+        extras=tuple(base.extras),
+        **calendar,
+    )
+    entries, arrays = _pack_entries(ledger.entries[: ledger.last_fit + 1])
+    arrays["panel/values"] = base.values
+    arrays |= {f"panel/extra/{i}": grid for i, grid in enumerate(base.extras.values())}
+    return arrays | {LEDGER: _text(FittedLedger(format=2, base=panel, entries=entries).model_dump_json())}
 
-    panel: Panel
-    reading: ReadOptions
-    issued: dict[int, tuple[np.ndarray, np.ndarray]]
 
-    @classmethod
-    def open(cls, path: Path, fitted: Run) -> Self:
-        if not path.exists():
-            return cls(fitted.panel, fitted.reading, {})
-        arrays = read_arrays(path)
-        issued = {int(n): (arrays[f"sites/{n}"], arrays[f"quantiles/{n}"]) for n in arrays["origins"]}
-        panel = unpack_panel(PanelEntry.model_validate_json(str(arrays["panel"])), arrays)
-        return cls(panel, ReadOptions.model_validate_json(str(arrays["reading"])), issued)
+def unpack_fitted(arrays: Arrays) -> Ledger:
+    record = FittedLedger.model_validate_json(arrays[LEDGER].tobytes())
+    return Ledger(unpack_panel(record.base, arrays), _unpack_entries(record.entries, arrays))
 
-    def write(self, path: Path) -> None:
-        entry, packed = pack_panel(self.panel)
-        arrays: dict[str, Any] = packed | {
-            "panel": np.array(entry.model_dump_json()),
-            "reading": np.array(self.reading.model_dump_json()),
-            "origins": np.array(list(self.issued)),
-        }
-        for number, (sites, quantiles) in self.issued.items():
-            arrays |= {f"sites/{number}": sites, f"quantiles/{number}": quantiles}
-        write_arrays(path, arrays)
 
-    def with_forecast(self, run: Run, forecast: Forecast) -> Self:
-        """A second forecast from the same origin replaces the first, and any from later origins."""
-        origin = run.panel.start + len(run.panel) - 1
-        earlier = {number: entry for number, entry in self.issued.items() if number < origin}
-        entry = (np.array(forecast.sites, str), forecast.quantiles)
-        return type(self)(run.panel, run.reading, earlier | {origin: entry})
+def pack_journal(ledger: Ledger) -> dict[str, ndarray]:
+    entries, arrays = _pack_entries(ledger.entries[ledger.last_fit + 1 :])
+    issued = tuple(IssuedRecord(entry=own.entry, origin=str(own.origin), sites=own.sites) for own in ledger.issued)
+    record = Journal(format=2, fit=ledger.entries[ledger.last_fit].id, entries=entries, issued=issued)
+    arrays |= {f"issued/{i}": own.quantiles for i, own in enumerate(ledger.issued)}
+    return arrays | {_JOURNAL: _text(record.model_dump_json())}
 
-    def scores(self) -> pd.DataFrame:
-        """Every issued forecast whose truth has arrived, beside a last-value forecast from the same origin."""
-        panel, tables = self.panel, []
-        for number, (sites, quantiles) in self.issued.items():
-            origin, values = number - panel.start, panel.values[panel.rows(list(sites))]
-            truth = values[:, origin + 1 : origin + 1 + quantiles.shape[1]]
-            if not truth.size:
-                continue
-            row, step = np.nonzero(np.isfinite(truth))
-            y, ours = truth[row, step], quantiles[row, step]
-            naive = last_value_quantiles(values[:, : origin + 1], truth.shape[1], LEVELS)[row, step]
-            keys = (sites[row], panel.dates(np.full(len(y), origin)), panel.dates(origin + 1 + step), step + 1)
-            inside = (covered(y, level(ours, tail), level(ours, 1 - tail)) for tail in (0.1, 0.025))
-            table = pd.DataFrame(
-                dict(zip(_SCORES, (*keys, y, level(ours, 0.5), wis(y, ours, LEVELS).total, *inside), strict=True))
-            )
-            tables.append(table.assign(last_value=level(naive, 0.5), last_value_wis=wis(y, naive, LEVELS).total))
-        return (
-            pd.concat(tables, ignore_index=True)
-            if tables
-            else pd.DataFrame(columns=[*_SCORES, "last_value", "last_value_wis"])
+
+def with_journal(fitted: Ledger, arrays: Arrays) -> Ledger:
+    record = Journal.model_validate_json(arrays[_JOURNAL].tobytes()) if _JOURNAL in arrays else None
+    if record is None or record.fit != fitted.entries[-1].id:
+        raise ValueError("it belongs to another run, or to another fit of this one")
+    issued = tuple(
+        Issued(own.entry, pd.Timestamp(own.origin), own.sites, arrays[f"issued/{i}"])
+        for i, own in enumerate(record.issued)
+    )
+    return replace(fitted, entries=fitted.entries + _unpack_entries(record.entries, arrays), issued=issued)
+
+
+def unpack_panel(record: PanelRecord, arrays: Arrays) -> Panel:
+    values = arrays["panel/values"]
+    if len(values) != len(record.sites):
+        raise ValueError("the sites do not match the data")
+    extras = {name: arrays[f"panel/extra/{i}"] for i, name in enumerate(record.extras)}
+    calendar = Calendar(record.frequency, record.phase, record.day)  # type: ignore[arg-type]
+    return Panel(record.sites, calendar, record.start, values, extras, record.unit)
+
+
+def read_options(saved: Mapping[str, Any]) -> ReadOptions:
+    """Saved options over today's defaults, without those that no longer exist."""
+    return ReadOptions.model_validate({name: saved[name] for name in saved.keys() & ReadOptions.model_fields})
+
+
+def _text(json: str) -> ndarray:
+    return np.frombuffer(json.encode(), np.uint8)
+
+
+def _pack_entries(entries: tuple[Entry, ...]) -> tuple[tuple[EntryRecord, ...], dict[str, ndarray]]:
+    records = []
+    arrays: dict[str, ndarray] = {}
+    for entry in entries:
+        rows = None
+        if entry.rows is not None:
+            rows, own = _pack_rows(entry.rows)
+            arrays |= {f"rows/{entry.id}/{name}": values for name, values in own.items()}
+        record = EntryRecord(
+            reading=entry.reading.model_dump(mode="json", exclude_none=True),
+            end=str(entry.end),
+            rows=rows,
+            limit=None if entry.limit is None else str(entry.limit),
+            **{name: getattr(entry, name) for name in _PLAIN_FIELDS},
         )
+        records.append(record)
+    return tuple(records), arrays
+
+
+def _unpack_entries(records: tuple[EntryRecord, ...], arrays: Arrays) -> tuple[Entry, ...]:
+    return tuple(
+        Entry(
+            reading=read_options(record.reading),
+            end=pd.Timestamp(record.end),
+            rows=None if record.rows is None else _unpack_rows(record.rows, arrays, f"rows/{record.id}/"),
+            limit=None if record.limit is None else pd.Timestamp(record.limit),
+            **{name: getattr(record, name) for name in _PLAIN_FIELDS},
+        )
+        for record in records
+    )
+
+
+def _pack_rows(rows: pd.DataFrame) -> tuple[RowsRecord, dict[str, ndarray]]:
+    """Sites and dates are kept as small codes, and counts in half the bytes, which holds them exactly."""
+    sites = pd.Categorical(rows["site"])
+    dates = pd.Categorical(rows["date"])
+    columns = rows.columns.drop(KEYS)
+    arrays = {"site": sites.codes, "date": dates.codes, "dates": dates.categories.to_numpy("datetime64[s]")}
+    for i, name in enumerate(columns):
+        values = rows[name].to_numpy(float)
+        with np.errstate(over="ignore"):
+            halved = values.astype(np.float32)
+        arrays[f"column/{i}"] = halved if np.array_equal(halved, values, equal_nan=True) else values
+    return RowsRecord(sites=tuple(sites.categories), columns=tuple(columns)), arrays
+
+
+def _unpack_rows(record: RowsRecord, arrays: Arrays, prefix: str) -> pd.DataFrame:
+    dates = arrays[f"{prefix}dates"][arrays[f"{prefix}date"]]
+    sites = pd.Categorical.from_codes(arrays[f"{prefix}site"], pd.Index(record.sites, dtype=str))
+    columns = {name: arrays[f"{prefix}column/{i}"].astype(float) for i, name in enumerate(record.columns)}
+    return pd.DataFrame({"date": dates, "site": sites, **columns}, copy=False)

@@ -1,171 +1,132 @@
-"""A run on disk. It is built beside its destination and renamed into place, and holds nothing executable."""
+"""Saving a run, and changing a saved one, so that nothing in it is lost unasked."""
 
-import hashlib
-import json
 import os
-import secrets
-import shutil
-import zipfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-import filelock
-import pandas as pd
-
 from bayesbed.core import progress
 from bayesbed.core.errors import InputError
-from bayesbed.core.files import read_arrays, replacing, unguarded, write_arrays, write_csv, write_text, writing
-from bayesbed.members.series import SeriesModel
-from bayesbed.pipeline.run import Run
-from bayesbed.storage.journal import JOURNAL, Journal
-from bayesbed.storage.schema import FORMAT, pack, unpack, upgraded
+from bayesbed.core.files import replacing, write_arrays, write_csv, write_text, writing
+from bayesbed.core.outputs import ARRAYS, JOURNAL, LOCK, MANIFEST, POSTERIOR, STUDY, check_place
+from bayesbed.storage import journal, manifest, opening, succession
+from bayesbed.storage.folder import creating, locate, locked, replacing_files
+from bayesbed.storage.ledger import Ledger
+from bayesbed.storage.opening import Contents
+from bayesbed.storage.schema import FORMAT, Manifest
 
-MANIFEST, ARRAYS, POSTERIOR, LOCK = "run.json", "arrays.npz", "posterior.nc", ".lock"
-OWN_NAMES = {MANIFEST, ARRAYS, POSTERIOR, LOCK, JOURNAL, "tables", "study", "diagnose", "compare"}
-_DAMAGE = (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile)
-
-
-def _previous(path: Path) -> Path:
-    return path.resolve().with_name(f".{path.resolve().name}.previous")
+_CHECKS = ("diagnose", "compare")  # folders of results that describe one fit
 
 
-def _finish_replacement(path: Path) -> None:
-    """Replacing a run takes two renames. Undo the first if a kill came between them, or tidy up after both."""
-    previous = _previous(path)
-    if not previous.is_dir():
-        return
-    with writing(path):
-        if not path.exists():
-            previous.rename(path.resolve())
-            return
-        for entry in previous.iterdir():
-            if entry.name not in OWN_NAMES:  # the user's own files stay with the folder
-                entry.rename(path / entry.name)
-        shutil.rmtree(previous)
-
-
-def check_destination(path: Path, overwrite: bool) -> None:
-    _finish_replacement(path)
-    if not path.exists() or (path.is_dir() and not any(path.iterdir())):
-        return
-    if not ((path / MANIFEST).is_file() and (path / ARRAYS).is_file()):
-        raise InputError(f"{path} exists and is not a bayesbed run, so it is left alone. Choose another --out.")
-    if not overwrite:
-        raise InputError(f"{path} already holds a run. Choose another --out, or add --overwrite to replace it.")
+def read(folder: Path) -> Contents:
+    """Without waiting for other commands, unless one of them may be replacing the files."""
+    try:
+        return opening.read_contents(folder)
+    except InputError:
+        if not os.access(folder / LOCK, os.W_OK):
+            raise
+    with changing(folder) as contents:
+        return contents
 
 
 @contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """One command at a time changes a run."""
-    lock = filelock.FileLock(path / LOCK)
-    with writing(path):
-        try:
-            lock.acquire(timeout=60)
-        except filelock.Timeout:
-            raise InputError(f"Another bayesbed is updating {path}. Try again when it has finished.") from None
-    try:
-        yield
-    finally:
-        lock.release()
+def changing(folder: Path) -> Iterator[Contents]:
+    """A run's contents, while no other command may change it."""
+    opening.require_run(folder)
+    with locked(folder):
+        yield opening.read_contents(folder)
 
 
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def remember(folder: Path, contents: Contents) -> None:
+    """Keep a newer ledger in a run that is `changing`. A run of an earlier format is saved anew."""
+    if (found := opening.read_manifest(folder)["format"]) == FORMAT:
+        write_arrays(folder / JOURNAL, journal.pack_journal(contents.ledger))
+        return
+    with replacing_files(folder, _own_files(folder)) as draft:
+        _write(contents, draft)
+    progress.say(f"{folder} went from run format {found} to {FORMAT}, which an earlier bayesbed cannot open.")
 
 
-def save(run: Run, path: Path, overwrite: bool) -> None:
-    check_destination(path, overwrite)
-    target = path.resolve()
-    draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.part")
-    try:
-        try:
-            _write(run, draft)
-        except InputError as error:
-            raise InputError(str(error).replace(str(draft), str(path))) from None
-        check_destination(path, overwrite)
-        with writing(path):
-            if (target / MANIFEST).exists():
-                with locked(target):
-                    target.rename(_previous(target))
-                    draft.rename(target)
-            else:
-                draft.replace(target)
-        _finish_replacement(path)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
-
-
-def _write(run: Run, folder: Path) -> None:
-    manifest, arrays = pack(run)
-    write_arrays(folder / ARRAYS, arrays)
-    if run.posterior is not None:
-        with replacing(folder / POSTERIOR) as draft:
-            draft.write_bytes(run.posterior.to_netcdf(engine="h5netcdf"))
-    for name, table in run.tables.items():
-        write_csv(folder / "tables" / f"{name}.csv", table)
-    if run.spec.study:
-        from bayesbed.report.study import write_study
-
-        write_study(run.panel, run.tables, folder / "study")
-    sums = {name: _sha256(folder / name) for name in (ARRAYS, POSTERIOR) if (folder / name).exists()}
-    write_text(folder / MANIFEST, manifest.model_copy(update={"sha256": sums}).model_dump_json(indent=1))
-
-
-def load(path: str | Path, members: Sequence[SeriesModel] = ()) -> Run:
-    """Open a saved run, with any newer data that `bayesbed forecast` has kept in it.
-
-    `members` are your own models, if the run was fitted with any.
-    """
-    return open_run(Path(path), members)[0]
-
-
-def open_run(path: Path, members: Sequence[SeriesModel] = ()) -> tuple[Run, Journal]:
-    if not path.exists():
-        _finish_replacement(path)
-    if not ((path / MANIFEST).exists() or (path / ARRAYS).exists()):
-        raise InputError(f"{path} is not a bayesbed run: it has no {MANIFEST}. Make one with `bayesbed fit`.")
-    part = MANIFEST
-    try:
-        text = (path / MANIFEST).read_text(encoding="utf-8")
-        if (found := json.loads(text)["format"]) > FORMAT:
-            raise InputError(
-                f"{path} has run format {found}, from a newer bayesbed; this one reads {FORMAT}. Upgrade bayesbed."
-            )
-        sums = json.loads(text)["sha256"]
-        for part in (ARRAYS, *[POSTERIOR] * (POSTERIOR in sums)):
-            if _sha256(path / part) != sums[part]:
-                raise ValueError("its checksum has changed")
-        part = MANIFEST
-        manifest, arrays = upgraded(json.loads(text), read_arrays(path / ARRAYS))
-        run = unpack(manifest, arrays, members)
-        tables = {}
-        for name in manifest.tables:
-            part = f"tables/{Path(name).name}.csv"
-            tables[name] = _read_table(path / part)
-        part = JOURNAL
-        journal = Journal.open(path / JOURNAL, run)
-    except InputError:
-        raise
-    except _DAMAGE as error:
-        reason = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else str(error).split("\n")[0]
-        remedy = (
-            "Delete that file to go back to the fitted data"
-            if part == JOURNAL
-            else "Restore it from a copy, or fit again"
+def check_destination(folder: Path, overwrite: bool) -> None:
+    with writing(folder):
+        check_place(folder)
+        if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
+            return
+        if not all(locate(folder, name).is_file() for name in (MANIFEST, ARRAYS)):
+            raise InputError(f"{folder} exists and is not a bayesbed run, so it is left alone. Choose another --out.")
+    if not overwrite:
+        raise InputError(
+            f"{folder} already holds a run. Train it anew with `bayesbed refit`, choose another --out, "
+            "or add --overwrite to replace it."
         )
-        raise InputError(f"The run {path} is damaged: {part} cannot be used ({reason}). {remedy}.") from None
-    if manifest.simulated:
-        progress.say("This run was fitted on simulated data.")
-    draws = (path / POSTERIOR).resolve() if POSTERIOR in manifest.sha256 else None
-    forecaster = replace(run.forecaster, panel=journal.panel)
-    return replace(run, forecaster=forecaster, reading=journal.reading, tables=tables, draws=draws), journal
 
 
-def _read_table(path: Path) -> pd.DataFrame:
-    if path.stat().st_size <= 1:
-        return pd.DataFrame()
-    names = dict.fromkeys(("site", "member", "model", "covariate"), unguarded)
-    return pd.read_csv(path, converters=names, keep_default_na=False, na_values=[""])
+def inherit(folder: Path, ledger: Ledger) -> Ledger:
+    """The ledger with the track record of any run in `folder`, unless replacing that run would lose something."""
+    if not opening.holds_run(folder):
+        return ledger
+    try:
+        old = opening.read_ledger(folder)
+    except InputError as error:
+        raise InputError(f"{error} To give up its data and forecasts, add --discard.") from None
+    if lost := succession.losses(old, ledger):
+        raise InputError(
+            f"Replacing {folder} would lose {' and '.join(lost)}. `bayesbed refit` trains on the run's own data and "
+            "keeps everything; in Python, load the run again. To give them up, add --discard (discard=True)."
+        )
+    return succession.succeeding(old, ledger)
+
+
+def save(
+    contents: Contents, folder: Path, overwrite: bool, discard: bool, add_results: Callable[[Path], None]
+) -> Ledger:
+    """Return the ledger as it was saved. `add_results` writes the files for people into a draft of the folder."""
+    check_destination(folder, overwrite)
+    if not opening.holds_run(folder):
+        with creating(folder) as draft:
+            add_results(draft)
+            _write(contents, draft)
+        return contents.ledger
+    with locked(folder):
+        ledger = contents.ledger if discard else inherit(folder, contents.ledger)
+        with replacing_files(folder, _own_files(folder)) as draft:
+            add_results(draft)
+            _write(replace(contents, ledger=ledger), draft)
+    if kept := len(ledger.forecasts) - len(contents.ledger.forecasts):
+        progress.say(f"The track record keeps {kept} forecast(s) of the run that was replaced.")
+    for name in (*_CHECKS, *[STUDY] * (not contents.spec.study)):
+        if (folder / name).is_dir():
+            progress.say(f"{folder / name} is left as it was, so it describes an earlier fit.")
+    return ledger
+
+
+def _own_files(folder: Path) -> list[str]:
+    """What an earlier save wrote, as far as its manifest can still tell."""
+    names = [MANIFEST, ARRAYS, JOURNAL]
+    with suppress(InputError, LookupError, TypeError):
+        fields = opening.read_manifest(folder)
+        names += [opening.table_file(name) for name in fields["tables"]]
+        names += [POSTERIOR] * (POSTERIOR in fields["sha256"]) + [STUDY] * bool(fields["spec"]["study"])
+    return names
+
+
+def _write(contents: Contents, folder: Path) -> None:
+    states, arrays = manifest.pack_states(contents.states)
+    write_arrays(folder / ARRAYS, arrays | journal.pack_fitted(contents.ledger))
+    write_arrays(folder / JOURNAL, journal.pack_journal(contents.ledger))
+    if (draws := contents.draws) is not None:
+        with replacing(folder / POSTERIOR) as draft:
+            draft.write_bytes(draws if isinstance(draws, bytes) else draws.to_netcdf(engine="h5netcdf"))
+    for name, table in contents.tables.items():
+        write_csv(folder / opening.table_file(name), table)
+    record = Manifest(
+        format=2,
+        versions=manifest.versions(sampled=draws is not None),
+        simulated=contents.ledger.base.simulated,
+        spec=contents.spec.model_dump(mode="json"),
+        states=states,
+        tables=tuple(contents.tables),
+        sha256={name: opening.sha256(folder / name) for name in (ARRAYS, POSTERIOR) if (folder / name).exists()},
+    )
+    write_text(folder / MANIFEST, manifest.sealed(record))

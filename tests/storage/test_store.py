@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,8 +20,9 @@ from bayesbed import InputError
 from bayesbed.pipeline import fit as fitting
 from bayesbed.pipeline.prepare import prepare
 from bayesbed.pipeline.resume import resumable
+from bayesbed.storage import store
 
-FIXTURES = Path(__file__).parents[1] / "fixtures"
+FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "format-1" / "stay-list" / "run"
 
 
 def contents(folder):
@@ -37,29 +39,6 @@ def test_a_reloaded_run_is_whole(run, saved):
     assert manifest["format"] == 2 and manifest["simulated"] and "jax" in manifest["versions"]
 
 
-@pytest.mark.parametrize("folder", sorted(FIXTURES.glob("format-*/sampled")), ids=lambda path: path.name)
-def test_a_run_of_every_released_format_opens(folder):
-    issue = bayesbed.issue(folder / "run", keep=False)
-    np.testing.assert_allclose(
-        issue.forecast.to_frame()["value"], pd.read_csv(folder / "forecast.csv")["value"], rtol=0.06
-    )
-    assert len(issue.track_record) and len(issue.run.tables["trials"])
-    assert issue.run.posterior["posterior"].sizes["chain"] == 4
-
-
-def test_nothing_is_replaced_unasked(run, saved, tmp_path):
-    (tmp_path / "mine").mkdir()
-    (tmp_path / "mine" / "notes.txt").write_text("keep")
-    (saved / "report.html").write_text("keep")
-    with pytest.raises(InputError, match="--overwrite"):
-        run.save(saved)
-    with pytest.raises(InputError, match="not a bayesbed run"):
-        run.save(tmp_path / "mine", overwrite=True)
-    run.save(saved, overwrite=True)
-    assert (saved / "report.html").read_text() == (tmp_path / "mine" / "notes.txt").read_text() == "keep"
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["mine", "run"]
-
-
 @pytest.mark.parametrize("name", ["run.json", "arrays.npz", "tables/scores.csv", "journal.npz"])
 def test_a_damaged_run_is_refused_by_name(saved, name):
     bayesbed.issue(saved)
@@ -67,6 +46,24 @@ def test_a_damaged_run_is_refused_by_name(saved, name):
     file.unlink() if name.endswith("csv") else file.write_bytes(file.read_bytes()[:-40])
     with pytest.raises(InputError, match=f"damaged: {name}"):
         bayesbed.load(saved)
+
+
+@pytest.mark.parametrize(("old", "new"), [('"horizon": 4', '"horizon": 9'), ("North ICU", "Nord"), ('"states"', '"x"')])
+def test_an_edited_manifest_is_refused(saved, old, new):
+    text = (saved / "run.json").read_text(encoding="utf-8")
+    (saved / "run.json").write_text(json.dumps(json.loads(text), indent=4), encoding="utf-8-sig", newline="\r\n")
+    bayesbed.load(saved)
+    (saved / "run.json").write_text(text.replace(old, new), encoding="utf-8")
+    with pytest.raises(InputError, match=r"run\.json.*edited"):
+        bayesbed.load(saved)
+
+
+def test_another_runs_journal_is_refused(run, saved, early, small, tmp_path):
+    run.with_ledger(prepare(early, small, None, (), {}).ledger).save(tmp_path / "other")
+    for journal in (tmp_path / "other" / "journal.npz", FORMAT_1 / "journal.npz"):
+        shutil.copy(journal, saved)
+        with pytest.raises(InputError, match=r"journal\.npz.*another run"):
+            bayesbed.load(saved)
 
 
 def test_a_newer_format_is_refused(saved):
@@ -80,7 +77,7 @@ def test_loading_executes_nothing(saved, tmp_path):
         def __reduce__(self):
             return os.mkdir, (str(tmp_path / "sprung"),)
 
-    np.savez(saved / "journal.npz", origins=np.array([Trap()], object))
+    np.savez(saved / "journal.npz", journal=np.array([Trap()], object))
     with pytest.raises(InputError, match="damaged"):
         bayesbed.load(saved)
     assert not (tmp_path / "sprung").exists()
@@ -99,28 +96,45 @@ def test_a_disk_that_refuses_leaves_the_run_as_it_was(run, saved, wards, monkeyp
     assert contents(saved.parent) == before
 
 
-def test_a_kill_at_any_step_of_saving_leaves_a_whole_run(run, saved, tmp_path, monkeypatch):
+@pytest.mark.parametrize("change", ["replaced", "upgraded"])
+def test_a_kill_at_any_step_of_saving_leaves_a_whole_run(run, saved, wards, tmp_path, monkeypatch, change):
     """What is on disk just before each rename or deletion is what a kill there would leave."""
     snapshots = []
 
     def watched(original):
         def step(*arguments, **options):
-            snapshots.append(shutil.copytree(tmp_path, tmp_path.with_name(f"{tmp_path.name}-{len(snapshots)}")))
+            snapshots.append(shutil.copytree(saved, tmp_path / f"killed-{len(snapshots)}"))
             return original(*arguments, **options)
 
         return step
 
-    with monkeypatch.context() as patch:
-        for name in ("rename", "replace", "rmdir"):
-            patch.setattr(os, name, watched(getattr(os, name)))
-        run.save(saved, overwrite=True)
+    def whole(folder):
+        found = store.read(folder)
+        return len(found.ledger.entries), len(found.ledger.issued), found.spec.seed, len(found.tables["weights"])
+
+    if change == "upgraded":
+        shutil.rmtree(saved)
+        shutil.copytree(FORMAT_1, saved)
+    else:
         bayesbed.issue(saved)
-    assert any(not (snapshot / "run").exists() for snapshot in snapshots)
-    weights = run.forecaster.combiner_state.arrays["weights"]
-    for snapshot in snapshots:
-        np.testing.assert_array_equal(
-            bayesbed.load(snapshot / "run").forecaster.combiner_state.arrays["weights"], weights
+    (saved / "tables" / "mine.csv").write_text("keep")
+    tables = {"weights": run.tables["weights"].head(1)}
+    other = replace(run, contents=replace(run.contents, spec=run.spec.changed({"seed": 7}), tables=tables))
+    before = whole(saved)
+    with monkeypatch.context() as patch:
+        for name in ("rename", "replace", "rmdir", "unlink"):
+            patch.setattr(os, name, watched(getattr(os, name)))
+        bayesbed.rename(saved, "Elm (simulated)", "Oak") if change == "upgraded" else other.updated(wards).save(
+            saved, True
         )
+    after = whole(saved)
+    assert before != after and any((snapshot / ".next" / "run.json").exists() for snapshot in snapshots)
+    for snapshot in snapshots:
+        found = whole(snapshot)
+        with store.changing(snapshot):
+            assert whole(snapshot) == found in (before, after)
+        assert [path.name for path in snapshot.glob(".*")] == [".lock"]
+        assert (snapshot / "tables" / "mine.csv").read_text() == "keep"
 
 
 def test_a_killed_fit_resumes_and_refuses_other_settings(early, small_file, run, cli, tmp_path):

@@ -1,0 +1,47 @@
+"""The commands that look after a run: history, undo, rename, retire."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from bayesbed.cli import show
+from bayesbed.cli.forecasting import RunFolder
+
+
+def history(run: RunFolder) -> None:
+    """List what each update changed."""
+    import bayesbed
+    from bayesbed.core.files import date_format
+
+    table = bayesbed.history(run)
+    forecasts = table["forecast"].dt.strftime(date_format(table)).fillna("")
+    for entry, origin in zip(table.itertuples(), forecasts, strict=True):
+        show.line("  ".join(filter(None, (str(entry.entry), entry.time, entry.action, entry.source))))
+        show.line(f"     {entry.summary}" + f"; issued the forecast from {origin}" * bool(origin))
+
+
+def undo(run: RunFolder) -> None:
+    """Take back the latest update, whole."""
+    import bayesbed
+
+    show.line(bayesbed.undo(run))
+
+
+def rename(
+    run: RunFolder, old: Annotated[str, Argument(metavar="OLD")], new: Annotated[str, Argument(metavar="NEW")]
+) -> None:
+    """Give a site a new name. Its history and track record follow."""
+    import bayesbed
+
+    show.line(bayesbed.rename(run, old, new))
+
+
+def retire(
+    run: RunFolder,
+    sites: Annotated[list[str], Argument(metavar="SITE...")],
+    reopen: Annotated[bool, Option("--reopen", help="Bring retired sites back.")] = False,
+) -> None:
+    """Stop forecasting a site. Its data is kept."""
+    import bayesbed
+
+    show.line(bayesbed.retire(run, *sites, reopen=reopen))

@@ -1,0 +1,45 @@
+"""The scores of a run's issued forecasts, beside a last-value forecast from the same origins."""
+
+import numpy as np
+import pandas as pd
+
+from bayesbed.core.forecast import LEVELS, level
+from bayesbed.core.panel import Panel
+from bayesbed.scoring.metrics import covered, wis
+from bayesbed.scoring.reference import last_value_quantiles
+from bayesbed.storage.ledger import Issued
+
+_KEYS = ["site", "origin", "date", "horizon"]
+_SCORES = ["observed", "median", "wis", "covered_80", "covered_95", "last_value", "last_value_wis"]
+
+
+def track_record(forecasts: list[Issued], panel: Panel) -> pd.DataFrame:
+    """One row for each site, origin and horizon whose truth has arrived."""
+    tables = [_scores(forecast, panel) for forecast in forecasts if forecast.origin < panel.dates()[-1]]
+    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=_KEYS + _SCORES)
+
+
+def _scores(forecast: Issued, panel: Panel) -> pd.DataFrame:
+    origin = int(panel.calendar.number(pd.DatetimeIndex([forecast.origin]))[0]) - panel.start
+    rows = panel.rows(forecast.sites)
+    values = np.where(rows[:, None] >= 0, panel.values[rows], np.nan)
+    steps = origin + 1 + np.arange(forecast.quantiles.shape[1])
+    truth = values[:, steps[(steps < len(panel)) & (origin >= 0)]]
+    row, step = np.nonzero(np.isfinite(truth))
+    observed = truth[row, step]
+    ours = forecast.quantiles[row, step]
+    reference = last_value_quantiles(values[:, : max(origin, 0) + 1], truth.shape[1], LEVELS)[row, step]
+    columns = {
+        "site": np.array(forecast.sites, str)[row],
+        "origin": panel.dates(np.full(len(row), origin)),
+        "date": panel.dates(origin + 1 + step),
+        "horizon": step + 1,
+        "observed": observed,
+        "median": level(ours, 0.5),
+        "wis": wis(observed, ours, LEVELS).total,
+        "covered_80": covered(observed, level(ours, 0.1), level(ours, 0.9)),
+        "covered_95": covered(observed, level(ours, 0.025), level(ours, 0.975)),
+        "last_value": level(reference, 0.5),
+        "last_value_wis": wis(observed, reference, LEVELS).total,
+    }
+    return pd.DataFrame(columns)
