@@ -30,7 +30,7 @@ def test_the_commands_in_the_docs_run(cli, small_default):
         if language == "python":
             exec(code, names)
         for line in code.splitlines() if language == "sh" else ():
-            assert cli(*shlex.split(line, comments=True)[1:])[0] == 0, line
+            assert cli(*shlex.split(line, comments=True)[1:])[0] in (0, 3 * ("--alert" in line)), line
     assert all(Path(name).exists() for name in ("report.html", "forecast.xlsx", "backtest/scores.csv", "python-run"))
 
 

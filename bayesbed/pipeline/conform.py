@@ -41,6 +41,8 @@ def to_run(reading: Reading, ledger: Ledger, options: ReadOptions) -> pd.DataFra
     rows = rows.assign(occupied=rows["occupied"] * _PERCENT_IN[reading.unit] / _PERCENT_IN[panel.unit])
     names = site_names(list(rows["site"].unique()), ledger)
     rows = reported.renamed(rows, names)
+    if reading.options.admitted:
+        rows = _from_the_runs_start(rows, ledger)
     if ledger.coarsened(options):
         rows = _without_repeated_weeks(rows, ledger)
     else:
@@ -62,6 +64,13 @@ def site_names(sites: Collection[str], ledger: Ledger) -> dict[str, str]:
     unknown = sorted(set(sites) - set(known) - set(former))
     respelt = {site: absent.pop(key(site)) for site in unknown if key(site) in absent}
     return respelt | {site: former[site] for site in sites if site in former}
+
+
+def _from_the_runs_start(counts: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
+    """Where a stay list becomes complete is an estimate, so a longer edition does not move the run's start a little."""
+    first = ledger.rows["date"].min()
+    earlier = counts["date"][counts["date"] < first].nunique()
+    return counts if earlier > ledger.base.calendar.frequency.lookback else counts[counts["date"] >= first]
 
 
 def _on_calendar(rows: pd.DataFrame, calendar: Calendar) -> pd.DataFrame:

@@ -90,7 +90,7 @@ def test_exports_keep_names_as_text(cli, saved, wards):
     }
     wards.assign(site=wards["site"].map(names)).to_csv("new.csv", index=False)
     outputs = ["--out", "q.csv", "--excel", "f.xlsx", "--paths", "p.csv", "--hubverse", "h.csv"]
-    code, output, _ = cli("forecast", saved, "new.csv", *outputs)
+    code, output, _ = cli("forecast", saved, "new.csv", "--accept", *outputs)
     assert code == 0 and "[/bold]<script>" in output
     cells = [cell for cell in openpyxl.load_workbook("f.xlsx")["Risk"]["A"] if cell.value in names.values()]
     assert [cell.data_type for cell in cells] == ["s"] * 3
