@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesbed.core import progress
 from bayesbed.core.calendar import Calendar
 from bayesbed.core.errors import InputError
 from bayesbed.pipeline.misfits import cadence_of
+from bayesbed.reading import weeks
 from bayesbed.reading.clocks import has_times
 from bayesbed.reading.coarsen import coarsen
 from bayesbed.reading.options import ReadOptions
@@ -43,6 +45,8 @@ def to_run(reading: Reading, ledger: Ledger, options: ReadOptions) -> pd.DataFra
     rows = reported.renamed(rows, names)
     if reading.options.admitted:
         rows = _from_the_runs_start(rows, ledger)
+    if options.weekly and len(rows):
+        rows = _without_part_weeks(rows, ledger)
     if ledger.coarsened(options):
         rows = _without_repeated_weeks(rows, ledger)
     else:
@@ -68,9 +72,19 @@ def site_names(sites: Collection[str], ledger: Ledger) -> dict[str, str]:
 
 def _from_the_runs_start(counts: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
     """Where a stay list becomes complete is an estimate, so a longer edition does not move the run's start a little."""
-    first = ledger.rows["date"].min()
+    first = ledger.rows()["date"].min()
     earlier = counts["date"][counts["date"] < first].nunique()
     return counts if earlier > ledger.base.calendar.frequency.lookback else counts[counts["date"] >= first]
+
+
+def _without_part_weeks(rows: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
+    """Some days of a week must not replace a figure for all of it, however long ago and under whichever name."""
+    known = ledger.rows(rows["date"].min() - pd.Timedelta(weeks=2))
+    spoils = weeks.would_spoil(rows.astype({"site": str}).sort_values(["site", "date"]), known.astype({"site": str}))
+    if not spoils.any():
+        return rows
+    progress.say(f"Left out {spoils.sum():,} days of weeks that the run has whole.")
+    return rows.drop(spoils.index[spoils])
 
 
 def _on_calendar(rows: pd.DataFrame, calendar: Calendar) -> pd.DataFrame:
@@ -104,11 +118,9 @@ def _without_repeated_weeks(rows: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
     own = cadence_of(pd.DatetimeIndex(rows["date"][rows["occupied"].notna()].unique()))
     if own != panel.calendar or not ledger.coarsened(ledger.reading):
         return rows
-    parts = ledger.rows[["date", "site", "occupied"]].dropna()
-    following = parts["date"].dt.normalize()
-    if panel.calendar.name == "weekly":
-        following += pd.to_timedelta(6 - following.dt.day_of_week, unit="D")
-    begun = parts.assign(date=following)[parts["date"] != following].drop_duplicates(reported.KEYS)
+    parts = ledger.rows()[["date", "site", "occupied"]].dropna()
+    period = weeks.sundays(parts["date"]) if panel.calendar.name == "weekly" else parts["date"].dt.normalize()
+    begun = parts.assign(date=period)[parts["date"] != period].drop_duplicates(reported.KEYS)
     overlaps = reported.looked_up(rows, begun)["occupied"].notna() & rows["occupied"].notna()
     if not np.allclose(rows["occupied"][overlaps], panel.at(rows[overlaps])["occupied"]):
         raise InputError(

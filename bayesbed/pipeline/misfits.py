@@ -50,7 +50,8 @@ def _stray_dates(
     reports: pd.DataFrame, dates: pd.DatetimeIndex, panel: Panel, end: pd.Timestamp, steps: Calendar
 ) -> Iterator[str]:
     """After a pause most sites come back together. A mistyped date stands apart from the rest of its file."""
-    label, year = steps.label, _MISTYPED_YEAR * steps.per_year
+    label = steps.label
+    year = _MISTYPED_YEAR * steps.per_year
     later = dates[dates > end].insert(0, end)
     reporting = np.isfinite(panel.values[:, -1]).sum()
     for i, gap in enumerate(np.diff(steps.number(later))):
@@ -58,12 +59,19 @@ def _stray_dates(
             continue
         few = len(later) - 1 - i <= _FEW_DATES
         together = i == 0 and reports["site"][reports["date"] > end].nunique() > reporting / 2
+        together = together and not _slip_for_the_next(later[i + 1], end, steps)
         to_come = later[i + 1] > pd.Timestamp.now() >= end
         if (few and not together) or to_come or gap > year:
             yield f"The data jumps from {label(later[i])} to {label(later[i + 1])}. Look for a mistyped date."
     earlier = dates[dates < panel.dates()[0]]
     if 0 < len(earlier) <= _FEW_DATES and np.ptp(steps.number(pd.DatetimeIndex([earlier[0], panel.dates()[0]]))) > year:
         yield f"{label(earlier[0])} is long before the run's first date. Look for a mistyped date."
+
+
+def _slip_for_the_next(date: pd.Timestamp, end: pd.Timestamp, steps: Calendar) -> bool:
+    """Whether a date is the one that was due but for its month, or with day and month swapped."""
+    due = steps.dates(steps.number(pd.DatetimeIndex([end])) + 1)[0]
+    return steps.frequency.tick == "D" and (date.day == due.day or (date.day, date.month) == (due.month, due.day))
 
 
 def of_sites(reported: Collection[str], known: Collection[str]) -> Iterator[str]:
@@ -107,9 +115,8 @@ def _other_scale(before: Panel, after: Panel) -> Iterator[str]:
         return
     lowest, highest = new.min(axis=1), new.max(axis=1)
     comparable = (old > 0) & (highest > 0)
-    up = (lowest > _OTHER_SCALE * old) & (old >= (_BUSY if before.unit != "fraction" else 0))
-    down = (highest < old / _OTHER_SCALE) & (old >= (_BUSY if before.unit != "fraction" else 0))
-    for apart in (comparable & up, comparable & down):
+    busy = comparable & (old >= (0 if before.unit == "fraction" else _BUSY))
+    for apart in (busy & (lowest > _OTHER_SCALE * old), busy & (highest < old / _OTHER_SCALE)):
         if apart.sum() > comparable.sum() / 2 and new[apart].count().sum() >= _ENOUGH_VALUES:
             row = apart.idxmax()
             yield (

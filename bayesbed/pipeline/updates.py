@@ -19,8 +19,6 @@ from bayesbed.reading.result import Known, Reading
 from bayesbed.storage import rows as reported
 from bayesbed.storage.ledger import Ledger
 
-_RECENT_WINDOWS = 4  # of lookback: enough history to show a file's unit
-
 
 def with_data(
     ledger: Ledger,
@@ -63,7 +61,7 @@ def with_capacity(ledger: Ledger, options: dict[str, Any]) -> Ledger:
         return ledger
     if ledger.base.unit != "beds":
         raise InputError(f"The run is in {ledger.base.unit}, which implies its capacity. Leave out --capacity.")
-    rows = ledger.rows.dropna(subset="occupied").sort_values("date").drop_duplicates("site", keep="last")
+    rows = ledger.rows().dropna(subset="occupied").sort_values("date").drop_duplicates("site", keep="last")
     chosen = {name: options.get(name) for name in ("capacity", "where")} | {"unit": "beds"}
     latest = rows[["date", "site", "occupied"]].astype({"site": str})
     beds = read_like(latest, ReadOptions(), chosen).rows[["site", "capacity"]]
@@ -83,7 +81,7 @@ def back_to(ledger: Ledger, limit: pd.Timestamp, known_ahead: Sequence[str]) -> 
     """The ledger without the data, capacity, sites and forecasts that came after a moment."""
     if ledger.end <= limit:
         return ledger
-    days = ledger.rows["date"][ledger.rows["occupied"].notna()]
+    days = ledger.rows().dropna(subset="occupied")["date"]
     label = ledger.panel.calendar.label
     if days.min() > limit:
         raise InputError(f"--until {label(limit)} is before the run's first date, {label(days.min())}.")
@@ -118,12 +116,10 @@ def _read(ledger: Ledger, data: Source, options: dict[str, Any], accept: bool) -
 
 
 def _known(ledger: Ledger) -> Known:
-    """The rows that a file is read against."""
+    """The rows that a file is read against. The latest show its unit; a stay list is compared with all."""
     panel = ledger.panel
-    if ledger.coarsened(ledger.reading) or ledger.reading.admitted:
-        rows = ledger.rows
-    else:
-        rows = panel.tail(_RECENT_WINDOWS * panel.calendar.frequency.lookback).to_frame()
+    recent = panel.dates()[-panel.calendar.frequency.lookback :][0]
+    rows = ledger.rows(None if ledger.reading.admitted else recent)
     return Known(rows[~rows["site"].isin(ledger.retired)].astype({"site": str}), panel.unit, ledger.former_names)
 
 

@@ -16,9 +16,9 @@ from numpy import ndarray
 
 from bayesbed.core.panel import Panel
 from bayesbed.reading.clocks import has_times
-from bayesbed.reading.coarsen import coarsen
 from bayesbed.reading.options import ReadOptions
 from bayesbed.reading.result import Reading
+from bayesbed.storage import periods
 from bayesbed.storage import rows as reported
 
 type Action = Literal["fit", "refit", "update", "until", "rename", "retire", "reopen"]
@@ -109,7 +109,7 @@ class Ledger:
         """A second forecast from the same entry and origin replaces the first. The data is not derived again."""
         latest = {(own.entry, own.origin): own for own in (*self.issued, *forecasts)}
         newer = replace(self, issued=tuple(latest[key] for key in sorted(latest)))
-        vars(newer).update({name: vars(self)[name] for name in ("panel", "rows") if name in vars(self)})
+        vars(newer).update({name: vars(self)[name] for name in ("panel", "batches") if name in vars(self)})
         return newer
 
     # What follows from the entries
@@ -121,7 +121,10 @@ class Ledger:
             return self._base.overlaid(*self.batches.values())
         if all(entry.action in ("fit", "refit", "retire", "reopen") for entry in self.entries):
             return self.base
-        return Panel.from_frame(coarsen(self.rows, self.reading), self.base.calendar, self.base.unit)
+        fitted = self.base.dates()[-1]
+        if self.entries[0].rows is None or any(entry.limit and entry.limit <= fitted for entry in self.entries):
+            return periods.from_all(self._as_reported, self.base, self.reading)
+        return periods.from_latest(self._as_reported, self._base, self.reading, self._names_since(0).values())
 
     def without(self, sites: Collection[str]) -> Panel:
         """The panel of the other sites, up to their latest report."""
@@ -130,15 +133,13 @@ class Ledger:
         panel = self.panel.select([site for site in self.panel.sites if site not in sites])
         return panel.head(int(np.flatnonzero(np.isfinite(panel.values).any(0)).max(initial=0)) + 1)
 
-    @cached_property
-    def rows(self) -> pd.DataFrame:
-        """All the data, as reported."""
-        if not self.coarsened(self.reading):
-            return self.panel.to_frame()
-        first = [] if self.entries[0].rows is not None else [self._base.to_frame()]
-        return reported.merged([*first, *self.batches.values()])
+    def rows(self, since: pd.Timestamp | None = None) -> pd.DataFrame:
+        """The data as reported, from a date on."""
+        if self.coarsened(self.reading):
+            return reported.merged([rows[rows["date"] >= since] if since else rows for rows in self._as_reported])
+        return self.panel.tail(int((self.panel.dates() >= since).sum()) if since else len(self.panel)).to_frame()
 
-    @property
+    @cached_property
     def batches(self) -> dict[int, pd.DataFrame]:
         """The rows that stand from each entry, under today's names."""
         batches: dict[int, pd.DataFrame] = {}
@@ -157,7 +158,9 @@ class Ledger:
 
     def known(self, rows: pd.DataFrame, reading: ReadOptions) -> pd.DataFrame:
         """What has been reported so far for the site and date of each row."""
-        return reported.looked_up(rows, self.rows) if self.coarsened(reading) else self.panel.at(rows)
+        if not self.coarsened(reading) or rows.empty:
+            return self.panel.at(rows)
+        return reported.looked_up(rows, self.rows(rows["date"].min()))
 
     @cached_property
     def retired(self) -> frozenset[str]:
@@ -200,6 +203,12 @@ class Ledger:
         for old, new in self._renamings(number):
             names = {old: new} | {first: new if latest == old else latest for first, latest in names.items()}
         return names
+
+    @property
+    def _as_reported(self) -> list[pd.DataFrame]:
+        """The batches, after the first fit's panel if that is all there is of its rows."""
+        first = [self._base.to_frame()] if self.entries[0].rows is None else []
+        return [*first, *self.batches.values()]
 
     @property
     def _base(self) -> Panel:

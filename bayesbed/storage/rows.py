@@ -20,7 +20,6 @@ def merged(batches: Sequence[pd.DataFrame]) -> pd.DataFrame:
 
 def looked_up(rows: pd.DataFrame, known: pd.DataFrame) -> pd.DataFrame:
     """What `known` holds for the site and date of each row."""
-    known = known[known["date"].between(rows["date"].min(), rows["date"].max())]
     sites = pd.Index(known["site"].unique().astype(str))
     values = known.drop(columns=KEYS).set_axis(_keys(known, sites))
     return values.reindex(_keys(rows, sites), columns=rows.columns.drop(KEYS)).set_axis(rows.index)

@@ -76,6 +76,37 @@ def test_any_slicing_gives_the_panel_of_the_whole_file(options, spans, seed, by_
     assert_same(ledger, start(table, **options))
 
 
+HABITS = {
+    "silent over the fit's end": lambda t: t[(t["site"] != "Elm") | ~t["date"].between(DAYS[44], DAYS[110])],
+    "weekdays only": lambda t: t[t["date"].dt.day_of_week < 5],
+    "weekends only later": lambda t: t[(t["date"].dt.day_of_week < 5) | (t["date"] > DAYS[100])],
+    "weekends only early": lambda t: t[(t["date"].dt.day_of_week < 5) | (t["date"] < DAYS[20])],
+    "daily, then weekly": lambda t: t[(t["date"].dt.day_of_week == 6) | (t["date"] < DAYS[89])],
+    "weekly, then daily": lambda t: t[(t["date"].dt.day_of_week == 6) | (t["date"] > DAYS[88])],
+}
+
+
+@pytest.mark.parametrize("habit", HABITS)
+def test_weeks_are_those_of_the_whole_file_however_sites_report(habit):
+    table = HABITS[habit](simulate(gaps=0.05 * ("then" not in habit)))
+    ledger = start(days(table, 0, FITTED), weekly="mean")
+    for span in ((FITTED + 1, FITTED + 16), (FITTED + 10, len(DAYS) - 1)):
+        ledger = update(ledger, days(table, *span))
+    assert_same(ledger, start(table, weekly="mean"))
+
+
+@pytest.mark.parametrize("options", [{}, {"daily": "peak"}, {"daily": "mean"}, {"census_at": "12:00"}], ids=str)
+def test_hours_may_be_sliced_anywhere(options):
+    hours = pd.date_range("2024-01-01", periods=24 * 30, freq="h")
+    table = simulate(days=hours, gaps=0.02)
+    ledger = start(table[table["date"] <= hours[24 * 25 + 7]], **options)
+    for first, last in ((8, 8), (9, 24), (20, 61), (62, 119)):
+        ledger = update(ledger, table[table["date"].between(hours[24 * 25 + first], hours[24 * 25 + last])])
+    assert_same(ledger, start(table, **options))
+    for until, last in (("2024-01-28", "2024-01-28 23:00"), ("2024-01-28 14:00", "2024-01-28 14:00")):
+        assert_same(back_to(ledger, limit_of(until), ()), start(table[table["date"] <= last], **options))
+
+
 @pytest.mark.parametrize("options", [{}, {"weekly": "peak"}], ids=str)
 @settings(max_examples=6)
 @given(spans=slices(), seed=st.integers(0, 99))
@@ -132,6 +163,7 @@ MISFITS = {
     "foreign sites": (WEEK.assign(site="Other " + WEEK["site"]), "not the run's"),
     "one date astray": (pd.concat([WEEK, shifted(WEEK.tail(1), months=2)]), "mistyped"),
     "one site's date astray": (shifted(WEEK.head(1), months=2), "mistyped"),
+    "the next day in another month": (shifted(WEEK.groupby("site").head(1), months=3), "mistyped"),
     "next year": (shifted(WEEK, years=1), "mistyped"),
     "ten years ago": (shifted(WEEK.head(1), years=-10), "mistyped"),
 }
@@ -193,6 +225,7 @@ def test_a_run_of_weekly_figures_takes_days_only_when_told_how():
         update(ledger, BEDS)
     ledger = update(ledger, days(BEDS, FITTED - 4, FITTED + 9), weekly="mean")
     assert_same(update(ledger, days(BEDS, FITTED + 10, len(DAYS) - 1)), start(BEDS, weekly="mean"))
+    assert update(ledger, days(BEDS, 16, 18)) is ledger  # three days of a week that it has only as one figure
 
 
 @pytest.mark.parametrize("options", [{}, {"weekly": "mean"}], ids=str)

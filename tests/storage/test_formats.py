@@ -53,7 +53,7 @@ def assert_whole(path, folder):
 
 def next_rows(run):
     """Each site's latest values again, a fortnight further, with the covariates that a forecast needs."""
-    rows = run.ledger.rows.astype({"site": str})
+    rows = run.ledger.rows().astype({"site": str})
     rows = rows[rows["date"] > run.ledger.end - pd.Timedelta(days=14)]
     if run.reading.weekly:
         days = pd.date_range(run.ledger.end, periods=15)[1:]
