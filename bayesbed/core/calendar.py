@@ -5,6 +5,7 @@ from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
+from dateutil.easter import easter
 from jaxtyping import Int
 from numpy import ndarray
 
@@ -30,6 +31,7 @@ class Frequency:
     cycles: tuple[int, ...]  # the seasons shorter than a year, shortest first
     horizon: int  # the default: as far as a planner looks with such data
     lookback: int  # the default window: two horizons, so that a cycle shows more than once
+    usual_record: int  # how much history a file tends to hold, and so how much the simulator makes
     stuck_after: int  # equal values in a row that mean a copied figure more often than a steady ward
     silent_after: int  # without a report for this long, the last value says nothing about today
     lone_gap: int  # one or two dates this far after all the others are more likely mistyped than true
@@ -49,6 +51,7 @@ FREQUENCIES: dict[FrequencyName, Frequency] = {
         cycles=(HOURS_A_DAY, HOURS_A_DAY * DAYS_A_WEEK),
         horizon=24,
         lookback=48,
+        usual_record=2400,
         stuck_after=72,
         silent_after=336,
         lone_gap=168,
@@ -66,6 +69,7 @@ FREQUENCIES: dict[FrequencyName, Frequency] = {
         cycles=(DAYS_A_WEEK,),
         horizon=14,
         lookback=28,
+        usual_record=1130,
         stuck_after=28,
         silent_after=42,
         lone_gap=21,
@@ -82,6 +86,7 @@ FREQUENCIES: dict[FrequencyName, Frequency] = {
         cycles=(),
         horizon=8,
         lookback=16,
+        usual_record=290,
         stuck_after=8,
         silent_after=13,
         lone_gap=8,
@@ -98,6 +103,7 @@ FREQUENCIES: dict[FrequencyName, Frequency] = {
         cycles=(),
         horizon=6,
         lookback=12,
+        usual_record=104,
         stuck_after=6,
         silent_after=6,
         lone_gap=6,
@@ -114,6 +120,7 @@ FREQUENCIES: dict[FrequencyName, Frequency] = {
         cycles=(),
         horizon=4,
         lookback=8,
+        usual_record=48,
         stuck_after=4,
         silent_after=4,
         lone_gap=3,
@@ -202,6 +209,13 @@ class Calendar:
     def label(self, date: pd.Timestamp) -> str:
         """A date for a message or a file. Only hourly data shows the time."""
         return date.strftime(self.frequency.date_format)
+
+
+def days_from_easter(dates: pd.DatetimeIndex) -> Int[ndarray, " date"]:
+    """Days since the Western Easter Sunday of each date's year; negative before it."""
+    years, which = np.unique(dates.year, return_inverse=True)
+    sundays = np.array([easter(int(year)) for year in years], "datetime64[D]")
+    return (dates.to_numpy().astype("datetime64[D]") - sundays[which]).astype(int)
 
 
 def _usual_gap(moments: ndarray) -> int:

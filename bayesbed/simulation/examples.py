@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from bayesbed.core.errors import InputError
+from bayesbed.simulation.flow import one_by_one
 
 
 def example(name: str = "psychiatric", seed: int = 0) -> pd.DataFrame:
@@ -15,14 +16,6 @@ def example(name: str = "psychiatric", seed: int = 0) -> pd.DataFrame:
     if name not in ("psychiatric", "icu"):
         raise InputError(f"There is no example {name!r}. Choose 'psychiatric' or 'icu'.")
     return (_psychiatric if name == "psychiatric" else _icu)(np.random.default_rng(seed))
-
-
-def _census(rng: np.random.Generator, rate: np.ndarray, mean_stay: float, shape: float) -> np.ndarray:
-    """Patients present each day, given a daily admission rate and gamma-distributed stays."""
-    admitted = np.repeat(np.arange(len(rate)), rng.poisson(rate))
-    discharged = admitted + 1 + rng.gamma(shape, (mean_stay - 0.5) / shape, len(admitted)).astype(int)
-    arrivals, departures = (np.bincount(days, minlength=len(rate))[: len(rate)] for days in (admitted, discharged))
-    return np.cumsum(arrivals - departures)
 
 
 def _wander(rng: np.random.Generator, days: int, every: int, size: float) -> np.ndarray:
@@ -39,7 +32,8 @@ def _psychiatric(rng: np.random.Generator) -> pd.DataFrame:
         days.to_julian_date(), pd.DatetimeIndex(list(pandemic)).to_julian_date(), list(pandemic.values())
     )
     season = 1 + 0.06 * np.cos(2 * np.pi * (days.day_of_year.to_numpy() - 150) / 365.25)
-    beds = _census(rng, 11.67 * demand * season * _wander(rng, len(days), 300, 0.035), mean_stay=45, shape=1.3)
+    rate = 11.67 * demand * season * _wander(rng, len(days), 300, 0.035)
+    beds = one_by_one(rng, rate, mean_stay=45, shape=1.3).occupied
     weekly = beds[warm_up:].reshape(weeks, 7).mean(1).round(2)
     site = "Psychiatric hospital (simulated)"
     return pd.DataFrame({"date": days[warm_up + 6 :: 7], "site": site, "occupied": weekly, "capacity": 620.0})
@@ -53,7 +47,7 @@ def _icu(rng: np.random.Generator) -> pd.DataFrame:
         peaks = [(110, 0.5), (260, 0.25), (430, 0.6), (620, 0.2), (800, 0.55)]
         waves = sum(height * np.exp(-0.5 * ((time - day - rng.normal(0, 7)) / 24) ** 2) for day, height in peaks)
         rate = 0.6 * beds / 7 * (weekday + waves) * _wander(rng, len(days), 120, 0.05)
-        occupied = _census(rng, rate, mean_stay=7, shape=1.5)[warm_up:].astype(float)
+        occupied = one_by_one(rng, rate, mean_stay=7, shape=1.5).occupied[warm_up:].astype(float)
         columns = {"site": f"{name} ICU (simulated)", "occupied": occupied, "capacity": float(beds)}
         tables.append(pd.DataFrame({"date": days[warm_up:], **columns}))
     return pd.concat(tables, ignore_index=True)
