@@ -5,6 +5,7 @@ from collections.abc import Callable
 from bayesbed.core.errors import InputError, listing
 from bayesbed.core.spec import Spec
 from bayesbed.members.naive import LastValue, SeasonalLastValue
+from bayesbed.members.pretrained.member import Pretrained
 from bayesbed.members.protocol import Member
 from bayesbed.members.ridge import Ridge
 from bayesbed.members.series import SeriesModel, SiteBySite
@@ -17,6 +18,7 @@ def _site_by_site(model: Callable[[str], SeriesModel]) -> Callable[[str, Spec], 
 
 
 BUILT_IN: dict[str, Callable[[str, Spec], Member]] = {
+    "pretrained": Pretrained,
     "structural": Structural,
     "ridge": Ridge,
     "last-value": _site_by_site(LastValue),
