@@ -63,12 +63,12 @@ def nuts_ranks(g: float | str, replicates: int) -> pd.DataFrame:
         from pymc.sampling.jax import get_jaxified_graph
         from pytensor.graph import clone_replace
 
-        from bayesbed.averaging.model import build_model
+        from bayesbed.averaging.collapsed import collapsed_model
 
         data = []
         for y in outcomes:
             problem = Problem.build(X, y)
-            model = build_model(problem, Prior(g), Space.of(problem, Prior(g)), "normal", {})
+            model = collapsed_model(problem, Prior(g), Space.of(problem, Prior(g)), "normal", {})
             data.append([variable.get_value() for variable in model.data_vars])
         names = [name for name in ("intercept", "sigma", "coef", "log_g") if name in model]
         slots = {variable: variable.type() for variable in model.data_vars}

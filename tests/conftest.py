@@ -1,8 +1,11 @@
 import json
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import settings
+from scipy.signal import lfilter
 
 import bayesbed
 from bayesbed.cli import main
@@ -69,3 +72,27 @@ def cli(capsys, monkeypatch, tmp_path):
         return ended.value.code, *capsys.readouterr()
 
     return call
+
+
+@pytest.fixture(scope="session")
+def steady():
+    """Four simulated wards that return to their level, with a weekday pattern."""
+    rng, days = np.random.default_rng(0), pd.date_range("2022-01-03", periods=600)
+    departures = lfilter([1], [1, -0.7], rng.normal(0, 5, (4, 600)))
+    beds = np.array([[100], [150], [200], [260]]) + departures + np.where(days.day_of_week < 5, 4, -10)
+    sites = [f"{name} (simulated)" for name in ("Ash", "Elm", "Fir", "Oak")]
+    return pd.DataFrame({"date": np.tile(days, 4), "site": np.repeat(sites, 600), "occupied": beds.ravel().round(2)})
+
+
+@pytest.fixture(scope="session")
+def untrained(small):
+    """Two members that fit in no time."""
+    return small.changed({"networks.kinds": [], "pool.members": ["structural"]})
+
+
+@pytest.fixture(scope="session")
+def sampled(steady, untrained, tmp_path_factory):
+    """A saved run whose meta-model NUTS has sampled."""
+    folder = tmp_path_factory.mktemp("sampled") / "run"
+    bayesbed.fit(steady[steady["date"] < "2023-08-01"], spec=untrained, meta="pymc", out=folder)
+    return folder

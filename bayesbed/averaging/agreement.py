@@ -1,46 +1,50 @@
 """Whether NUTS reproduces the closed form, judged by its own Monte Carlo error."""
 
+from dataclasses import dataclass, field
+
 import numpy as np
 import pandas as pd
 import xarray as xr
-
-from bayesbed.averaging.exact import Exact
+from jaxtyping import Float
+from numpy import ndarray
 
 LIMIT = 4.0  # standard errors; chance alone passes it once in 16,000 quantities
-# A model rarer than one draw in the sample leaves no trace in the draws or in their standard error.
-_UNSEEN = 1e-3
+_UNSEEN = 3  # a model that should have had this many draws may have had none, and leave no trace in the MCSE
 _FEW = 200  # a coefficient included in fewer draws has no reliable MCSE, so only its inclusion is compared
 
 
-def agreement(exact: Exact, draws: xr.Dataset) -> pd.DataFrame:
-    """One row for each posterior mean and sd, with the difference in units of MCSE."""
-    import arviz_stats as azs
+@dataclass(frozen=True)
+class Comparison:
+    """Collects exact posterior means and standard deviations beside their estimates from draws."""
 
-    rows = []
+    rows: list[tuple[str, float, float, float]] = field(default_factory=list)
 
-    def add(name: str, value: float, sample: xr.DataArray, statistic: str = "mean", floor: float = 0) -> None:
-        estimate = float(getattr(sample, {"mean": "mean", "sd": "std"}[statistic])())
-        error = float(azs.mcse(sample, method=statistic)) if np.ptp(sample.to_numpy()) > 1e-12 else 0.0
-        rows.append((name, value, estimate, max(error, floor, 1e-12)))
+    def add(self, name: str, exact: float, draws: xr.DataArray, statistic: str = "mean", floor: float = 1e-12) -> None:
+        import arviz_stats as azs
 
-    count = draws["sigma"].size
-    for j, member in enumerate(exact.names):
-        coef, share, sd = draws["coef"].isel(member=j), exact.inclusion[j], exact.coef_sd[j]
-        add(f"inclusion[{member}]", share, draws["inclusion"].isel(member=j), floor=_UNSEEN / np.sqrt(count))
-        if share * count > _FEW:
-            add(f"mean of coef[{member}]", exact.coef_mean[j], coef)
-            add(f"sd of coef[{member}]", sd, coef, "sd")
-    add("mean of sigma²", exact.sigma2_mean, draws["sigma"] ** 2)
-    if exact.problem.intercept:
-        add("mean of intercept", exact.intercept_mean, draws["intercept"])
-        add("sd of intercept", exact.intercept_sd, draws["intercept"], "sd")
-    if exact.prior.hierarchical and "log_g" in draws:
-        g = exact.g_posterior()
-        for name in ("log_g", "shrinkage"):
-            add(f"mean of {name}", float(g[name] @ g["probability"]), draws[name])
-    table = pd.DataFrame(rows, columns=["quantity", "closed_form", "nuts", "mcse"])
-    table["difference_in_mcse"] = (table["nuts"] - table["closed_form"]) / table["mcse"]
-    return table.assign(verdict=np.where(table["difference_in_mcse"].abs() < LIMIT, "agree", "disagree"))
+        estimate = float(draws.mean() if statistic == "mean" else draws.std())
+        error = float(azs.mcse(draws, method=statistic)) if np.ptp(draws.to_numpy()) > 1e-12 else 0.0
+        self.rows.append((name, exact, estimate, max(error, floor)))
+
+    def add_members(
+        self,
+        draws: xr.Dataset,
+        inclusion: Float[ndarray, " member"],
+        mean: Float[ndarray, " member"],
+        sd: Float[ndarray, " member"],
+    ) -> None:
+        count = draws.sizes["chain"] * draws.sizes["draw"]
+        for j, member in enumerate(draws["member"].to_numpy()):
+            own = draws.isel(member=j)
+            self.add(f"inclusion[{member}]", inclusion[j], own["included"], floor=_UNSEEN / count)
+            if inclusion[j] * count > _FEW:
+                self.add(f"mean of coef[{member}]", mean[j], own["coef"])
+                self.add(f"sd of coef[{member}]", sd[j], own["coef"], "sd")
+
+    def table(self) -> pd.DataFrame:
+        table = pd.DataFrame(self.rows, columns=["quantity", "closed_form", "nuts", "mcse"])
+        table["difference_in_mcse"] = (table["nuts"] - table["closed_form"]) / table["mcse"]
+        return table.assign(verdict=np.where(table["difference_in_mcse"].abs() < LIMIT, "agree", "disagree"))
 
 
 def verdict(table: pd.DataFrame) -> str:

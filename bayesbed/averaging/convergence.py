@@ -8,6 +8,7 @@ import xarray as xr
 
 MAX_RHAT = 1.01
 MIN_ESS = 400
+SELDOM = 0.05  # of the draws
 
 
 def varying(draws: xr.Dataset) -> xr.Dataset:
@@ -19,6 +20,11 @@ def varying(draws: xr.Dataset) -> xr.Dataset:
         else:
             flat[str(name)] = values
     return xr.Dataset({name: values for name, values in flat.items() if np.ptp(values.to_numpy()) > 1e-12})
+
+
+def watched(posterior: xr.Dataset, names: list[str]) -> xr.Dataset:
+    """Some variables, without the members that too few draws include to say how they mix."""
+    return posterior[names].sel(member=posterior["included"].mean(["chain", "draw"]) > SELDOM)
 
 
 @dataclass(frozen=True)

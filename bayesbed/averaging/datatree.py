@@ -1,7 +1,6 @@
 """Draws from either engine as the DataTree that ArviZ reads.
 
-The priors on the intercept and σ are improper and the likelihood is a potential, so PyMC cannot
-produce the prior, predictive and log-likelihood groups. They are computed here.
+The prior, predictive and log-likelihood groups are computed here, with no PyMC to import or compile.
 """
 
 from collections.abc import Callable
@@ -25,6 +24,10 @@ def chains(draws: dict[str, np.ndarray], names: tuple[str, ...], count: int) -> 
     return xr.Dataset(variables, {"chain": np.arange(count), "draw": np.arange(length), "member": list(names)})
 
 
+def independent_tree(draws: dict[str, np.ndarray], names: tuple[str, ...]) -> xr.DataTree:
+    return xr.DataTree.from_dict({"posterior": chains(draws, names, 4)})
+
+
 def stacked(draws: xr.Dataset) -> tuple[np.ndarray, np.ndarray, np.ndarray, Any]:
     """Intercept, coefficients, σ and ν (None under normal noise), with the chains end to end."""
     sigma = draws["sigma"].to_numpy().ravel()
@@ -34,21 +37,20 @@ def stacked(draws: xr.Dataset) -> tuple[np.ndarray, np.ndarray, np.ndarray, Any]
 
 
 def _observation_groups(draws: xr.Dataset, problem: Problem, rng: np.random.Generator) -> dict[str, xr.Dataset]:
-    """A row's log-likelihood is multiplied by its power, as in the model, so that LOO takes out what went in."""
     (intercept, coef, sigma, nu), rows = stacked(draws), problem.typical_rows(MOST_ROWS)[0]
-    X, y, weights, power = (part[rows] for part in (problem.X, problem.y, problem.weights, problem.power))
+    X, y, weights = (part[rows] for part in (problem.X, problem.y, problem.weights))
     location, scale = intercept[:, None] + coef @ (X - problem.x_mean).T, sigma[:, None] / np.sqrt(weights)
     df = None if nu is None else nu[:, None]
     noise = rng.standard_normal(location.shape) if df is None else rng.standard_t(df, location.shape)
     coords = {"chain": draws["chain"], "draw": draws["draw"], "row": rows}
-    constant = {"forecast": (("row", "member"), X), "weight": ("row", weights), "power": ("row", power)}
+    constant = {"forecast": (("row", "member"), X), "weight": ("row", weights)}
 
     def group(values: np.ndarray) -> xr.Dataset:
         return xr.Dataset({"y": (tuple(coords), values.reshape(*draws["sigma"].shape, -1))}, coords)
 
     return {
         "posterior_predictive": group(location + scale * noise),
-        "log_likelihood": group(power * (log_density((y - location) / scale, df) - np.log(scale))),
+        "log_likelihood": group(log_density((y - location) / scale, df) - np.log(scale)),
         "observed_data": xr.Dataset({"y": ("row", y)}, {"row": rows}),
         "constant_data": xr.Dataset(constant, {"row": rows, "member": list(problem.names)}),
     }

@@ -6,7 +6,8 @@ works with logarithms where the hypergeometric form overflows.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -110,6 +111,15 @@ class Exact(Posterior):
     def _g(self) -> _Conditional:
         return _Conditional(self.problem, self.prior, self.space)
 
+    @cached_property
+    def model(self) -> Any:
+        """The `pm.Model` whose posterior this is."""
+        from bayesbed.averaging.model import build_model
+
+        if self.prior.g == "eb":
+            raise InputError("g = 'eb' picks a g for each model from the data, so it has no PyMC model.")
+        return build_model(self.problem, self.prior, self.space, "normal", {})
+
     def g_posterior(self) -> pd.DataFrame:
         """Probabilities of values of g: the quadrature nodes, under a hierarchical prior.
 
@@ -128,13 +138,19 @@ class Exact(Posterior):
         g = self._g.draw(model, rng)
         s = g / (1 + g)
         sigma = np.sqrt(self._squares(model, g) / rng.chisquare(problem.df, count))
-        noise = np.einsum("dij,dj->di", space.basis(model), rng.standard_normal((count, len(self.names))))
+        basis = space.basis(model)
+        standard = rng.standard_normal((count, len(self.names)))
+        noise = np.einsum("dij,dj->di", basis, standard)
         coef = problem.prior_mean + (s * space.ols[:, model] + sigma * np.sqrt(s) * noise.T).T
-        draws = {"coef": coef, "included": space.includes(model).astype(float), "sigma": sigma}
+        included = space.includes(model)
+        fit = problem.gram[-1, :-1] @ basis * (np.sqrt(g) / sigma)[:, None]
+        z = np.where(included, fit / (1 + g[:, None]) + standard / np.sqrt(1 + g[:, None]), standard)
+        place = np.cumsum(np.isfinite(space.log_prior))[model] - 1
+        draws = {"coef": coef, "included": included.astype(float), "sigma": sigma, "model": place, "z": z}
         if problem.intercept:
             draws["intercept"] = rng.normal(problem.y_mean, sigma / np.sqrt(problem.total_weight))
         if self.prior.hierarchical:
-            draws |= {"log_g": np.log(g), "shrinkage": s}
+            draws |= {"g": g, "log_g": np.log(g), "shrinkage": s}
         return draws
 
     def to_datatree(self, seed: int = 0) -> "xr.DataTree":

@@ -1,19 +1,19 @@
-"""The g-prior regression over all models as one PyMC model, with the model index summed out.
+"""The g-prior regression as an ordinary PyMC model. docs/averaging.md has its equations.
 
-With Xₘ = QₘRₘ and θₘ = Rₘβₘ, the g-prior is θₘ ~ N(0, gσ²I). Every model reads its θ from one free vector:
+    model ~ Categorical        z ~ N(0, I)        coef = prior mean + σ √g · Rₘ⁻¹ z,   where Xₘ = Qₘ Rₘ
+    y ~ N(intercept + (x − x̄)ᵀ coef, σ² / weight), or Student's t
 
-    θₘ = s·Qₘᵀy + σ√s·z on its own entries,    s = g/(1+g)
-
-and the entries of z that it leaves unused are standard normal. This is only a change of variables, with
-Jacobian (σ√s)^k, so the result does not lean on the closed form. docs/model.md has the whole model.
+NUTS samples it in the form that `collapsed.py` gives it.
 """
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from jaxtyping import Bool, Float, Int
+from numpy import ndarray
 
 from bayesbed.averaging.priors import Prior
 from bayesbed.averaging.problem import Problem
@@ -22,61 +22,52 @@ from bayesbed.core.errors import InputError, listing
 
 type Priors = Mapping[str, Callable[[str], Any]]
 
+_LOG = pm.distributions.transforms.log
+
+
+class Models(NamedTuple):
+    """The models that have a g-prior."""
+
+    number: Int[ndarray, " subset"]  # in the space
+    log_prior: Float[ndarray, " subset"]
+    held: Bool[ndarray, "subset member"]
+    basis: Float[ndarray, "subset member member"]  # Rₘ⁻¹, padded with zeros
+
+    @classmethod
+    def of(cls, problem: Problem, space: Space) -> Self:
+        """By Cholesky factors of their own, so that the samplers share no algebra with the closed form."""
+        number = np.flatnonzero(np.isfinite(space.log_prior))
+        held = space.includes(number)
+        both = held[:, :, None] & held[:, None, :]
+        root = np.linalg.cholesky(np.where(both, problem.gram[:-1, :-1], np.eye(len(problem.names))))
+        return cls(number, space.log_prior[number], held, np.linalg.inv(root).swapaxes(1, 2) * both)
+
 
 def build_model(problem: Problem, prior: Prior, space: Space, noise: str, priors: Priors) -> Any:
     """The `pm.Model`. `priors` replaces the prior of g, sigma, intercept or nu: each value is called with
     that name inside the model, as in `{"sigma": lambda name: pm.HalfNormal(name, 5)}`."""
-    changeable = ["g", "sigma"] + ["intercept"] * problem.intercept + ["nu"] * (noise == "student-t")
-    refuse_unknown_priors(priors, changeable)
-    models = np.flatnonzero(np.isfinite(space.log_prior))
-    held, basis = space.includes(models).astype(float), space.basis(models)
-    projection = problem.gram[-1, :-1] @ basis  # Qₘᵀy
-    target, typical = _robust_target(problem) if noise == "student-t" else (problem.centred[:, -1], None)
-    centre = (problem.mass * target) @ problem.centred[:, :-1] @ basis
-
-    with pm.Model(coords={"member": problem.names, "model": models}) as model:
-        # Under normal noise y enters through these alone, so one compiled density can serve many outcomes.
-        projection = pm.Data("projection", projection, dims=("model", "member"))
-        centre = pm.Data("centre", centre, dims=("model", "member"))
-        unexplained = pm.Data("unexplained", problem.total_squares * space.unexplained[models], dims="model")
-        y_mean = pm.Data("y_mean", problem.y_mean)
+    refuse_unknown_priors(priors, ["g", "sigma"] + ["intercept"] * problem.intercept + ["nu"] * (noise == "student-t"))
+    models = Models.of(problem, space)
+    with pm.Model(coords={"member": problem.names, "row": range(len(problem.y))}) as model:
+        forecast = pm.Data("forecast", problem.X, dims=("row", "member"))
+        weight = pm.Data("weight", problem.weights, dims="row")
+        outcome = pm.Data("outcome", problem.y, dims="row")
 
         g = g_variable(prior, problem.n, len(problem.names), priors)
-        s = g / (1 + g)
-        sigma = priors["sigma"]("sigma") if "sigma" in priors else _sigma(problem, space, typical)
-        offset = pt.zeros(())
-        if "intercept" in priors:
-            offset = priors["intercept"]("intercept") - y_mean
-        elif problem.intercept:
-            start = 0 if noise == "normal" else problem.mass @ target / problem.total_weight
-            offset = start + sigma / np.sqrt(problem.total_weight) * pm.Flat("intercept_z")
-            pm.Potential("intercept_jacobian", pt.log(sigma))
-            pm.Deterministic("intercept", y_mean + offset)
+        sigma = priors.get("sigma", _jeffreys)("sigma")
+        intercept = priors.get("intercept", pm.Flat)("intercept") if problem.intercept else 0
+        subset = pm.Categorical("model", np.exp(models.log_prior))
+        pm.Deterministic("included", pt.as_tensor(models.held.astype(float))[subset], dims="member")
+        shift = sigma * pt.sqrt(g) * pt.as_tensor(models.basis)[subset] @ pm.Normal("z", dims="member")
+        coef = pm.Deterministic("coef", problem.prior_mean + shift, dims="member")
 
-        z = pm.Flat("z", dims="member")
-        theta = held * (s * centre + sigma * pt.sqrt(s) * z)
-        if noise == "normal":
-            squares = unexplained + ((theta - projection) ** 2).sum(1) + problem.total_weight * offset**2
-            likelihood = -problem.n * pt.log(sigma) - squares / (2 * sigma**2)
+        shape = {"mu": intercept + (forecast - problem.x_mean) @ coef, "sigma": sigma / pt.sqrt(weight)}
+        if noise == "student-t":
+            y = pm.StudentT("y", nu_variable(priors), **shape, observed=outcome, dims="row")
         else:
-            nu = priors["nu"]("nu") if "nu" in priors else pm.Deterministic("nu", 2 + pm.Gamma("nu_excess", 2, 0.1))
-            fitted = offset + (basis * theta[:, None, :]).sum(-1) @ problem.centred[:, :-1].T
-            squared = (problem.centred[:, -1] - fitted) ** 2 * (problem.weights / (nu * sigma**2))
-            constant = pt.gammaln((nu + 1) / 2) - pt.gammaln(nu / 2) - 0.5 * pt.log(nu) - pt.log(sigma)
-            likelihood = problem.n * constant - (nu + 1) / 2 * (pt.log1p(squared) @ problem.power)
-        size = space.size[models]
-        g_prior = -size / 2 * pt.log(g * sigma**2) - (theta**2).sum(1) / (2 * g * sigma**2)
-        jacobian, unused = size * pt.log(sigma * pt.sqrt(s)), -0.5 * (1 - held) @ z**2
-        joint = space.log_prior[models] + likelihood + g_prior + jacobian + unused
-        peak = joint.max()
-        total = pm.Potential("models", peak + pt.log(pt.exp(joint - peak).sum()))
-
-        weight = pm.Deterministic("model_probability", pt.exp(joint - total), dims="model")
-        pm.Deterministic("inclusion", weight @ held, dims="member")
-        # `pick` is independent of all else, and draws one model from each draw's weights.
-        chosen = (pt.cumsum(weight) < pm.math.invprobit(pm.Normal("pick"))).sum().clip(0, len(models) - 1)
-        pm.Deterministic("included", pt.as_tensor(held)[chosen], dims="member")
-        pm.Deterministic("coef", problem.prior_mean + pt.as_tensor(basis)[chosen] @ theta[chosen], dims="member")
+            y = pm.Normal("y", **shape, observed=outcome, dims="row")
+        if (problem.power != 1).any():
+            pm.Potential("effective_rows", (problem.power - 1) @ pm.logp(y, outcome))
     return model
 
 
@@ -92,8 +83,8 @@ def g_variable(prior: Prior, rows: float, members: int, priors: Priors) -> Any:
     elif prior.g == "zellner-siow":
         g = pm.InverseGamma("g", 0.5, rows / 2)
     elif prior.hierarchical:
-        unit = rows if prior.g == "hyper-g/n" else 1
-        g = pm.Deterministic("g", unit * (pm.Pareto("g_pareto", alpha=0.5, m=1.0) - 1))
+        unit = float(rows if prior.g == "hyper-g/n" else 1)
+        g = pm.CustomDist("g", unit, dist=_hyper_g, logp=_hyper_g_density, default_transform=_LOG, class_name="HyperG")
     else:
         return pm.Data("g", prior.fixed_g(rows, members))
     pm.Deterministic("log_g", pt.log(g))
@@ -101,20 +92,24 @@ def g_variable(prior: Prior, rows: float, members: int, priors: Priors) -> Any:
     return g
 
 
-def _sigma(problem: Problem, space: Space, typical: float | None) -> Any:
-    """p(σ) ∝ 1/σ. The origin and unit of the sampled variable only set where the chains start."""
-    closest = max(space.unexplained[np.isfinite(space.log_prior)].min(), 1e-6)
-    typical = typical or np.sqrt(problem.total_squares * closest / problem.df)
-    return pm.Deterministic("sigma", pm.Data("sigma_start", typical) * pt.exp(pm.Flat("sigma_z") / np.sqrt(problem.df)))
+def nu_variable(priors: Priors) -> Any:
+    return priors["nu"]("nu") if "nu" in priors else pm.Deterministic("nu", 2 + pm.Gamma("nu_excess", 2, 0.1))
 
 
-def _robust_target(problem: Problem) -> tuple[np.ndarray, float]:
-    """y with its outliers pulled in, and the noise that is left. Centring z there keeps the models' modes together."""
-    root = np.sqrt(problem.weights)
-    design = np.column_stack([problem.centred[:, :-1], np.full(len(root), float(problem.intercept))]) * root[:, None]
-    y = target = problem.centred[:, -1] * root
-    for _ in range(20):
-        fitted = design @ np.linalg.lstsq(design, target)[0]
-        spread = 1.48 * np.median(np.abs(y - fitted))
-        target = fitted + np.clip(y - fitted, -2 * spread, 2 * spread)
-    return target / root, float(spread)
+def _hyper_g(unit: Any, size: Any) -> Any:
+    return unit * (pm.Pareto.dist(alpha=0.5, m=1.0, size=size) - 1)
+
+
+def _hyper_g_density(g: Any, unit: Any) -> Any:
+    return -pt.log(2 * unit) - 1.5 * pt.log1p(g / unit)
+
+
+def _jeffreys(name: str) -> Any:
+    """p(σ) ∝ 1/σ, which is improper."""
+    return pm.CustomDist(
+        name,
+        logp=lambda sigma: -pt.log(sigma),
+        support_point=lambda variable, size: pt.ones_like(variable),
+        default_transform=_LOG,
+        class_name="Jeffreys",
+    )

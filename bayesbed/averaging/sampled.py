@@ -4,10 +4,13 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
+from numpy import ndarray
+from threadpoolctl import threadpool_limits
 
 from bayesbed.averaging.convergence import Convergence
 from bayesbed.averaging.datatree import assemble, stacked
@@ -27,17 +30,23 @@ CHAINS = 4
 MAX_MEMBERS = {("subsets", "normal"): 12, ("subsets", "student-t"): 10}
 MAX_SINGLE_MEMBERS = 100
 _STUDENT_CELLS = 2**16  # models × rows in one gradient, before rows are thinned
-_KEPT = ("coef", "included", "inclusion", "sigma", "intercept", "log_g", "shrinkage", "nu")
 
 
 @dataclass(frozen=True, eq=False)
 class Sampled(Posterior):
-    """The posterior as NUTS draws. `model` is the `pm.Model` they came from."""
+    """The posterior as NUTS draws. `draws` holds every free variable of `model`."""
 
-    model: Any
+    noise: str
+    priors: "Priors"
     draws: xr.Dataset
     sample_stats: xr.Dataset
     convergence: Convergence
+
+    @cached_property
+    def model(self) -> Any:
+        from bayesbed.averaging.model import build_model
+
+        return build_model(self.problem, self.prior, self.space, self.noise, self.priors)
 
     def to_datatree(self, seed: int = 0) -> xr.DataTree:
         def draw_g(models: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -46,7 +55,15 @@ class Sampled(Posterior):
             with sampler_environment():
                 return pm.draw(self.model["g"], len(models), random_seed=rng, mode="FAST_COMPILE")
 
-        return assemble(self, {"posterior": self.draws, "sample_stats": self.sample_stats}, draw_g, seed)
+        groups = {"posterior": self.draws, "sample_stats": self.sample_stats, "log_prior": self._log_prior()}
+        return assemble(self, groups, draw_g, seed)
+
+    def _log_prior(self) -> xr.Dataset:
+        import pymc as pm
+
+        tree = xr.DataTree.from_dict({"posterior": self.draws})
+        options = {"extend_inferencedata": False, "progressbar": False, "compile_kwargs": {"mode": "FAST_COMPILE"}}
+        return pm.stats.compute_log_prior(tree, model=self.model, **options)
 
     def _variances(self, rows: np.ndarray) -> tuple[np.ndarray, float]:
         intercept, coef, sigma, nu = stacked(self.draws)
@@ -96,9 +113,13 @@ def sample(
         space = Space.of(problem, prior)
     check_proper(prior, space)
     with sampler_environment() as nuts:
+        from bayesbed.averaging.collapsed import collapsed_model
         from bayesbed.averaging.model import build_model
 
-        model = build_model(problem, prior, space, noise, priors or {})
+        priors = priors or {}
+        ordinary = build_model(problem, prior, space, noise, priors)
+        kept = dict.fromkeys(v.name for v in ordinary.free_RVs + ordinary.deterministics) | {"inclusion": None}
+        model = collapsed_model(problem, prior, space, noise, priors)
         for attempt, (accept, length, dense) in enumerate([(0.9, 1, False), (0.99, 3, True)]):
             with progress.step("Sampling with NUTS" + " again, with more care" * attempt):
                 tree = nuts(
@@ -117,7 +138,9 @@ def sample(
             watched = [variable.name for variable in model.free_RVs] + ["coef", "sigma"]
             convergence = Convergence.of(posterior[list(dict.fromkeys(watched))], stats)
             if not convergence.problems:
-                return _summarise(problem, prior, space, model, posterior, stats, convergence)
+                kept_draws = posterior[list(kept)].map(np.asarray, keep_attrs=True)
+                summary = _summary(posterior, len(space.size))
+                return Sampled(problem, prior, space, *summary, noise, priors, kept_draws, stats, convergence)
     raise not_converged(convergence)
 
 
@@ -128,15 +151,13 @@ def not_converged(convergence: Convergence) -> FitError:
     )
 
 
-def _summarise(
-    problem: Problem, prior: Prior, space: Space, model: Any, full: xr.Dataset, stats: xr.Dataset, check: Convergence
-) -> Sampled:
-    probability = np.zeros(len(space.size))
-    probability[full["model"]] = full["model_probability"].mean(["chain", "draw"])
-    draws = full[[name for name in _KEPT if name in full]].map(np.asarray, keep_attrs=True)
+def _summary(draws: xr.Dataset, models: int) -> tuple[ndarray, ndarray, ndarray, float, float, float]:
+    """`Posterior`'s model probabilities and moments."""
+    probability = np.zeros(models)
+    probability[draws["subset"]] = draws["model_probability"].mean(["chain", "draw"])
     intercept, coef, sigma, _ = stacked(draws)
-    moments = (coef.mean(0), np.atleast_2d(np.cov(coef.T, bias=True)), intercept.mean(), intercept.std())
-    return Sampled(problem, prior, space, probability, *moments, np.mean(sigma**2), model, draws, stats, check)
+    covariance = np.atleast_2d(np.cov(coef.T, bias=True))
+    return probability, coef.mean(0), covariance, intercept.mean(), intercept.std(), np.mean(sigma**2)
 
 
 @contextmanager
@@ -144,6 +165,7 @@ def sampler_environment() -> Iterator[Any]:
     """Float64 on the CPU, where this small problem is fastest, without PyMC's changes to the process.
 
     Importing PyMC's JAX module switches the whole process to float64 and asks XLA for 100 host devices.
+    BLAS gets one thread, because waking others costs thirty times as much as the small matrices do.
     """
     import jax
 
@@ -152,5 +174,5 @@ def sampler_environment() -> Iterator[Any]:
 
     os.environ["XLA_FLAGS"] = flags
     jax.config.update("jax_enable_x64", double)
-    with jax.enable_x64(True), jax.default_device(cpu):
+    with jax.enable_x64(True), jax.default_device(cpu), threadpool_limits(1):
         yield sample_numpyro_nuts

@@ -15,7 +15,7 @@ from typing import Self
 import numpy as np
 from jaxtyping import Bool, Float, Int
 from numpy import ndarray
-from scipy.special import softmax
+from scipy.special import logsumexp, softmax
 
 from bayesbed.averaging.priors import Prior
 from bayesbed.averaging.problem import Problem
@@ -47,6 +47,7 @@ class Shares:
     centre: Float[ndarray, "model member"]
     g: Float[ndarray, "model node"]
     probability: Float[ndarray, "model node"]
+    log_evidence: float  # up to a constant that no prior changes
 
     @classmethod
     def solve(cls, problem: Problem, prior: Prior, families: Sequence[str]) -> Self:
@@ -67,11 +68,12 @@ class Shares:
         log_g_prior: ndarray | float = 0.0
         if prior.hierarchical:
             g = np.exp(_LOG_G)
-            log_g_prior = prior.log_density(_LOG_G, problem.n)
+            log_g_prior = prior.log_density(_LOG_G, problem.n) + np.log(_LOG_G[1] - _LOG_G[0])
         else:
             g = best_g[kept] if prior.g == "eb" else np.full(1, prior.fixed_g(problem.n, len(families)))
-        probability = softmax(log_joint(g, kept) + log_g_prior)
-        return cls(space, models[kept], centre[kept], np.broadcast_to(g, probability.shape), probability)
+        joint = log_joint(g, kept) + log_g_prior
+        nodes = np.broadcast_to(g, joint.shape)
+        return cls(space, models[kept], centre[kept], nodes, softmax(joint), float(logsumexp(joint)))
 
     @property
     def shrinkage(self) -> float:
@@ -84,15 +86,26 @@ class Shares:
         return self.probability.sum(1) @ self.centre + moved @ (self.space.ols[:, self.models].T - self.centre)
 
     @property
+    def sd(self) -> Float[ndarray, " member"]:
+        shrinkage = self.g / (1 + self.g)
+        mass, first, second = ((self.probability * shrinkage**power).sum(1) for power in range(3))
+        gap = self.space.ols[:, self.models].T - self.centre
+        within = (self.space.basis(self.models) ** 2).sum(-1)
+        squares = mass @ self.centre**2 + first @ (2 * self.centre * gap + within) + second @ gap**2
+        return np.sqrt(np.maximum(squares - self.mean**2, 0))
+
+    @property
     def inclusion(self) -> Float[ndarray, " member"]:
         return self.probability.sum(1) @ self.space.includes(self.models)
 
     def sample(self, count: int, rng: np.random.Generator) -> dict[str, ndarray]:
-        """Independent draws of the model's place among `models`, of g, and of the weights."""
+        """Independent draws of the weights, of which members are included, and of g / (1 + g)."""
         pairs = rng.choice(self.probability.size, count, p=self.probability.ravel())
         model, node = np.unravel_index(pairs, self.probability.shape)
         g = self.g[model, node]
         shrinkage = (g / (1 + g))[:, None]
         gap = self.space.ols[:, self.models[model]].T - self.centre[model]
         noise = np.einsum("dij,dj->di", self.space.basis(self.models[model]), rng.standard_normal(gap.shape))
-        return {"model": model, "g": g, "coef": self.centre[model] + shrinkage * gap + np.sqrt(shrinkage) * noise}
+        coef = self.centre[model] + shrinkage * gap + np.sqrt(shrinkage) * noise
+        included = self.space.includes(self.models[model]).astype(float)
+        return {"coef": coef, "included": included, "shrinkage": shrinkage[:, 0]}

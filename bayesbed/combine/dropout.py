@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 from numpy import ndarray
 
-from bayesbed.combine.protocol import Learnt, Prediction, origin_seed
+from bayesbed.combine.protocol import Combiner, Learnt, Prediction, origin_seed
 from bayesbed.combine.record import Record
 from bayesbed.core.distribution import Distribution, NormalErrors
 from bayesbed.core.spec import Spec
@@ -32,7 +32,7 @@ class Band(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Dropout:
+class Dropout(Combiner):
     """The first of `networks` makes the forecast, and all are scored."""
 
     spec: Spec
@@ -44,11 +44,6 @@ class Dropout:
 
     def fit(self, record: Record, known: int, sample: bool) -> Learnt:
         return Learnt(State("dropout"))
-
-    def problem(self, state: State, record: Record, known: int) -> None:
-        return None
-
-    model = problem
 
     def predict(self, state: State, record: Record, origin: int, known: int) -> Prediction:
         first = next(iter(self.networks))

@@ -1,7 +1,7 @@
 """The default combiner: the forecast is the posterior predictive of one generative model of the members' record."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,11 +11,11 @@ from numpy import ndarray
 from bayesbed.averaging.priors import Prior
 from bayesbed.averaging.problem import Problem
 from bayesbed.averaging.shares import Shares
-from bayesbed.combine.mode import fit_mode, whitened
+from bayesbed.combine.mode import fit_mode, gains_when_free, whitened
 from bayesbed.combine.noise import NORMAL_NU, PRIORS, Parameters
 from bayesbed.combine.observations import Observations
 from bayesbed.combine.predictive import PredictiveErrors
-from bayesbed.combine.protocol import Learnt, Prediction, origin_seed
+from bayesbed.combine.protocol import Combiner, Learnt, Prediction, origin_seed
 from bayesbed.combine.record import Record
 from bayesbed.combine.volatility import volatility
 from bayesbed.core import progress
@@ -23,6 +23,7 @@ from bayesbed.core.spec import Spec
 from bayesbed.core.state import State
 
 KEPT_DRAWS = 200  # of the posterior, each shared by several paths
+_INDEPENDENT_DRAWS = 4000
 
 
 class _Weights(NamedTuple):
@@ -32,12 +33,11 @@ class _Weights(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class MetaModel:
+class MetaModel(Combiner):
     """Its state holds draws of the noise parameters: NUTS's, or the mode alone. NUTS's weights are there too."""
 
     spec: Spec
     priors: Mapping[str, Callable[[str], Any]] = field(default_factory=dict)
-    origin_cost: int = 1
 
     @property
     def prior(self) -> Prior:
@@ -49,14 +49,10 @@ class MetaModel:
         return {"nu": NORMAL_NU} if self.spec.average.noise == "normal" else {}
 
     def fit(self, record: Record, known: int, sample: bool) -> Learnt:
-        observations = Observations.of(record, known, known)
-        mode, weights = fit_mode(observations, self.fixed, self.prior, record.names, record.families, record.shares)
-        settings: dict[str, Any] = {"fitted_until": record.history.panel.start + known}
-        arrays = {name: np.array([value]) for name, value in mode.items()} | {"weights": weights}
-        state = State("meta-model", 1, settings, arrays)
+        state, observations = self._mode(record, known)
         if not sample:
             return Learnt(state)
-        if observations is None or self.problem(state, record, known) is None:
+        if observations is None:
             progress.say("The record has nothing to learn from, so there is nothing to sample: the priors hold.")
             return Learnt(state)
         from bayesbed.combine.replicas import with_replicas
@@ -64,8 +60,46 @@ class MetaModel:
 
         tree = sample_posterior(self.model(state, record, known), self.spec.seed)
         tree = with_replicas(tree, observations, self.fixed, record.history.panel, self.spec.seed)
-        settings |= {"own_priors": list(self.priors)}
-        return Learnt(State("meta-model", 1, settings, self._kept(tree["posterior"].to_dataset())), draws=tree)
+        return Learnt(self._sampled(state, tree["posterior"].to_dataset()), draws=tree)
+
+    def fit_state(self, record: Record, known: int, sample: bool) -> State:
+        state, observations = self._mode(record, known)
+        if not sample or observations is None:
+            return state
+        from bayesbed.combine.sampling import sample_briefly
+
+        return self._sampled(state, sample_briefly(self.model(state, record, known), self.spec.seed))
+
+    def _mode(self, record: Record, known: int) -> tuple[State, Observations | None]:
+        """The analytic state, and the observations if they say anything about the weights."""
+        observations = Observations.of(record, known, known)
+        mode, weights = fit_mode(observations, self.fixed, self.prior, record.names, record.families, record.shares)
+        arrays = {name: np.array([value]) for name, value in mode.items()} | {"weights": weights}
+        state = State("meta-model", 1, {"fitted_until": record.history.panel.start + known}, arrays)
+        return state, observations if self.problem(state, record, known) else None
+
+    def posterior(self, state: State, record: Record, known: int) -> Any:
+        """Draws of the weights, given the noise parameters at their mode."""
+        from bayesbed.averaging.datatree import independent_tree
+
+        problem = self.problem(state, record, known)
+        if problem is None:
+            return None
+        shares = Shares.solve(problem, self.prior, record.families)
+        draws = shares.sample(_INDEPENDENT_DRAWS, np.random.default_rng(self.spec.seed))
+        return independent_tree(draws, record.names)
+
+    def prior_conflicts(self, state: State, record: Record, known: int) -> dict[str, float]:
+        observations = Observations.of(record, known, known)
+        problem = self.problem(state, record, known)
+        if observations is None or problem is None:
+            return {}
+        gains = gains_when_free(observations, medians(state), state.arrays["weights"])
+        own = self._prior_of(state)
+        evidence = [
+            Shares.solve(problem, prior, record.families).log_evidence for prior in (replace(own, g="hyper-g"), own)
+        ]
+        return gains | {"g": evidence[0] - evidence[1]}
 
     def model(self, state: State, record: Record, known: int) -> Any:
         """The `pm.Model`, or None while there is nothing to observe."""
@@ -79,8 +113,7 @@ class MetaModel:
         observations = Observations.of(record, _fitted(state, record), known)
         if observations is None:
             return None
-        parameters = {name: np.median(state.arrays[name]) for name in PRIORS}
-        return whitened(observations, parameters, record.names, state.arrays["weights"])
+        return whitened(observations, medians(state), record.names, state.arrays["weights"])
 
     def predict(self, state: State, record: Record, origin: int, known: int) -> Prediction:
         place = origin - record.first
@@ -101,6 +134,12 @@ class MetaModel:
         issued = record.distribution(origin, change, errors)
         return Prediction(issued, issued, weights.mean, weights.inclusion)
 
+    def _prior_of(self, state: State) -> Prior:
+        """The closed form cannot hold a user's prior on g, so it takes the median that NUTS found under it."""
+        if "g" in state.settings.get("own_priors", ()):
+            return replace(self.prior, g=float(np.median(state.arrays["g"])))
+        return self.prior
+
     def _weights(self, state: State, record: Record, known: int, seed: int) -> _Weights:
         """NUTS's until new data arrives, and otherwise the closed form's."""
         if "coef" in state.arrays and known == _fitted(state, record):
@@ -108,16 +147,22 @@ class MetaModel:
         problem = self.problem(state, record, known)
         if problem is None:
             return _Weights(record.shares, np.full(len(record.names), np.nan), record.shares[None])
-        shares = Shares.solve(problem, self.prior, record.families)
+        shares = Shares.solve(problem, self._prior_of(state), record.families)
         return _Weights(shares.mean, shares.inclusion, shares.sample(KEPT_DRAWS, np.random.default_rng(seed))["coef"])
 
-    def _kept(self, posterior: Any) -> dict[str, ndarray]:
+    def _sampled(self, state: State, posterior: Any) -> State:
         """What a forecast needs of the draws, so that it never opens them."""
         every = {name: values.to_numpy() for name, values in posterior.stack(sample=["chain", "draw"]).items()}
         kept = np.linspace(0, posterior.sizes["chain"] * posterior.sizes["draw"] - 1, KEPT_DRAWS).astype(int)
         arrays = {name: np.full(KEPT_DRAWS, value) for name, value in self.fixed.items()}
-        arrays |= {name: every[name][..., kept].T for name in (*PRIORS, "coef") if name in every}
-        return arrays | {"weights": every["coef"].mean(-1), "inclusion": every["included"].mean(-1)}
+        arrays |= {name: every[name][..., kept].T for name in (*PRIORS, "coef", "g") if name in every}
+        arrays |= {"weights": every["coef"].mean(-1), "inclusion": every["included"].mean(-1)}
+        return replace(state, settings=state.settings | {"own_priors": list(self.priors)}, arrays=arrays)
+
+
+def medians(state: State) -> Parameters:
+    """Of the noise parameters."""
+    return {name: float(np.median(state.arrays[name])) for name in PRIORS}
 
 
 def _fitted(state: State, record: Record) -> int:

@@ -70,6 +70,23 @@ def noise_mode(
     return parameters(minimize(surprise, first, method="L-BFGS-B", bounds=bounds, tol=_TOLERANCE).x)
 
 
+def gains_when_free(
+    observations: Observations, parameters: Parameters, weights: Float[ndarray, " member"]
+) -> dict[str, float]:
+    """For each noise parameter: the rise in log likelihood when it alone may take any value."""
+    from scipy.optimize import minimize_scalar
+
+    errors = observations.y - np.tensordot(weights, observations.X, 1)
+
+    def surprise(linked: float, name: str) -> float:
+        changed = parameters | {name: float(PRIORS[name].value(np.array(linked)))}
+        return -noise_of(observations, changed).log_density(errors).sum()
+
+    fitted = -noise_of(observations, parameters).log_density(errors).sum()
+    bounds = {name: (prior.mean - _REACH / 2, prior.mean + _REACH / 2) for name, prior in PRIORS.items()}
+    return {name: max(fitted - minimize_scalar(surprise, bounds=bounds[name], args=(name,)).fun, 0) for name in PRIORS}
+
+
 def fit_mode(
     observations: Observations | None,
     fixed: Parameters,

@@ -60,9 +60,10 @@ class Operations(NamedTuple):
 
     xp: Any
     gammaln: Callable[[Any], Any]
+    invert: Callable[[Any], Any]  # lower triangular matrices
 
 
-NUMPY = Operations(np, special.gammaln)
+NUMPY = Operations(np, special.gammaln, np.linalg.inv)
 
 
 def scale(parameters: Parameters, width: Any, volatility: Any, steps: Int[ndarray, " horizon"], xp: Any = np) -> Any:
@@ -121,7 +122,7 @@ class Noise:
 
     def whiten(self, errors: Any) -> Any:
         """From errors to the independent shocks u."""
-        inverse = self.operations.xp.linalg.inv
+        inverse = self.operations.invert
         return self._mixed(errors / self.scale, inverse(self.root_own), inverse(self.root_all))
 
     def colour(self, shocks: Any) -> Any:
@@ -130,7 +131,7 @@ class Noise:
 
     def log_density(self, errors: Any) -> Any:
         """Of each error given those at earlier horizons, (window, horizon). The sum is the joint log density."""
-        xp, gammaln = self.operations
+        xp, gammaln, _ = self.operations
         squared = self.whiten(errors) ** 2
         df = self.nu + xp.arange(squared.shape[-1])
         spread = self.nu + xp.cumsum(squared, axis=-1) - squared

@@ -6,23 +6,28 @@ It reads only the `pm.Model`'s own log density, so it shares no result with the 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytensor.tensor as pt
 from jax import Array
 from jaxtyping import Float, Int
 from numpy import ndarray
 from numpyro.infer.hmc import hmc
+from numpyro.infer.util import ParamInfo
 from pymc.sampling.jax import get_jaxified_graph
+from pytensor.graph.replace import graph_replace
 from scipy.optimize import minimize
 
-from bayesbed.averaging.sampled import CHAINS, sampler_environment
+from bayesbed.averaging.sampled import CHAINS
 
-_JUMPS = 4  # proposed after each NUTS step
+_JUMPS = 3  # proposed after each NUTS step
 _FAR_JUMP = 0.15  # the chance that one goes to any subset, and not to a neighbour
+_FIRST_STEP = 0.3  # in units where the posterior is about standard normal
+_DEEPEST_TREE = 8
 _STEP = 1e-4  # of the finite differences for the curvature
 _FLATTEST = 0.1  # curvature; no direction starts with a variance above its inverse
 
@@ -31,6 +36,23 @@ class Settings(NamedTuple):
     draws: int
     warm_up: int
     accept: float
+    chains: int = CHAINS
+
+
+class Draws(NamedTuple):
+    points: Float[ndarray, "chain draw value"]
+    subsets: Int[ndarray, "chain draw"]
+    statistics: dict[str, ndarray]
+
+
+class _Visit(NamedTuple):
+    """A subset, with `direction`, its distance from its conditional mode, and the potential there."""
+
+    subset: Array
+    direction: Array
+    offset: Array
+    energy: Array
+    gradient: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,17 +74,34 @@ class Sampler:
         for variable in self._continuous:
             slices[variable.name] = slice(end, end + members) if variable.ndim else end
             end += members if variable.ndim else 1
-        return slices | {"": slice(end)}
-
-    def function(self, outputs: list[Any]) -> Callable[[Any, Any], Any]:
-        """Graphs of the model's value variables as a JAX function of a point and a subset."""
-        compiled = get_jaxified_graph([*self._continuous, self.model.rvs_to_values[self.model["model"]]], outputs)
-        return lambda point, subset: compiled(*(point[self._slices[v.name]] for v in self._continuous), subset)
+        return slices
 
     @cached_property
-    def _potential(self) -> Callable[[Any, Any], Any]:
+    def _data(self) -> list[Any]:
+        return self.model.data_vars
+
+    def data(self, **replaced: ndarray) -> list[ndarray]:
+        """The values of the model's data. They are arguments, so one compiled sampler serves other outcomes too."""
+        return [replaced.get(variable.name, variable.get_value()) for variable in self._data]
+
+    def function(self, outputs: list[Any]) -> Callable[[Any, Any, Any], Any]:
+        """Graphs of the model's value variables as a JAX function of a point, a subset and the data."""
+        slots = {variable: pt.tensor(dtype=variable.dtype, shape=variable.get_value().shape) for variable in self._data}
+        subset = self.model.rvs_to_values[self.model["model"]]
+        graphs = graph_replace(outputs, slots, strict=False)
+        compiled = get_jaxified_graph([*self._continuous, subset, *slots.values()], graphs)
+        return lambda point, subset, data: compiled(
+            *(point[self._slices[v.name]] for v in self._continuous), subset, *data
+        )
+
+    @cached_property
+    def _potential(self) -> Callable[[Any, Any, Any], Any]:
         log_density = self.function([self.model.logp()])
-        return jax.jit(lambda point, subset: -log_density(point, subset)[0])
+        return jax.jit(lambda *arguments: -log_density(*arguments)[0])
+
+    @cached_property
+    def _potential_and_gradient(self) -> Callable[[Any, Any, Any], Any]:
+        return jax.jit(jax.value_and_grad(self._potential))
 
     @cached_property
     def _neighbours(self) -> Int[ndarray, "subset member"]:
@@ -72,15 +111,16 @@ class Sampler:
         flips = np.eye(held.shape[1], dtype=bool)
         return np.array([[place.get((row ^ flip).tobytes(), i) for flip in flips] for i, row in enumerate(held)])
 
-    def _laplace(self, subset: int) -> tuple[Float[ndarray, " value"], Float[ndarray, "value value"]]:
+    def _laplace(
+        self, subset: int, data: list[ndarray]
+    ) -> tuple[Float[ndarray, " value"], Float[ndarray, "value value"]]:
         """The mode under one subset, and a root of the covariance there. NUTS runs in the units that they give."""
-        value_and_gradient = jax.jit(jax.value_and_grad(self._potential))
 
         def evaluate(point: ndarray) -> tuple[float, ndarray]:
-            value, gradient = value_and_gradient(point, subset)
+            value, gradient = self._potential_and_gradient(point, subset, data)
             return (float(value), np.asarray(gradient)) if np.isfinite(value) else (1e300, np.zeros(len(point)))
 
-        start = np.zeros(self._slices[""].stop)  # type: ignore[union-attr]
+        start = np.zeros(len(self._continuous) - 1 + len(self.model.coords["member"]))
         mode = minimize(evaluate, start, jac=True, method="BFGS", tol=1e-2).x
         curvature = np.array(
             [evaluate(mode + step)[1] - evaluate(mode - step)[1] for step in _STEP * np.eye(len(mode))]
@@ -97,46 +137,43 @@ class Sampler:
         near = jnp.where(twice < 0.5, neighbours[near, (second * members).astype(int)], near)
         return jnp.where(far < _FAR_JUMP, (anywhere * len(neighbours)).astype(int), near)
 
-    def _jump(self, key: Array, point: Array, subset: Array) -> tuple[Array, Array]:
-        """Metropolis moves between subsets. `direction` keeps its distance from its conditional mode.
+    def _jump(self, key: Array, point: Array, subset: Array, data: Any) -> tuple[Array, Array, Array, Array]:
+        """Metropolis moves between subsets. Returns the point and the subset, with the potential and its gradient.
 
-        Its posterior variance is one, so that mode is one gradient step from zero.
+        `direction` keeps its distance from its conditional mode. Its posterior variance is one, so that mode is one
+        gradient step from zero.
         """
         direction = self._slices["direction"]
 
-        def attempt(carry: Any, own: tuple[Array, Array]) -> tuple[Any, None]:
-            offset, subset, _, energy = carry
-            key, first = own
+        def attempt(current: _Visit, own: tuple[Array, Array]) -> tuple[_Visit, None]:
+            key, first = own  # the first attempt stays in the subset, and only takes its measure
             propose_key, accept_key = jax.random.split(key)
-            other = jnp.where(first, subset, self._propose(propose_key, subset))
-            mode = -jax.grad(lambda d: self._potential(point.at[direction].set(d), other))(jnp.zeros_like(offset))
-            offset = jnp.where(first, point[direction] - mode, offset)
-            proposed = (offset, other, mode, self._potential(point.at[direction].set(mode + offset), other))
-            accepted = first | (jnp.log(jax.random.uniform(accept_key)) < energy - proposed[3])
-            return jax.tree.map(lambda new, old: jnp.where(accepted, new, old), proposed, carry), None
+            other = jnp.where(first, current.subset, self._propose(propose_key, current.subset))
 
-        start = (point[direction], subset, point[direction], jnp.zeros(()))
-        attempts = (jax.random.split(key, _JUMPS + 1), jnp.arange(_JUMPS + 1) == 0)  # the first only measures
-        (offset, subset, mode, _), _ = jax.lax.scan(attempt, start, attempts)
-        return point.at[direction].set(mode + offset), subset
+            def evaluate(at: Array, _: None) -> tuple[Array, tuple[Array, Array, Array]]:
+                energy, gradient = self._potential_and_gradient(point.at[direction].set(at), other, data)
+                return jnp.where(first, point[direction], current.offset - gradient[direction]), (at, energy, gradient)
 
-    def sample(self, settings: Settings, seed: int) -> tuple[ndarray, ndarray, dict[str, ndarray]]:
-        """Points, subsets and the sampler's statistics, each with leading axes (chain, draw)."""
-        largest = int(self.model["subsets"].get_value().sum(1).argmax())
-        centre, root = self._laplace(largest)
-        inverse = np.linalg.inv(root)
+            # At zero and then at the proposal. As a loop, the gradient is compiled once.
+            at, energy, gradient = jax.lax.scan(evaluate, jnp.zeros_like(current.offset), length=2)[1]
+            proposed = _Visit(other, at[1], at[1] + gradient[0, direction], energy[1], gradient[1])
+            accepted = first | (jnp.log(jax.random.uniform(accept_key)) < current.energy - proposed.energy)
+            return jax.tree.map(partial(jnp.where, accepted), proposed, current), None
 
-        def potential(subset: Array) -> Callable[[Array], Array]:
-            return lambda standard: self._potential(centre + root @ standard, subset)
+        start = _Visit(subset, point[direction], point[direction], jnp.zeros(()), point)
+        visit = jax.lax.scan(attempt, start, (jax.random.split(key, _JUMPS + 1), jnp.arange(_JUMPS + 1) == 0))[0]
+        return point.at[direction].set(visit.direction), visit.subset, visit.energy, visit.gradient
 
-        begin, advance = hmc(potential_fn_gen=potential)
+    def _chain(self, settings: Settings, key: Array, subset: Array, centre: Array, root: Array, data: Any) -> Any:
+        """NUTS runs on z, where point = centre + root · z."""
+        begin, advance = hmc(potential_fn_gen=lambda own: lambda z: self._potential(centre + root @ z, own, data))
+        inverse = jnp.linalg.inv(root)
 
         def step(carry: tuple[Any, Array], key: Array) -> tuple[tuple[Any, Array], Any]:
             state, subset = carry
-            point, subset = self._jump(key, centre + root @ state.z, subset)
-            standard = inverse @ (point - centre)
-            energy, gradient = jax.value_and_grad(potential(subset))(standard)
-            state = advance(state._replace(z=standard, potential_energy=energy, z_grad=gradient), model_args=(subset,))
+            point, subset, energy, gradient = self._jump(key, centre + root @ state.z, subset, data)
+            moved = state._replace(z=inverse @ (point - centre), potential_energy=energy, z_grad=gradient @ root)
+            state = advance(moved, model_args=(subset,))
             statistics = {
                 "diverging": state.diverging,
                 "energy": state.energy,
@@ -147,21 +184,28 @@ class Sampler:
             }
             return (state, subset), (centre + root @ state.z, subset, statistics)
 
-        def chain(key: Array) -> Any:
-            start_key, nuts_key, jump_key = jax.random.split(key, 3)
-            start = jax.random.normal(start_key, centre.shape).clip(-1, 1)
-            options = {"step_size": 0.3, "target_accept_prob": settings.accept, "max_tree_depth": 8}
-            state = begin(start, settings.warm_up, model_args=(largest,), rng_key=nuts_key, **options)
-            keys = jax.random.split(jump_key, settings.warm_up + settings.draws)
-            return jax.lax.scan(step, (state, jnp.asarray(largest)), keys)[1]
+        start_key, nuts_key, jump_key = jax.random.split(key, 3)
+        z = jax.random.uniform(start_key, centre.shape, minval=-1, maxval=1)
+        unmeasured = ParamInfo(z, jnp.zeros(()), z)  # the first jump supplies the potential and its gradient
+        options = {"step_size": _FIRST_STEP, "target_accept_prob": settings.accept, "max_tree_depth": _DEEPEST_TREE}
+        state = begin(unmeasured, settings.warm_up, model_args=(subset,), rng_key=nuts_key, **options)
+        keys = jax.random.split(jump_key, settings.warm_up + settings.draws)
+        return jax.tree.map(lambda part: part[settings.warm_up :], jax.lax.scan(step, (state, subset), keys)[1])
 
-        keys = jax.random.split(jax.random.key(seed), CHAINS)
-        compiled = jax.jit(chain).lower(keys[0]).compile()
+    @cached_property
+    def _compiled_chain(self) -> Any:
+        return jax.jit(self._chain, static_argnums=0)
+
+    def sample(self, settings: Settings, seed: int, data: list[ndarray]) -> Draws:
+        largest = self.model["subsets"].get_value().sum(1).argmax()
+        arguments = (np.asarray(largest), *self._laplace(int(largest), data), data)
+        keys = jax.random.split(jax.random.key(seed), settings.chains)
+        compiled = self._compiled_chain.lower(settings, keys[0], *arguments).compile()
 
         def run(key: Array) -> Any:
-            with sampler_environment():
-                return jax.device_get(compiled(key))
+            with jax.enable_x64(True):  # each thread has its own setting
+                return jax.device_get(compiled(key, *arguments))
 
-        with ThreadPoolExecutor(CHAINS) as pool:
+        with ThreadPoolExecutor(settings.chains) as pool:
             chains = list(pool.map(run, keys))
-        return jax.tree.map(lambda *parts: np.stack(parts)[:, settings.warm_up :], *chains)
+        return Draws(*jax.tree.map(lambda *parts: np.stack(parts), *chains))

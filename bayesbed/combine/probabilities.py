@@ -14,7 +14,7 @@ from bayesbed.averaging.posterior import Posterior
 from bayesbed.averaging.priors import Prior
 from bayesbed.averaging.problem import Problem
 from bayesbed.averaging.spaces import Space
-from bayesbed.combine.protocol import Learnt, Prediction, origin_seed
+from bayesbed.combine.protocol import Combiner, Learnt, Prediction, origin_seed
 from bayesbed.combine.record import Record
 from bayesbed.core.distribution import Distribution, NormalErrors
 from bayesbed.core.spec import Spec
@@ -31,12 +31,11 @@ _POWERS = (0.05, 3)  # Box-Cox's power stays within these, where its inverse is 
 
 
 @dataclass(frozen=True, eq=False)
-class Probabilities:
+class Probabilities(Combiner):
     """g touches only the members' probabilities, which a regression on one member at a time gives."""
 
     spec: Spec
     priors: Mapping[str, Callable[[str], Any]] = field(default_factory=dict)
-    origin_cost: int = 1
 
     @property
     def prior(self) -> Prior:
@@ -61,6 +60,10 @@ class Probabilities:
 
     def problem(self, state: State, record: Record, known: int) -> Problem | None:
         return _regression(record, transform_of(state), known)
+
+    def posterior(self, state: State, record: Record, known: int) -> Any:
+        problem = self.problem(state, record, known)
+        return solve(problem, self.prior).to_datatree(self.spec.seed) if problem else None
 
     def model(self, state: State, record: Record, known: int) -> Any:
         from bayesbed.averaging.model import build_model

@@ -45,19 +45,31 @@ class Combiner(Protocol):
     @property
     def origin_cost(self) -> int:
         """The work of predicting one site from one origin, in windows of a network's training."""
-        ...
+        return 1
 
     def fit(self, record: Record, known: int, sample: bool) -> Learnt:
         """By NUTS if `sample`, and otherwise in closed form."""
         ...
 
+    def fit_state(self, record: Record, known: int, sample: bool) -> State:
+        """The state alone, which may take fewer draws."""
+        return self.fit(record, known, sample).state
+
+    def posterior(self, state: State, record: Record, known: int) -> "xr.DataTree | None":
+        """Independent draws from the closed form, if it has one."""
+        return None
+
+    def prior_conflicts(self, state: State, record: Record, known: int) -> dict[str, float]:
+        """For each prior that can be tested: how far the log likelihood rises once its parameter is set free."""
+        return {}
+
     def problem(self, state: State, record: Record, known: int) -> Problem | None:
         """The g-prior regression that gives the weights, if there is one."""
-        ...
+        return None
 
     def model(self, state: State, record: Record, known: int) -> Any:
         """That regression's `pm.Model`."""
-        ...
+        return None
 
     def predict(self, state: State, record: Record, origin: int, known: int) -> Prediction:
         """What has become known since the fit is taken in here, in closed form."""

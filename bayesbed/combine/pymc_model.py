@@ -26,7 +26,7 @@ from bayesbed.combine.observations import Observations
 from bayesbed.combine.record import Record
 from bayesbed.combine.volatility import REGRESSORS
 
-_TENSORS = Operations(pt, pt.gammaln)
+_TENSORS = Operations(pt, pt.gammaln, lambda root: pt.linalg.solve_triangular(root, pt.eye(root.shape[-1]), lower=True))
 _JITTER = 1e-12  # of the largest sum of squares, so that collinear members still have a Cholesky factor
 
 
@@ -68,8 +68,9 @@ def build_model(record: Record, observations: Observations, prior: Prior, fixed:
 
 
 def _variable(name: str, prior: NormalPrior) -> Any:
-    distribution = {"log": pm.LogNormal, "logit": pm.LogitNormal, "identity": pm.Normal}[prior.link]
-    return distribution(name, prior.mean, prior.sd)
+    if prior.link == "logit":
+        return pm.LogitNormal(name, prior.mean, prior.sd, default_transform=pm.distributions.transforms.logodds)
+    return (pm.LogNormal if prior.link == "log" else pm.Normal)(name, prior.mean, prior.sd)
 
 
 def _unwhitened(observations: Observations, names: tuple[str, ...]) -> Problem:
@@ -86,7 +87,7 @@ def _zellner(whitened: Any, included: Any, g: Any) -> Any:
     gram = columns @ columns.T
     gram += _JITTER * gram.max() * identity
     root = included[:, None] * pt.linalg.cholesky(gram)
-    to_weights = pt.linalg.solve(gram * pt.outer(included, included) + pt.diag(1 - included), root)
+    to_weights = pt.linalg.solve(gram * pt.outer(included, included) + pt.diag(1 - included), root, assume_a="pos")
     direction = pm.MvNormal("direction", 0 * included, identity + g * (root.T @ to_weights), dims="member")
     return included * pt.sqrt(g / (1 + g)) * (to_weights @ direction)
 

@@ -7,11 +7,12 @@ import numpy as np
 import xarray as xr
 from numpy import ndarray
 
-from bayesbed.averaging.convergence import Convergence
+from bayesbed.averaging.convergence import Convergence, watched
 from bayesbed.averaging.sampled import not_converged, sampler_environment
 from bayesbed.core import progress
 
-_ATTEMPTS = ((400, 200, 0.85), (1200, 500, 0.97))  # draws and warm-up steps for each chain, and the acceptance rate
+_ATTEMPTS = ((400, 150, 0.85), (1200, 500, 0.97))  # draws and warm-up steps for each chain, and the acceptance rate
+_BRIEF = (100, 100, 0.8, 2)  # and the chains: as many draws as a forecast uses
 _PRIOR_DRAWS = 400
 
 
@@ -24,31 +25,46 @@ def sample_posterior(model: Any, seed: int) -> xr.DataTree:
         from bayesbed.combine.nuts import Sampler, Settings
 
         sampler = Sampler(model)
-        shown = [*model.free_RVs, *model.deterministics]
-        groups = {
-            "posterior": dict(zip(shown, model.replace_rvs_by_values(shown), strict=True)),
-            "log_likelihood": _log_densities(model, model.observed_RVs),
-            "log_prior": _log_densities(model, model.free_RVs),
-        }
-        evaluate = sampler.function([graph for group in groups.values() for graph in group.values()])
+        densities = {"log_likelihood": model.observed_RVs, "log_prior": model.free_RVs}
+        graphs = {name: _log_densities(model, own) for name, own in densities.items()} | {"posterior": _shown(model)}
+        names = [variable.name for variable in model.free_RVs if variable.name != "model"] + ["coef"]
         for attempt, settings in enumerate(_ATTEMPTS):
             with progress.step("Sampling with NUTS" + " again, with more care" * attempt):
-                points, subsets, statistics = sampler.sample(Settings(*settings), seed + attempt)
-            values = iter(
-                jax.lax.map(lambda pair: evaluate(*pair), (points.reshape(subsets.size, -1), subsets.ravel()))
-            )
-            tree = {
-                name: _dataset(model, {variable.name: next(values) for variable in group}, subsets.shape)
-                for name, group in groups.items()
-            }
-            tree["sample_stats"] = _dataset(model, {k: v.ravel() for k, v in statistics.items()}, subsets.shape)
-            watched = [variable.name for variable in model.free_RVs if variable.name not in ("model", "g", "g_pareto")]
-            watched += [name for name in ("coef", "shrinkage") if name in tree["posterior"]]
-            convergence = Convergence.of(tree["posterior"][watched], tree["sample_stats"])
+                draws = sampler.sample(Settings(*settings), seed + attempt, sampler.data())
+            groups = _evaluated(sampler, draws, graphs)
+            statistics = {name: values.ravel() for name, values in draws.statistics.items()}
+            groups["sample_stats"] = _dataset(model, statistics, draws.subsets.shape)
+            convergence = Convergence.of(watched(groups["posterior"], names), groups["sample_stats"])
             if not convergence.problems:
-                tree["log_likelihood"] = tree["log_likelihood"].astype(np.float32)
-                return xr.DataTree.from_dict(tree | _data_groups(model) | {"prior": _prior(model, seed)})
+                groups["log_likelihood"] = groups["log_likelihood"].astype(np.float32)
+                return xr.DataTree.from_dict(groups | _data_groups(model) | {"prior": _prior(model, seed)})
     raise not_converged(convergence)
+
+
+def sample_briefly(model: Any, seed: int) -> xr.Dataset:
+    """A short run, for scores and not for inference."""
+    with sampler_environment(), progress.step("Sampling with NUTS, without the test span"):
+        from bayesbed.combine.nuts import Sampler, Settings
+
+        sampler = Sampler(model)
+        draws = sampler.sample(Settings(*_BRIEF), seed, sampler.data())
+        return _evaluated(sampler, draws, {"posterior": _shown(model)})["posterior"]
+
+
+def _evaluated(sampler: Any, draws: Any, graphs: dict[str, dict[Any, Any]]) -> dict[str, xr.Dataset]:
+    """Groups of graphs, by variable, at every draw."""
+    evaluate = sampler.function([graph for group in graphs.values() for graph in group.values()])
+    flat = (draws.points.reshape(draws.subsets.size, -1), draws.subsets.ravel())
+    values = iter(jax.jit(lambda flat, data: jax.lax.map(lambda own: evaluate(*own, data), flat))(flat, sampler.data()))
+    return {
+        name: _dataset(sampler.model, {variable.name: next(values) for variable in group}, draws.subsets.shape)
+        for name, group in graphs.items()
+    }
+
+
+def _shown(model: Any) -> dict[Any, Any]:
+    shown = [*model.free_RVs, *model.deterministics]
+    return dict(zip(shown, model.replace_rvs_by_values(shown), strict=True))
 
 
 def _log_densities(model: Any, variables: list[Any]) -> dict[Any, Any]:

@@ -106,6 +106,9 @@ class Distribution:
         """A mixture, in which a site's location moves by its jump with probability `share`."""
         return replace(self, errors=_Jumps(self.errors, jump, share)) if jump.any() else self
 
+    def without_rounding(self) -> Self:
+        return replace(self, whole=np.zeros_like(self.whole))
+
     def _occupancy(self, errors: Float[ndarray, "site horizon value"]) -> Float[ndarray, "site horizon value"]:
         """In place and site by site, because a country's paths take gigabytes."""
         stretch, factor = (

@@ -26,7 +26,10 @@ type Witness = Callable[[Forecaster, int, Prediction], None]
 def averages_by_method(forecaster: Forecaster) -> dict[str, tuple[Record, State]]:
     """For each search method but the last: the record of its winners, and the combiner fitted to that."""
     records = {f"{FORECAST} ({method})": forecaster.record_of(own) for method, own in forecaster.pool.by_method.items()}
-    return {name: (own, forecaster.combiner.fit(own, forecaster.learnt, False).state) for name, own in records.items()}
+    return {
+        name: (own, forecaster.combiner.fit_state(own, forecaster.learnt, sample=False))
+        for name, own in records.items()
+    }
 
 
 class _Contest:

@@ -33,7 +33,12 @@ from bayesbed.members.series import SeriesModel
 from bayesbed.pipeline.notes import site_notes
 
 # The names of a run's states. Each member's is MEMBER followed by its own name.
-FIT, RECORD, COMBINER, HOLIDAYS, MEMBER = "fit", "record", "combiner", "holidays", "member/"
+FIT = "fit"
+RECORD = "record"
+COMBINER = "combiner"
+TESTED_COMBINER = "tested combiner"  # fitted without the test span
+HOLIDAYS = "holidays"
+MEMBER = "member/"
 
 
 def fit_state(panel: Panel, spans: Spans, excluded: dict[str, str], own: Sequence[SeriesModel]) -> State:
@@ -68,10 +73,9 @@ class Forecaster:
     def with_states(self, states: Mapping[str, State]) -> Self:
         """With more states, or other ones. What they do not touch is not computed again."""
         changed = replace(self, states={**self.states, **states})
-        if HOLIDAYS not in states:
-            kept = ("context", "record") if set(states) <= {COMBINER} else ("context",)
-            vars(changed).update({name: vars(self)[name] for name in kept if name in vars(self)})
-        return changed
+        if set(states) <= {COMBINER, TESTED_COMBINER}:
+            return self._sharing(changed, "context", "record")
+        return changed if HOLIDAYS in states else self._sharing(changed, "context")
 
     @cached_property
     def spans(self) -> Spans:
@@ -145,7 +149,7 @@ class Forecaster:
         """A run without one, as after an upgrade of its format, gets it from the closed form."""
         if COMBINER in self.states:
             return self.states[COMBINER]
-        return self.combiner.fit(self.record, self.learnt, sample=False).state
+        return self.combiner.fit_state(self.record, self.learnt, sample=False)
 
     def problem(self) -> Problem:
         """The g-prior regression that the weights were fitted to."""
@@ -163,6 +167,20 @@ class Forecaster:
                 "Open it with bayesbed.load(path, priors={...})."
             )
         return self.combiner.model(self.combiner_state, self.record, self.learnt)
+
+    def before_test_span(self) -> Self:
+        """With a combiner that has not seen the test span, by the run's own engine if that was kept."""
+        if not self.spec.split.refit:
+            return self
+        states = {name: state for name, state in self.states.items() if name != COMBINER}
+        states |= {COMBINER: states[TESTED_COMBINER]} if TESTED_COMBINER in states else {}
+        return self._sharing(
+            replace(self, spec=self.spec.changed({"split.refit": False}), states=states), "context", "record"
+        )
+
+    def _sharing(self, other: Self, *computed: str) -> Self:
+        vars(other).update({name: vars(self)[name] for name in computed if name in vars(self)})
+        return other
 
     def known(self, origin: int) -> int:
         """How many periods the weights and widths may learn from."""

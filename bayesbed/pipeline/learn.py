@@ -1,12 +1,11 @@
 """The steps of a fit: the members, their record, scores on the test span, and the combiner."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from bayesbed.combine.protocol import Learnt
 from bayesbed.core import progress
 from bayesbed.core.errors import InputError
 from bayesbed.core.state import State
@@ -16,7 +15,7 @@ from bayesbed.members.lookahead import refuse_look_ahead
 from bayesbed.members.pool import Pool
 from bayesbed.members.protocol import Fit, Resources
 from bayesbed.pipeline.evaluate import score
-from bayesbed.pipeline.forecaster import COMBINER, FIT, HOLIDAYS, MEMBER, RECORD, Forecaster, fit_state
+from bayesbed.pipeline.forecaster import COMBINER, FIT, HOLIDAYS, MEMBER, RECORD, TESTED_COMBINER, Forecaster, fit_state
 from bayesbed.pipeline.importance import covariate_importance
 from bayesbed.pipeline.prepare import Task
 from bayesbed.scoring.tables import Scorecard
@@ -53,12 +52,17 @@ def learn(task: Task, resources: Resources, scored: bool = True) -> Fitted:
     tested = tested.with_states({RECORD: record.state()})
     final = tested.with_states({MEMBER + name: fit.final for name, fit in fits.items()})
     final = final.with_states(_holidays(final, spans.test)) if spec.split.refit else final
-    final, learnt = _with_combiner(final)
+    sample = spec.average.meta == "pymc"
+    learnt = final.combiner.fit(final.record, final.learnt, sample)
+    final = final.with_states({COMBINER: learnt.state})
 
     tables = {name: table for fit in fits.values() for name, table in fit.tables.items()}
     tables |= {"weights": _weights_table(final), **learnt.tables}
     if scored:
-        tables |= _test_tables(tested, learnt.state, tables)
+        tested = tested.before_test_span()
+        state = tested.combiner.fit_state(tested.record, tested.learnt, sample) if spec.split.refit else learnt.state
+        tables |= _test_tables(tested.with_states({COMBINER: state}), tables)
+        final = final.with_states({TESTED_COMBINER: state})
     return Fitted(final, tables, learnt.draws)
 
 
@@ -90,23 +94,15 @@ def _fit_members(blank: Forecaster, resources: Resources) -> dict[str, Fit]:
     return {name: fits[name] for name in pool.members if name in fits}
 
 
-def _with_combiner(forecaster: Forecaster) -> tuple[Forecaster, Learnt]:
-    sample = forecaster.spec.average.meta == "pymc"
-    learnt = forecaster.combiner.fit(forecaster.record, forecaster.learnt, sample)
-    return forecaster.with_states({COMBINER: learnt.state}), learnt
-
-
 def _weights_table(forecaster: Forecaster) -> pd.DataFrame:
     prediction = forecaster.predict(len(forecaster.panel) - 1)
     columns = {"weight": prediction.weights, "inclusion": prediction.inclusion}
     return pd.DataFrame({"member": forecaster.record.names, **columns})
 
 
-def _test_tables(tested: Forecaster, final: State, tables: dict[str, pd.DataFrame]) -> dict:
+def _test_tables(tested: Forecaster, tables: dict[str, pd.DataFrame]) -> dict:
     """Of members and a combiner, by the run's own engine, that have not seen the test span."""
     spec = tested.spec
-    tested = replace(tested, spec=spec.changed({"split.refit": False}))
-    tested = _with_combiner(tested)[0] if spec.split.refit else tested.with_states({COMBINER: final})
     card = _score_test_span(tested)
     found = {"scores": card.summary(), "site_scores": card.by_site_and_horizon()}
     if len(tested.record.names) > 1:

@@ -88,7 +88,7 @@ class _Study:
         rows = []
         for g in _G_CHOICES:
             other = replace(self._forecaster, spec=self._forecaster.spec.changed({"average.g": g}))
-            weights, points = self.average(other, record, other.combiner.fit(record, other.learnt, False).state)
+            weights, points = self.average(other, record, other.combiner.fit_state(record, other.learnt, sample=False))
             scores = self.errors(points, "test")
             rows.append({"g": g, **{name: scores[name] for name in METRICS}, **weights})
         return pd.DataFrame(rows)

@@ -1,5 +1,6 @@
 """What every check returns: tables, figures and a verdict in plain words."""
 
+import base64
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -26,7 +27,8 @@ class Findings:
     trees: "dict[str, xr.DataTree]" = field(default_factory=dict)
 
     def save(self, folder: str | Path) -> None:
-        """Tables as CSV, figures as PNG, DataTrees as netCDF, and verdict.txt."""
+        """Tables as CSV, figures as PNG, DataTrees as netCDF, verdict.txt, and all of it on the page index.html."""
+        import jinja2
         import matplotlib.pyplot as plt
 
         folder = Path(folder)
@@ -36,6 +38,7 @@ class Findings:
             with replacing(folder / f"{name}.nc") as draft:
                 draft.write_bytes(tree.to_netcdf(engine="h5netcdf"))
         write_text(folder / "verdict.txt", "\n".join(["The data is simulated."] * self.simulated + self.verdict) + "\n")
+        images = {}
         # Without parse_math, a name with two dollar signs would be typeset, or fail to be.
         with progress.step("Drawing figures", len(self.figures)) as advance, plt.rc_context({"text.parse_math": False}):
             for name, draw in self.figures.items():
@@ -44,5 +47,8 @@ class Findings:
                     figure.text(1, 0, "Simulated data", ha="right", va="top", color="grey")
                 with replacing(folder / f"{name}.png") as draft:
                     figure.savefig(draft, dpi=110, bbox_inches="tight")
+                    images[name] = base64.b64encode(draft.read_bytes()).decode()
                 plt.close(figure)
                 advance(1)
+        templates = jinja2.Environment(loader=jinja2.PackageLoader("bayesbed.report"), autoescape=True)
+        write_text(folder / "index.html", templates.get_template("findings.html").render(findings=self, images=images))

@@ -87,3 +87,39 @@ def band(table: pd.DataFrame, title: str, bands: Mapping[str, tuple[str, str]]) 
         )
     figure.axes[0].legend(fontsize="small", ncols=2)
     return figure
+
+
+def coverage(table: pd.DataFrame) -> Figure:
+    """What each interval held, against the range that passes. A point outside its bar is a failed check."""
+    figure, (ax,) = _panels(1, size=(6, 3.6))
+    places = np.arange(len(table))
+    low, held, high = (
+        100 * (table[name] - table["interval"] / 100) for name in ("covered_at_least", "covered", "covered_at_most")
+    )
+    ax.vlines(places, low, high, color="lightgrey", linewidth=18, label="passes")
+    ax.scatter(places, held, c=np.where((low <= held) & (held <= high), "C0", "C3"), zorder=3, label="held")
+    ax.axhline(0, color="black", linewidth=1)
+    ax.set_xticks(places, [f"{interval}%" for interval in table["interval"]])
+    ax.set(xlabel="interval", ylabel="held minus stated, in points", xlim=(-0.5, len(table) - 0.5))
+    ax.legend(fontsize="small", labelspacing=1.5, borderpad=1)
+    return figure
+
+
+def fans(table: pd.DataFrame, unit: str) -> Figure:
+    """A row for each site and a column for each method, with one fan from each origin over what was observed."""
+    cells = table.groupby(["site", "method"], sort=False)
+    methods = list(table["method"].unique())
+    figure, axes = _panels(cells.ngroups, len(methods), size=(4.6, 2.9))
+    for row, (site, own) in enumerate(table.groupby("site")):
+        for ax, method in zip(axes[row * len(methods) :], methods, strict=False):
+            fan_rows = own[own["method"] == method]
+            for _, fan in fan_rows.groupby("origin"):
+                ax.fill_between(fan["date"], fan["low"], fan["high"], color="C0", alpha=0.2)
+                ax.fill_between(fan["date"], fan["mean_low"], fan["mean_high"], color="C1", alpha=0.7)
+            ax.plot(fan_rows["date"], fan_rows["observed"], color="black", linewidth=1)
+            ax.set(title=f"{site}: {method}", ylabel=unit)
+            ax.title.set_size("medium")
+            ax.sharey(axes[row * len(methods)])
+            ax.tick_params(axis="x", labelrotation=30)
+    figure.suptitle("95% intervals for the outcome (blue) and for the mean (orange), over what was observed")
+    return figure

@@ -85,7 +85,13 @@ def test_agreement_can_say_agree_and_disagree():
     X, y, _ = problem(3, n=30, members=3)
     options = {"space": "single", "effective_rows": 20}
     sampled = bayesbed.average(X, y, g="hyper-g", meta="pymc", **options)
-    right, wrong = (agreement.agreement(bayesbed.average(X, y, g=g, **options), sampled.draws) for g in ("hyper-g", 1))
+
+    def table(g):
+        exact, comparison = bayesbed.average(X, y, g=g, **options), agreement.Comparison()
+        comparison.add_members(sampled.draws, exact.inclusion, exact.coef_mean, exact.coef_sd)
+        return comparison.table()
+
+    right, wrong = table("hyper-g"), table(1)
     assert "NUTS agree" in agreement.verdict(right)
     assert "NUTS disagree" in agreement.verdict(wrong)
 
@@ -179,3 +185,23 @@ X, Y, _ = problem(11, n=40, members=23)
 def test_bad_input_is_named(arguments, options, message):
     with pytest.raises(InputError, match=message):
         bayesbed.average(*arguments, **options)
+
+
+@pytest.mark.parametrize("meta", ["analytic", "pymc"])
+def test_the_model_is_an_ordinary_one(meta):
+    import pymc as pm
+
+    X, y, weights = problem(12, members=3)
+    post = bayesbed.average(X, y, meta=meta, weights=weights)
+    tree = post.to_datatree().isel(draw=slice(25), missing_dims="ignore").copy()
+    options = {"model": post.model, "progressbar": False, "compile_kwargs": {"mode": "FAST_COMPILE"}}
+    likelihood = pm.compute_log_likelihood(tree, extend_inferencedata=False, **options)
+    np.testing.assert_allclose(likelihood["y"], tree["log_likelihood"]["y"], atol=1e-8)
+    prior = pm.stats.compute_log_prior(tree, extend_inferencedata=False, **options)
+    np.testing.assert_allclose(prior["g"], stats.lomax.logpdf(tree["posterior"]["g"], 0.5))
+    new = {"forecast": X[:2] + 5, "weight": np.ones(2), "outcome": np.zeros(2)}
+    pm.set_data(new, model=post.model, coords={"row": [0, 1]})
+    drawn = pm.sample_posterior_predictive(tree, random_seed=0, **options)["posterior_predictive"]["y"]
+    np.testing.assert_allclose(drawn.mean(["chain", "draw"]), post.predict(X[:2] + 5).mean, atol=0.4)
+    assert "sigma" not in [variable.name for variable in pm.do(post.model, {"sigma": 1.0}).free_RVs]
+    assert "coef -> y" in pm.model_to_graphviz(post.model).source
