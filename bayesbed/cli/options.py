@@ -18,6 +18,7 @@ READING: Options = {
     "capacity": (str, "COLUMN|N", "The column of capacity, or a number of beds."),
     "admissions": (str, "COLUMN", "The column that counts admissions."),
     "discharges": (str, "COLUMN", "The column that counts discharges."),
+    "group": (list[str], "COLUMN", "The column of each site's group. May be repeated, innermost first."),
     "where": (list[str], "COLUMN=VALUE", "Keep only these rows. May be repeated."),
     "sheet": (str, "NAME|N", "The sheet of a workbook; the first visible one by default."),
     "sites_as_columns": (bool, "", "Each column of numbers is a site."),

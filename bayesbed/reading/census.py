@@ -39,7 +39,7 @@ class Rounds(NamedTuple):
 
     def following(self, times: Shaped[ndarray, "*time"] | np.datetime64) -> Int[ndarray, "*time"]:
         """The first round at or after each time."""
-        return np.asarray(-((_EPOCH + self.offset - times) // self.step))
+        return np.asarray(-((_EPOCH + self.offset - times) // self.step)).astype(np.int64)
 
     def date_from(self, time: np.datetime64) -> pd.Timestamp:
         return pd.Timestamp(_EPOCH + self.following(time) * self.step)
@@ -49,7 +49,7 @@ def read_census(table: Table, start: int, end: int, options: ReadOptions, known:
     if others := set(options.covariates) - set(FLOWS):
         raise InputError(f"A stay list gives only admissions and discharges as covariates, not {listing(others)}.")
     notes: list[str] = []
-    stays, choices = read_stays(table, start, end, options, notes)
+    stays, choices, groups = read_stays(table, start, end, options, notes)
     if known and (names := known.former_names):
         stays = stays._replace(wards=pd.Categorical(stays.wards.map(lambda ward: names.get(ward, ward))))
     rounds = Rounds.of(options)
@@ -75,7 +75,7 @@ def read_census(table: Table, start: int, end: int, options: ReadOptions, known:
         counts = counts[~clocks.in_skipped_hour(counts["date"].to_numpy(), options.timezone)]
     if counts.empty:
         raise InputError(f"No day of this list is both complete and new. {_EXPORT_ALL} {_REALLY_EMPTY * finished}")
-    return Found(with_capacity(counts, options), "beds", choices, [description, *notes])
+    return Found(with_capacity(counts, options), "beds", choices, [description, *notes], groups)
 
 
 def _day(time: np.datetime64 | pd.Timestamp) -> str:

@@ -22,6 +22,7 @@ class Layout(NamedTuple):
     site: Column | None
     value: Column
     extras: dict[str, Column]
+    groups: dict[str, Column]
     choices: dict[str, Any]
     description: str
 

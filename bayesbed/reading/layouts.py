@@ -11,6 +11,7 @@ from bayesbed.reading import wide
 from bayesbed.reading.cells import as_text, row_numbers
 from bayesbed.reading.clocks import clock_column
 from bayesbed.reading.columns import SITE_NAMES, Layout, capacity_column, choose
+from bayesbed.reading.groups import group_columns
 from bayesbed.reading.header import plain
 from bayesbed.reading.moments import is_date
 from bayesbed.reading.numbers import is_missing, is_number
@@ -47,13 +48,16 @@ def lay_out(table: Table, options: ReadOptions, notes: list[str]) -> Layout:
     table = _without_margins(table, date, of("number", {date}), notes)
     clock = clock_column(table, date)
     extras = _extras(table, options)
-    used = {date, clock, *extras.values(), *table.matching(_CALENDAR_NAMES), *_day_numbers(table)}
+    groups = group_columns(table, options)
+    used = {date, clock, *extras.values(), *groups.values(), *table.matching(_CALENDAR_NAMES), *_day_numbers(table)}
     repeats = _repeated_dates(table, [date] if clock is None else [date, clock]) > _ODD_REPEATS
     site = _site(table, options, of("text", used), repeats)
     numeric = of("number", used | {site})
     likely = table.matching(_VALUE_NAMES) or table.matching(_VALUE_WORDS, numeric) or numeric
     side_by_side = site is None and not options.value and not repeats and len(numeric) > 1
     if options.sites_as_columns or (side_by_side and likely == numeric and not table.matching(_MEASURES, numeric)):
+        if groups:
+            raise InputError("--group needs a row for each site, and this table has a column for each.")
         sites = {*numeric, *of("empty", used), *(j for j in of("text", used) if _has_some_numbers(table, j))}
         if unused := sorted(set(range(len(kinds))) - sites - {date, clock, *extras.values()}):
             notes.append(f"column {listing(table.names[j] for j in unused)} not taken for a site")
@@ -62,7 +66,8 @@ def lay_out(table: Table, options: ReadOptions, notes: list[str]) -> Layout:
     value = choose(table, options.value, "--value", "occupancy", likely, hint)
     if site is None and not options.value:
         _refuse_lost_sites(table, of("text", used))
-    return _long(table, date, clock, site, value, extras)
+    layout = _long(table, date, clock, site, value, extras)
+    return layout._replace(groups={name: table.column(j) for name, j in groups.items()})
 
 
 def _long(table: Table, date: int, clock: int | None, site: int | None, value: int, extras: dict[str, int]) -> Layout:
@@ -79,6 +84,7 @@ def _long(table: Table, date: int, clock: int | None, site: int | None, value: i
         site=None if site is None else table.column(site),
         value=table.column(value),
         extras={name: table.column(j) for name, j in extras.items()},
+        groups={},
         choices=choices,
         description=", ".join(f"{role} = {name!r}" for role, name in choices.items()),
     )
@@ -111,7 +117,8 @@ def _repeated_dates(table: Table, when: list[int]) -> float:
 def _site(table: Table, options: ReadOptions, text: list[int], repeats: bool) -> int | None:
     if options.site is not None:
         return table.position(options.site, "--site")
-    named = table.matching("site") or table.matching(SITE_NAMES)
+    others = sorted(set(range(len(table.header))) - set(group_columns(table, options).values()))
+    named = table.matching("site", others) or table.matching(SITE_NAMES, others)
     # With one row for each date, a column "Hospital" of changing numbers is a site's values, not its name.
     named = [j for j in named if repeats or table.kind(j) != "number" or table.body[j].nunique() == 1]
     if options.sites_as_columns or not (named or (repeats and text)):

@@ -12,6 +12,7 @@ from bayesbed.core.panel import Unit
 from bayesbed.reading import clocks, dates, numbers, rows, units
 from bayesbed.reading.cells import Column
 from bayesbed.reading.columns import Layout
+from bayesbed.reading.groups import groups_of
 from bayesbed.reading.layouts import lay_out
 from bayesbed.reading.options import FLOWS, ReadOptions
 from bayesbed.reading.result import Found, Known
@@ -36,6 +37,7 @@ def read_occupancy(
     when = dates.parse(layout.date, options.date_order, options.timezone, table.dialect.epoch)
     times = clocks.with_clock(when.values, layout.clock) if layout.clock else when.values
     sites = site_names(layout.site, np.isfinite(value.values), times) if layout.site else LONE_SITE
+    groups = groups_of(layout.groups, sites, times, notes)
     tidy = pd.DataFrame({"date": times, "site": sites, "occupied": value.values}, layout.value.rows.get_level_values(0))
     extras = {
         name: numbers.parse(column, value.decimal or options.decimal, table.dialect.separator, name in _COUNTS)
@@ -63,7 +65,7 @@ def read_occupancy(
     elif "capacity" in extras:
         _refuse_share_as_capacity(layout.extras["capacity"], extras["capacity"])
     choices = layout.choices | {"date_order": when.order, "decimal": value.decimal}
-    return Found(tidy, unit, choices, [layout.description, *notes])
+    return Found(tidy, unit, choices, [layout.description, *notes], groups)
 
 
 def with_capacity(tidy: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:

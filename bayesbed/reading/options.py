@@ -20,6 +20,7 @@ class ReadOptions(BaseModel):
     value: str | None = None
     capacity: str | float | None = None
     covariates: tuple[str, ...] = ()
+    group: tuple[str, ...] = ()
     where: tuple[str, ...] = ()
     sheet: str | None = None
     sites_as_columns: bool | None = None
@@ -55,7 +56,7 @@ class ReadOptions(BaseModel):
     def given(self, **options: Any) -> Self:
         """With the options that are not None laid over these."""
         chosen = {name: value for name, value in options.items() if value is not None}
-        for name in ("where", "covariates"):
+        for name in ("where", "covariates", "group"):
             if isinstance(chosen.get(name), str):
                 chosen[name] = (chosen[name],)
         try:

@@ -82,18 +82,19 @@ def _interpret(table: Table, earlier: ReadOptions, given: dict[str, Any], known:
     if options.weekly and known and (spoils := weeks.would_spoil(rows, known.rows)).any():
         notes.append(f"left out {spoils.sum():,} days of weeks that the run has whole")
         rows = rows[~spoils].reset_index(drop=True)
-    return Reading(rows, found.unit, settled, "; ".join([*notes, f"in {found.unit}"]))
+    return Reading(rows, found.unit, settled, "; ".join([*notes, f"in {found.unit}"]), found.groups)
 
 
 def _applicable(earlier: ReadOptions, table: Table) -> ReadOptions:
     """The earlier choices that make sense for this table. Without its capacity column, the last capacity holds."""
     lacking = [name for name in ("capacity", *FLOWS) if not table.has(str(getattr(earlier, name)))]
-    applicable = earlier.model_copy(update=dict.fromkeys(lacking))
-    extras = set(table.names[3:])
+    group = tuple(filter(table.has, earlier.group))
+    applicable = earlier.model_copy(update=dict.fromkeys(lacking) | {"group": group})
+    extras = set(table.names[3:]) - set(group)
     if table.names[:3] != ["date", "site", "occupied"] or not extras <= {"capacity", *FLOWS, *earlier.covariates}:
         return applicable
     flows = {name: name for name in FLOWS if name in extras and (getattr(earlier, name) or earlier.admitted)}
-    return ReadOptions().given(**applicable.model_dump(include=_BEYOND_LAYOUT), **flows)
+    return ReadOptions().given(**applicable.model_dump(include=_BEYOND_LAYOUT), group=group, **flows)
 
 
 def _check_periods(reading: Reading) -> list[str]:

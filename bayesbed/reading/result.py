@@ -10,6 +10,8 @@ from bayesbed.core.panel import Unit
 from bayesbed.reading.coarsen import coarsen
 from bayesbed.reading.options import ReadOptions
 
+type Groups = dict[str, dict[str, str]]  # for each --group column, innermost first: each site's group
+
 
 @dataclass(frozen=True, eq=False)
 class Reading:
@@ -24,6 +26,7 @@ class Reading:
     unit: Unit
     options: ReadOptions
     description: str
+    groups: Groups = field(default_factory=dict)
 
     def periods(self) -> pd.DataFrame:
         """The rows in the periods that are forecast."""
@@ -50,3 +53,4 @@ class Found(NamedTuple):
     unit: Unit
     choices: dict[str, Any]
     notes: list[str]
+    groups: Groups

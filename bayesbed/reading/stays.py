@@ -10,8 +10,10 @@ from numpy import ndarray
 from bayesbed.core.errors import InputError, listing
 from bayesbed.reading import clocks, dates
 from bayesbed.reading.cells import Column, as_text, row_numbers
+from bayesbed.reading.groups import group_columns, groups_of
 from bayesbed.reading.moments import is_date, serial, swappable
 from bayesbed.reading.options import ReadOptions
+from bayesbed.reading.result import Groups
 from bayesbed.reading.sites import LONE_SITE, site_names
 from bayesbed.reading.table import Table
 
@@ -81,8 +83,8 @@ def _holds_dates(table: Table, j: int) -> bool:
 
 def read_stays(
     table: Table, start: int, end: int, options: ReadOptions, notes: list[str]
-) -> tuple[Stays, dict[str, str | None]]:
-    """The stays, and the options that were worked out."""
+) -> tuple[Stays, dict[str, str | None], Groups]:
+    """The stays, the options that were worked out, and the wards' groups."""
     table = _stays_only(table, start, end)
     if set(table.matching(_IDENTIFIER)) - set(_ward_columns(table)):  # without one, twins may be two patients
         repeated = table.body.duplicated().to_numpy()
@@ -104,7 +106,9 @@ def read_stays(
     refuse_rows(table.body.index[backward & ~as_clocks_go_back], "the discharge is before the admission")
     ward, wards = _wards(table, options)
     choices = {"admitted": table.names[start], "discharged": table.names[end], "site": ward, "date_order": order}
-    return Stays(admitted, np.where(backward, admitted, discharged), wards, table.body.index), choices
+    columns = {name: _impersonal(table, j, "--group") for name, j in group_columns(table, options).items()}
+    stays = Stays(admitted, np.where(backward, admitted, discharged), wards, table.body.index)
+    return stays, choices, groups_of(columns, wards, admitted, notes)
 
 
 def refuse_rows(rows: pd.Index, reason: str) -> None:
@@ -163,12 +167,20 @@ def _ward_columns(table: Table) -> list[int]:
 
 
 def _wards(table: Table, options: ReadOptions) -> tuple[str | None, pd.Categorical]:
-    likely = [table.position(options.site, "--site")] if options.site else _ward_columns(table)
+    if options.site:
+        likely = [table.position(options.site, "--site")]
+    else:
+        likely = [j for j in _ward_columns(table) if j not in group_columns(table, options).values()]
     if not likely:
         return None, pd.Categorical([LONE_SITE] * len(table.body))
     if len(likely) > 1:
         raise InputError(f"Choose the ward column with --site: {listing(table.names[j] for j in likely)}.")
-    name = table.names[likely[0]]
-    if _personal(table, likely[0]):
-        raise InputError(f"Column {name!r} looks like patients, not wards. Give --site the ward column.")
-    return name, site_names(table.column(likely[0], private=True), np.ones(len(table.body), bool))
+    column = _impersonal(table, likely[0], "--site")
+    return column.name, site_names(column, np.ones(len(table.body), bool))
+
+
+def _impersonal(table: Table, j: int, flag: str) -> Column:
+    """A column whose cells may be kept as names."""
+    if _personal(table, j):
+        raise InputError(f"Column {table.names[j]!r} looks like patients, not wards. Give {flag} another column.")
+    return table.column(j, private=True)

@@ -10,6 +10,7 @@ from numpy import ndarray
 from bayesbed.core.errors import InputError, listing
 from bayesbed.reading.cells import Column, as_text, row_numbers
 from bayesbed.reading.columns import SITE_NAMES, Layout, capacity_column, choose
+from bayesbed.reading.groups import group_columns
 from bayesbed.reading.header import plain
 from bayesbed.reading.options import ReadOptions
 from bayesbed.reading.table import Table, stands_for_number
@@ -31,6 +32,7 @@ def sites_as_columns(table: Table, date: int, clock: int | None, sites: list[int
         site=Column(pd.Series(np.array(table.names, object)[sites][column], value.rows), "the header"),
         value=value,
         extras={name: repeated(j) for name, j in extras.items()},
+        groups={},
         choices={"date": table.names[date], "sites_as_columns": True},
         description=f"date = {table.names[date]!r}, sites as columns",
     )
@@ -49,6 +51,8 @@ def dates_as_columns(table: Table, dated: list[int], options: ReadOptions, notes
     if (wordy := table.body.index[has_text & ~has_number]).size:
         notes.append(f"left out row {row_numbers(wordy)}, without any number")
     table = table.rows(has_number)
+    groups = group_columns(table, options)
+    others = [j for j in others if j not in groups.values()]
     likely = table.matching(SITE_NAMES, others) or [j for j in others if table.kind(j) == "text"] or others
     site = choose(table, options.site, "--site", "the sites", likely)
     if len(table.body) > 2 and _TOTAL.fullmatch(plain(table.body[site].iloc[-1])):
@@ -62,6 +66,7 @@ def dates_as_columns(table: Table, dated: list[int], options: ReadOptions, notes
         site=Column(table.body[site].iloc[row], table.names[site]),
         value=value,
         extras={} if capacity is None else {"capacity": Column(table.body[capacity].iloc[row], table.names[capacity])},
+        groups={name: Column(table.body[j].iloc[row], name) for name, j in groups.items()},
         choices={"site": table.names[site]},
         description=f"site = {table.names[site]!r}, dates as columns",
     )
