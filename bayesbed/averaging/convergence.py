@@ -9,6 +9,7 @@ import xarray as xr
 MAX_RHAT = 1.01
 MIN_ESS = 400
 SELDOM = 0.05  # of the draws
+_AUXILIARY = {"model", "included", "inclusion", "model_probability", "direction", "z", "g", "nu_excess"}
 
 
 def varying(draws: xr.Dataset) -> xr.Dataset:
@@ -22,9 +23,14 @@ def varying(draws: xr.Dataset) -> xr.Dataset:
     return xr.Dataset({name: values for name, values in flat.items() if np.ptp(values.to_numpy()) > 1e-12})
 
 
-def watched(posterior: xr.Dataset, names: list[str]) -> xr.Dataset:
-    """Some variables, without the members that too few draws include to say how they mix."""
-    return posterior[names].sel(member=posterior["included"].mean(["chain", "draw"]) > SELDOM)
+def quantities(posterior: xr.Dataset) -> list[str]:
+    """The variables that mean something to a reader. The mean of g can be infinite, so log g stands for it."""
+    return [str(name) for name in posterior.data_vars if name not in _AUXILIARY]
+
+
+def watched(posterior: xr.Dataset) -> xr.Dataset:
+    """Those variables, without the members that too few draws include to say how they mix."""
+    return posterior[quantities(posterior)].sel(member=posterior["included"].mean(["chain", "draw"]) > SELDOM)
 
 
 @dataclass(frozen=True)
@@ -39,10 +45,12 @@ class Convergence:
     def of(cls, draws: xr.Dataset, sample_stats: xr.Dataset) -> Self:
         import arviz_stats as azs
 
-        draws, divergences = varying(draws), int(sample_stats["diverging"].sum())
+        draws = varying(draws)
+        divergences = int(sample_stats["diverging"].sum())
         if not draws.data_vars:
             return cls(np.inf, 0, divergences)
-        rhat, ess = azs.rhat(draws).to_dataarray().max(), azs.ess(draws).to_dataarray().min()
+        rhat = azs.rhat(draws).to_dataarray().max()
+        ess = azs.ess(draws).to_dataarray().min()
         return cls(float(rhat), float(ess), divergences)
 
     @property

@@ -9,10 +9,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayesbed.averaging.convergence import Convergence, varying, watched
+from bayesbed.averaging.convergence import Convergence, quantities, varying, watched
 from bayesbed.checks.holdout import Holdout
 from bayesbed.checks.verdicts import Check, calibration, calibration_checks, member_checks, prior_checks
-from bayesbed.combine.noise import PRIORS
 from bayesbed.core.errors import InputError
 from bayesbed.core.forecast import LEVELS, level
 from bayesbed.pipeline.forecaster import Forecaster
@@ -21,7 +20,6 @@ from bayesbed.report import plots
 from bayesbed.report.bayes_plots import diagnostic_figures
 from bayesbed.report.findings import Findings
 
-_SHOWN = ("coef", "intercept", "log_g", "shrinkage", *PRIORS)
 _OTHER_G = (0.1, 0.3, 1.0, "k2", "n", "eb", "hyper-g", "zellner-siow")
 _LOWEST_BFMI = 0.3
 _SLIGHT = 0.1  # of the 80% interval's width
@@ -51,14 +49,14 @@ def diagnose(run: Run) -> Findings:
     if tree is None:
         words.append("This run has learnt no weights, so there is no posterior to show.")
     else:
-        names = [name for name in _SHOWN if name in tree["posterior"]]
         posterior = tree["posterior"].to_dataset()
+        names = quantities(posterior)
         tables["summary"] = (
             azs.summary(varying(posterior[names]), round_to="none").rename_axis("quantity").reset_index()
         )
         figures |= diagnostic_figures(tree, names)
         tables["sensitivity"], sensitivity = _sensitivity(forecaster)
-        sampler, convergence = _sampler(tree, names)
+        sampler, convergence = _sampler(tree)
         checks += sampler
         words += [convergence, sensitivity]
     if "correlations" in run.tables:
@@ -72,10 +70,10 @@ def diagnose(run: Run) -> Findings:
     return Findings(tables, titles, figures, words, run.panel.simulated, trees)
 
 
-def _sampler(tree: xr.DataTree, names: list[str]) -> tuple[list[Check], str]:
+def _sampler(tree: xr.DataTree) -> tuple[list[Check], str]:
     if "sample_stats" not in tree.children:
         return [], "The draws come straight from the closed form, so there is no sampler to check."
-    found = Convergence.of(watched(tree["posterior"].to_dataset(), names), tree["sample_stats"].to_dataset())
+    found = Convergence.of(watched(tree["posterior"].to_dataset()), tree["sample_stats"].to_dataset())
     energy = float(azs.bfmi(tree)["energy"].min())
     checks = [
         Check("R-hat", found.rhat, found.rhat_is_fine, "the chains disagree"),

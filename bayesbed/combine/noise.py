@@ -96,7 +96,7 @@ class Noise:
     scale: Any  # (window, horizon)
     root_own: Any  # (horizon, horizon)
     root_all: Any  # (origin, horizon, horizon)
-    same_origin: Float[ndarray, "window origin"]
+    same_origin: Any  # (window, origin)
 
     @classmethod
     def of(
@@ -105,7 +105,7 @@ class Noise:
         width: Any,
         volatility: Any,
         steps: Int[ndarray, " horizon"],
-        same_origin: Float[ndarray, "window origin"],
+        same_origin: Any,
         operations: Operations = NUMPY,
     ) -> "Noise":
         xp = operations.xp

@@ -23,6 +23,7 @@ from pytensor.graph.replace import graph_replace
 from scipy.optimize import minimize
 
 from bayesbed.averaging.sampled import CHAINS
+from bayesbed.combine.pymc_model import AT_FIT
 
 _JUMPS = 3  # proposed after each NUTS step
 _FAR_JUMP = 0.15  # the chance that one goes to any subset, and not to a neighbour
@@ -32,17 +33,25 @@ _STEP = 1e-4  # of the finite differences for the curvature
 _FLATTEST = 0.1  # curvature; no direction starts with a variance above its inverse
 
 
-class Settings(NamedTuple):
+class Length(NamedTuple):
+    """What a compiled sampler is fixed to."""
+
     draws: int
     warm_up: int
-    accept: float
     chains: int = CHAINS
 
 
+class Care(NamedTuple):
+    """What may change without compiling again."""
+
+    accept: float  # the acceptance rate that the step size aims at
+    thin: int  # steps for each draw that is kept
+
+
 class Draws(NamedTuple):
-    points: Float[ndarray, "chain draw value"]
-    subsets: Int[ndarray, "chain draw"]
-    statistics: dict[str, ndarray]
+    points: Float[Any, "*chain_and_draw value"]
+    subsets: Int[Any, "*chain_and_draw"]
+    statistics: dict[str, Any]
 
 
 class _Visit(NamedTuple):
@@ -78,7 +87,7 @@ class Sampler:
 
     @cached_property
     def _data(self) -> list[Any]:
-        return self.model.data_vars
+        return [variable for variable in self.model.data_vars if not variable.name.startswith(AT_FIT)]
 
     def data(self, **replaced: ndarray) -> list[ndarray]:
         """The values of the model's data. They are arguments, so one compiled sampler serves other outcomes too."""
@@ -88,7 +97,8 @@ class Sampler:
         """Graphs of the model's value variables as a JAX function of a point, a subset and the data."""
         slots = {variable: pt.tensor(dtype=variable.dtype, shape=variable.get_value().shape) for variable in self._data}
         subset = self.model.rvs_to_values[self.model["model"]]
-        graphs = graph_replace(outputs, slots, strict=False)
+        copies = {self.model[AT_FIT + v.name]: slot for v, slot in slots.items() if AT_FIT + v.name in self.model}
+        graphs = graph_replace(outputs, slots | copies, strict=False)
         compiled = get_jaxified_graph([*self._continuous, subset, *slots.values()], graphs)
         return lambda point, subset, data: compiled(
             *(point[self._slices[v.name]] for v in self._continuous), subset, *data
@@ -164,16 +174,13 @@ class Sampler:
         visit = jax.lax.scan(attempt, start, (jax.random.split(key, _JUMPS + 1), jnp.arange(_JUMPS + 1) == 0))[0]
         return point.at[direction].set(visit.direction), visit.subset, visit.energy, visit.gradient
 
-    def _chain(self, settings: Settings, key: Array, subset: Array, centre: Array, root: Array, data: Any) -> Any:
+    def _chain(self, length: Length, key: Array, care: Care, subset: Array, centre: Array, root: Array, data: Any) -> Any:
         """NUTS runs on z, where point = centre + root · z."""
         begin, advance = hmc(potential_fn_gen=lambda own: lambda z: self._potential(centre + root @ z, own, data))
         inverse = jnp.linalg.inv(root)
+        start_key, nuts_key, jump_key = jax.random.split(key, 3)
 
-        def step(carry: tuple[Any, Array], key: Array) -> tuple[tuple[Any, Array], Any]:
-            state, subset = carry
-            point, subset, energy, gradient = self._jump(key, centre + root @ state.z, subset, data)
-            moved = state._replace(z=inverse @ (point - centre), potential_energy=energy, z_grad=gradient @ root)
-            state = advance(moved, model_args=(subset,))
+        def draw(state: Any, subset: Array) -> Draws:
             statistics = {
                 "diverging": state.diverging,
                 "energy": state.energy,
@@ -182,30 +189,40 @@ class Sampler:
                 "step_size": state.adapt_state.step_size,
                 "acceptance_rate": state.accept_prob,
             }
-            return (state, subset), (centre + root @ state.z, subset, statistics)
+            return Draws(centre + root @ state.z, subset, statistics)
 
-        start_key, nuts_key, jump_key = jax.random.split(key, 3)
+        def step(number: Array, carry: tuple[Any, Array, Draws]) -> tuple[Any, Array, Draws]:
+            state, subset, kept = carry
+            own_key = jax.random.fold_in(jump_key, number)
+            point, subset, energy, gradient = self._jump(own_key, centre + root @ state.z, subset, data)
+            moved = state._replace(z=inverse @ (point - centre), potential_energy=energy, z_grad=gradient @ root)
+            state = advance(moved, model_args=(subset,))
+            place = jnp.maximum(number - length.warm_up, 0) // care.thin
+            diverged = (number > length.warm_up) & kept.statistics["diverging"][place]  # thinning hides none
+            latest = draw(state._replace(diverging=state.diverging | diverged), subset)
+            return state, subset, jax.tree.map(lambda all_, one: all_.at[place].set(one), kept, latest)
+
         z = jax.random.uniform(start_key, centre.shape, minval=-1, maxval=1)
         unmeasured = ParamInfo(z, jnp.zeros(()), z)  # the first jump supplies the potential and its gradient
-        options = {"step_size": _FIRST_STEP, "target_accept_prob": settings.accept, "max_tree_depth": _DEEPEST_TREE}
-        state = begin(unmeasured, settings.warm_up, model_args=(subset,), rng_key=nuts_key, **options)
-        keys = jax.random.split(jump_key, settings.warm_up + settings.draws)
-        return jax.tree.map(lambda part: part[settings.warm_up :], jax.lax.scan(step, (state, subset), keys)[1])
+        options = {"step_size": _FIRST_STEP, "target_accept_prob": care.accept, "max_tree_depth": _DEEPEST_TREE}
+        state = begin(unmeasured, length.warm_up, model_args=(subset,), rng_key=nuts_key, **options)
+        empty = jax.tree.map(lambda one: jnp.zeros_like(one, shape=(length.draws, *one.shape)), draw(state, subset))
+        return jax.lax.fori_loop(0, length.warm_up + care.thin * length.draws, step, (state, subset, empty))[-1]
 
     @cached_property
     def _compiled_chain(self) -> Any:
         return jax.jit(self._chain, static_argnums=0)
 
-    def sample(self, settings: Settings, seed: int, data: list[ndarray]) -> Draws:
+    def sample(self, length: Length, care: Care, seed: int, data: list[ndarray]) -> Draws:
         largest = self.model["subsets"].get_value().sum(1).argmax()
-        arguments = (np.asarray(largest), *self._laplace(int(largest), data), data)
-        keys = jax.random.split(jax.random.key(seed), settings.chains)
-        compiled = self._compiled_chain.lower(settings, keys[0], *arguments).compile()
+        arguments = (care, np.asarray(largest), *self._laplace(int(largest), data), data)
+        keys = jax.random.split(jax.random.key(seed), length.chains)
+        compiled = self._compiled_chain.lower(length, keys[0], *arguments).compile()
 
         def run(key: Array) -> Any:
             with jax.enable_x64(True):  # each thread has its own setting
                 return jax.device_get(compiled(key, *arguments))
 
-        with ThreadPoolExecutor(settings.chains) as pool:
+        with ThreadPoolExecutor(length.chains) as pool:
             chains = list(pool.map(run, keys))
-        return Draws(*jax.tree.map(lambda *parts: np.stack(parts), *chains))
+        return jax.tree.map(lambda *parts: np.stack(parts), *chains)

@@ -26,6 +26,8 @@ from bayesbed.combine.observations import Observations
 from bayesbed.combine.record import Record
 from bayesbed.combine.volatility import REGRESSORS
 
+AT_FIT = "at_fit_"  # Zellner's prior reads its own copy of the data, so `pm.set_data` moves forecasts and not weights
+
 _TENSORS = Operations(pt, pt.gammaln, lambda root: pt.linalg.solve_triangular(root, pt.eye(root.shape[-1]), lower=True))
 _JITTER = 1e-12  # of the largest sum of squares, so that collinear members still have a Cholesky factor
 
@@ -43,12 +45,18 @@ def build_model(record: Record, observations: Observations, prior: Prior, fixed:
         "horizon": observations.steps,
         "member": record.names,
         "regressor": REGRESSORS,
+        "occasion": range(observations.same_origin.shape[1]),
         "subset": models,
     }
+    arrays = {
+        "forecast": (("member", "window", "horizon"), observations.X),
+        "width": (("window", "horizon"), observations.width),
+        "volatility": (("window", "regressor"), observations.volatility),
+        "same_origin": (("window", "occasion"), observations.same_origin),
+    }
     with pm.Model(coords=coords) as model:
-        forecast = pm.Data("forecast", observations.X, dims=("member", "window", "horizon"))
-        width = pm.Data("width", observations.width, dims=("window", "horizon"))
-        volatility = pm.Data("volatility", observations.volatility, dims=("window", "regressor"))
+        data = {name: pm.Data(name, values, dims=dims) for name, (dims, values) in arrays.items()}
+        design = {name: pm.Data(AT_FIT + name, values) for name, (_, values) in arrays.items()}
         outcome = pm.Data("outcome", observations.y, dims=("window", "horizon"))
         subsets = pm.Data("subsets", held.astype(float), dims=("subset", "member"))
 
@@ -56,14 +64,17 @@ def build_model(record: Record, observations: Observations, prior: Prior, fixed:
             name: _variable(name, own) for name, own in PRIORS.items() if name not in (*fixed, *priors)
         }
         parameters |= {name: make(name) for name, make in priors.items() if name != "g"}
-        noise = Noise.of(parameters, width, volatility, observations.steps, observations.same_origin, _TENSORS)
+
+        def noise(of: dict[str, Any]) -> Noise:
+            return Noise.of(parameters, of["width"], of["volatility"], observations.steps, of["same_origin"], _TENSORS)
 
         g = g_variable(prior, observations.y.size, len(record.names), priors)
         subset = pm.Categorical("model", probability / probability.sum())
         included = pm.Deterministic("included", subsets[subset], dims="member")
         centre = pt.as_tensor(equal_shares(held, record.families))[subset]
-        coef = pm.Deterministic("coef", centre + _zellner(noise.whiten(forecast), included, g), dims="member")
-        _observe(outcome, (coef[:, None, None] * forecast).sum(0), noise)
+        whitened = noise(design).whiten(design["forecast"])
+        coef = pm.Deterministic("coef", centre + _zellner(whitened, included, g), dims="member")
+        _observe(outcome, (coef[:, None, None] * data["forecast"]).sum(0), noise(data))
     return model
 
 
@@ -94,12 +105,12 @@ def _zellner(whitened: Any, included: Any, g: Any) -> Any:
 
 def _observe(outcome: Any, mean: Any, noise: Noise) -> None:
     def log_density(value: Any, mean: Any, *parts: Any) -> Any:
-        return Noise(_TENSORS, *parts, noise.same_origin).log_density(value - mean)  # type: ignore[call-arg]
+        return Noise(_TENSORS, *parts).log_density(value - mean)
 
-    def draw(mean: Any, nu: Any, scale: Any, root_own: Any, root_all: Any, size: Any) -> Any:
+    def draw(mean: Any, nu: Any, scale: Any, root_own: Any, root_all: Any, same_origin: Any, size: Any) -> Any:
         precision = pm.Gamma.dist(nu / 2, nu / 2, shape=(mean.shape[0], 1))
         shocks = pm.Normal.dist(shape=mean.shape) / pt.sqrt(precision)
-        return mean + Noise(_TENSORS, nu, scale, root_own, root_all, noise.same_origin).colour(shocks)
+        return mean + Noise(_TENSORS, nu, scale, root_own, root_all, same_origin).colour(shocks)
 
-    parts = (pt.as_tensor(noise.nu, dtype="float64"), noise.scale, noise.root_own, noise.root_all)
+    parts = (pt.as_tensor(noise.nu, dtype="float64"), noise.scale, noise.root_own, noise.root_all, noise.same_origin)
     pm.CustomDist("y", mean, *parts, dist=draw, logp=log_density, observed=outcome, dims=("window", "horizon"))

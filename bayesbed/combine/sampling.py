@@ -1,5 +1,6 @@
 """The sampled engine: the meta-model's posterior as a labelled DataTree, with convergence checked first."""
 
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -11,8 +12,10 @@ from bayesbed.averaging.convergence import Convergence, watched
 from bayesbed.averaging.sampled import not_converged, sampler_environment
 from bayesbed.core import progress
 
-_ATTEMPTS = ((400, 150, 0.85), (1200, 500, 0.97))  # draws and warm-up steps for each chain, and the acceptance rate
-_BRIEF = (100, 100, 0.8, 2)  # and the chains: as many draws as a forecast uses
+_LENGTH = (400, 150)  # draws and warm-up steps for each chain
+_ATTEMPTS = ((0.85, 1), (0.9, 3), (0.98, 6))  # the acceptance rate, and the steps for each draw
+_BRIEF = (100, 100, 2)  # and the chains: as many draws as a forecast uses
+_PRECISION = 2**14  # a log density is kept to this fraction of one, so that it compresses
 _PRIOR_DRAWS = 400
 
 
@@ -22,21 +25,22 @@ def sample_posterior(model: Any, seed: int) -> xr.DataTree:
     A run that has not converged is repeated with more care, and then fails.
     """
     with sampler_environment():
-        from bayesbed.combine.nuts import Sampler, Settings
+        from bayesbed.combine.nuts import Care, Length, Sampler
 
         sampler = Sampler(model)
         densities = {"log_likelihood": model.observed_RVs, "log_prior": model.free_RVs}
         graphs = {name: _log_densities(model, own) for name, own in densities.items()} | {"posterior": _shown(model)}
-        names = [variable.name for variable in model.free_RVs if variable.name != "model"] + ["coef"]
-        for attempt, settings in enumerate(_ATTEMPTS):
+        evaluate = _evaluator(sampler, graphs)
+        for attempt, care in enumerate(_ATTEMPTS):
             with progress.step("Sampling with NUTS" + " again, with more care" * attempt):
-                draws = sampler.sample(Settings(*settings), seed + attempt, sampler.data())
-            groups = _evaluated(sampler, draws, graphs)
+                draws = sampler.sample(Length(*_LENGTH), Care(*care), seed + attempt, sampler.data())
+            groups = evaluate(draws)
             statistics = {name: values.ravel() for name, values in draws.statistics.items()}
             groups["sample_stats"] = _dataset(model, statistics, draws.subsets.shape)
-            convergence = Convergence.of(watched(groups["posterior"], names), groups["sample_stats"])
+            convergence = Convergence.of(watched(groups["posterior"]), groups["sample_stats"])
             if not convergence.problems:
-                groups["log_likelihood"] = groups["log_likelihood"].astype(np.float32)
+                rounded = (groups["log_likelihood"] * _PRECISION).round() / _PRECISION
+                groups["log_likelihood"] = rounded.astype(np.float32)
                 return xr.DataTree.from_dict(groups | _data_groups(model) | {"prior": _prior(model, seed)})
     raise not_converged(convergence)
 
@@ -44,22 +48,27 @@ def sample_posterior(model: Any, seed: int) -> xr.DataTree:
 def sample_briefly(model: Any, seed: int) -> xr.Dataset:
     """A short run, for scores and not for inference."""
     with sampler_environment(), progress.step("Sampling with NUTS, without the test span"):
-        from bayesbed.combine.nuts import Sampler, Settings
+        from bayesbed.combine.nuts import Care, Length, Sampler
 
         sampler = Sampler(model)
-        draws = sampler.sample(Settings(*_BRIEF), seed, sampler.data())
-        return _evaluated(sampler, draws, {"posterior": _shown(model)})["posterior"]
+        draws = sampler.sample(Length(*_BRIEF), Care(*_ATTEMPTS[0]), seed, sampler.data())
+        return _evaluator(sampler, {"posterior": _shown(model)})(draws)["posterior"]
 
 
-def _evaluated(sampler: Any, draws: Any, graphs: dict[str, dict[Any, Any]]) -> dict[str, xr.Dataset]:
-    """Groups of graphs, by variable, at every draw."""
-    evaluate = sampler.function([graph for group in graphs.values() for graph in group.values()])
-    flat = (draws.points.reshape(draws.subsets.size, -1), draws.subsets.ravel())
-    values = iter(jax.jit(lambda flat, data: jax.lax.map(lambda own: evaluate(*own, data), flat))(flat, sampler.data()))
-    return {
-        name: _dataset(sampler.model, {variable.name: next(values) for variable in group}, draws.subsets.shape)
-        for name, group in graphs.items()
-    }
+def _evaluator(sampler: Any, graphs: dict[str, dict[Any, Any]]) -> Callable[[Any], dict[str, xr.Dataset]]:
+    """From draws to groups of graphs, by variable, at every one of them."""
+    at_one = sampler.function([graph for group in graphs.values() for graph in group.values()])
+    at_all = jax.jit(lambda flat, data: jax.lax.map(lambda own: at_one(*own, data), flat))
+
+    def evaluate(draws: Any) -> dict[str, xr.Dataset]:
+        flat = (draws.points.reshape(draws.subsets.size, -1), draws.subsets.ravel())
+        values = iter(at_all(flat, sampler.data()))
+        return {
+            name: _dataset(sampler.model, {variable.name: next(values) for variable in group}, draws.subsets.shape)
+            for name, group in graphs.items()
+        }
+
+    return evaluate
 
 
 def _shown(model: Any) -> dict[Any, Any]:
@@ -86,7 +95,8 @@ def _labelled(model: Any, variables: dict[str, tuple[tuple[str, ...], ndarray]])
 
 
 def _data_groups(model: Any) -> dict[str, xr.Dataset]:
-    data = {v.name: (model.named_vars_to_dims.get(v.name, ()), v.get_value()) for v in model.data_vars}
+    dims = model.named_vars_to_dims
+    data = {v.name: (dims.get(v.name, ()), v.get_value()) for v in model.data_vars if v.name in dims or not v.ndim}
     return {"observed_data": _labelled(model, {"y": data.pop("outcome")}), "constant_data": _labelled(model, data)}
 
 

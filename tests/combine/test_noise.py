@@ -97,4 +97,4 @@ def test_the_weights_match_gaussian_conditioning_over_every_subset(rng, g):
 
 def test_families_share_equally():
     held = np.array([[True, True, True], [True, True, False], [True, False, True]])
-    np.testing.assert_allclose(equal_shares(held, "aab"), [[0.25, 0.25, 0.5], [0.5, 0.5, 0], [0.5, 0, 0.5]])
+    np.testing.assert_allclose(equal_shares(held, ("a", "a", "b")), [[0.25, 0.25, 0.5], [0.5, 0.5, 0], [0.5, 0, 0.5]])

@@ -65,9 +65,12 @@ def test_pymc_computes_the_saved_log_densities_and_so_does_numpy(nuts, few):
 
 
 def test_pymc_draws_from_the_model_and_intervenes_in_it(nuts, few):
-    def spread(model):
-        drawn = pm.sample_posterior_predictive(few, model=model, random_seed=0, **QUIET)["posterior_predictive"]["y"]
-        return float(drawn.std(["chain", "draw"]).median())
+    def drawn(model, **options):
+        found = pm.sample_posterior_predictive(few, model=model, random_seed=0, **options, **QUIET)
+        return found["posterior_predictive"]["y"]
+
+    def spread(model, **options):
+        return float(drawn(model, **options).std(["chain", "draw"]).median())
 
     model = nuts.model.copy()
     assert pm.sample_prior_predictive(5, model=model, **QUICK)["prior_predictive"]["y"].dims[2:] == (
@@ -78,9 +81,13 @@ def test_pymc_draws_from_the_model_and_intervenes_in_it(nuts, few):
     assert usual == pytest.approx(
         float(nuts.posterior["posterior_predictive"]["y"].std(["chain", "draw"]).median()), rel=0.1
     )
-    assert spread(pm.do(model, {"sigma": 10.0})) > 5 * usual
+    assert spread(pm.do(model, {"sigma": 10.0}), freeze_vars=["direction"]) > 5 * usual
     pm.set_data({"width": 3 * model["width"].get_value()}, model=model)
     assert spread(model) > 2.5 * usual
+    new = {"forecast": np.ones((2, 1, 4)), "width": np.full((1, 4), 1e-9), "outcome": np.zeros((1, 4))}
+    new |= {"volatility": np.zeros((1, 3)), "same_origin": np.ones((1, 1))}
+    pm.set_data(new, model=model, coords={"window": ["next"], "occasion": [0]})
+    np.testing.assert_allclose(drawn(model)[..., 0, 0], few["posterior"]["coef"].sum("member"), atol=1e-6)
     assert "coef -> y" in pm.model_to_graphviz(model).source
 
 
@@ -101,10 +108,10 @@ def test_diagnose_passes_it(sampled, cli):
 
 
 def test_a_prior_given_to_fit_is_used_and_a_wrong_one_is_named(steady, untrained, tmp_path):
-    priors = {"sigma": lambda name: pm.LogNormal(name, np.log(3), 0.005)}
+    priors = {"sigma": lambda name: pm.LogNormal(name, np.log(0.6), 0.005)}
     options = {"spec": untrained, "settings": {"split.refit": False}, "meta": "pymc", "priors": priors}
     run = bayesbed.fit(steady.head(1200), out=tmp_path / "run", **options)
-    assert float(run.posterior["posterior"]["sigma"].mean()) == pytest.approx(3, rel=0.05)
+    assert float(run.posterior["posterior"]["sigma"].mean()) == pytest.approx(0.6, rel=0.05)
     assert "the prior of sigma conflicts" in bayesbed.diagnose(run).verdict[-1]
     with pytest.raises(bayesbed.InputError, match="your own priors for 'sigma'"):
         _ = bayesbed.load(tmp_path / "run").model
