@@ -13,6 +13,7 @@ from .pipeline.backtest import backtest as backtest
 from .pipeline.fit import fit as fit
 from .pipeline.fit import refit as refit
 from .pipeline.publish import write_report as write_report
+from .pipeline.routine import forecast as forecast
 from .pipeline.routine import issue as issue
 from .pipeline.run import Run as Run
 from .pipeline.run import load as load

@@ -19,7 +19,7 @@ import pandas as pd
 from bayesbed.pipeline.weights import Weights
 
 import bayesbed
-from bayesbed.core.forecast import LEVELS
+from bayesbed.core.distribution import LEVELS
 from bayesbed.pipeline.forecaster import Forecaster
 from bayesbed.scoring.metrics import covered
 

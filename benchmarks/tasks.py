@@ -27,8 +27,7 @@ from jaxtyping import Float, Int
 from numpy import ndarray
 from scipy.special import stdtrit
 
-from bayesbed.core.distribution import MEMBER_DF, StudentT
-from bayesbed.core.forecast import LEVELS
+from bayesbed.core.distribution import LEVELS, MEMBER_DF, StudentT
 from bayesbed.core.panel import Panel
 from bayesbed.core.spec import Spec
 from bayesbed.core.transforms import Power

@@ -96,3 +96,14 @@ def sampled(steady, untrained, tmp_path_factory):
     folder = tmp_path_factory.mktemp("sampled") / "run"
     bayesbed.fit(steady[steady["date"] < "2023-08-01"], spec=untrained, meta="pymc", out=folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def quick(untrained):
+    """Fits a table with the structural member alone."""
+
+    def fit(table, **options):
+        settings = {"baselines.members": [], "pool.members": ["structural", "flow"]} | options.pop("settings", {})
+        return bayesbed.fit(table, spec=untrained, settings=settings, **options)
+
+    return fit

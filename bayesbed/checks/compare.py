@@ -2,6 +2,7 @@
 
 import re
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from bayesbed.core import progress
 from bayesbed.core.state import State
 from bayesbed.pipeline.run import Run
 from bayesbed.report import bayes_plots, plots
-from bayesbed.report.findings import Findings
+from bayesbed.report.findings import Findings, saved_in
 from bayesbed.scoring.metrics import covered, crps_samples
 
 CLOSED_FORM, NUTS, DROPOUT = "closed form", "NUTS", "MC dropout"
@@ -32,11 +33,15 @@ _FAN_ORIGINS = 8
 type Draws = Float[ndarray, "row draw"]
 
 
-def compare(run: Run) -> Findings:
+def compare(run: Run, out: str | Path | None = None) -> Findings:
     """Both engines are fitted to the validation span, and every method is scored on the test span.
 
     The forecasts scored are those from before the final refit, so neither networks nor weights saw them.
     """
+    return saved_in(out, partial(_compared, run))
+
+
+def _compared(run: Run) -> Findings:
     holdout = Holdout.of(run.forecaster, run.spans.test)
     record, known = holdout.forecaster.record, holdout.forecaster.learnt
     meta = MetaModel(run.spec.changed({"average.g": "hyper-g"}) if run.spec.average.g == "eb" else run.spec)

@@ -1,15 +1,20 @@
 """`bayesbed.describe`: what a series looks like before any model sees it."""
 
+from pathlib import Path
 from typing import Any
 
 from bayesbed.core.panel import Panel
 from bayesbed.reading.options import ReadOptions
 from bayesbed.reading.read import Source, read_like
 from bayesbed.report.description import describe_panel
-from bayesbed.report.findings import Findings
+from bayesbed.report.findings import Findings, saved_in
 
 
-def describe(data: Source, **options: Any) -> Findings:
+def describe(data: Source, *, out: str | Path | None = None, **options: Any) -> Findings:
     """Statistics, tests of stationarity and normality, and the PACF, for each site. Options are `read`'s."""
-    reading = read_like(data, ReadOptions(), options)
-    return describe_panel(Panel.from_frame(reading.periods(), unit=reading.unit))
+
+    def described() -> Findings:
+        reading = read_like(data, ReadOptions(), options)
+        return describe_panel(Panel.from_frame(reading.periods(), unit=reading.unit))
+
+    return saved_in(out, described)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import arviz_stats as azs
@@ -12,13 +13,13 @@ import xarray as xr
 from bayesbed.averaging.convergence import Convergence, quantities, varying, watched
 from bayesbed.checks.holdout import Holdout
 from bayesbed.checks.verdicts import Check, calibration, calibration_checks, member_checks, prior_checks
+from bayesbed.core.distribution import LEVELS, level
 from bayesbed.core.errors import InputError
-from bayesbed.core.forecast import LEVELS, level
 from bayesbed.pipeline.forecaster import Forecaster
 from bayesbed.pipeline.run import Run
 from bayesbed.report import plots
 from bayesbed.report.bayes_plots import diagnostic_figures
-from bayesbed.report.findings import Findings
+from bayesbed.report.findings import Findings, saved_in
 
 _OTHER_G = (0.1, 0.3, 1.0, "k2", "n", "eb", "hyper-g", "zellner-siow")
 _LOWEST_BFMI = 0.3
@@ -32,8 +33,12 @@ _TITLES = {
 }
 
 
-def diagnose(run: Run) -> Findings:
+def diagnose(run: Run, out: str | Path | None = None) -> Findings:
     """Checks of the sampler, the members, the priors, and the intervals on origins that the fit had not seen."""
+    return saved_in(out, partial(_diagnosed, run))
+
+
+def _diagnosed(run: Run) -> Findings:
     forecaster = run.forecaster
     fitted = (forecaster.combiner_state, forecaster.record, forecaster.learnt)
     holdout = Holdout.of(forecaster, len(run.panel))

@@ -15,8 +15,6 @@ from bayesbed.combine.record import Record
 from bayesbed.core.errors import InputError
 from bayesbed.core.state import State
 
-_DRAWS = 4000
-
 
 def agreement(meta: MetaModel, state: State, record: Record, known: int) -> tuple[pd.DataFrame, dict[str, xr.DataTree]]:
     """With normal noise held at its mode, the closed form is exact, so NUTS must match it within Monte Carlo error."""
@@ -36,7 +34,9 @@ def agreement(meta: MetaModel, state: State, record: Record, known: int) -> tupl
     comparison.add_members(draws, exact.inclusion, exact.mean, exact.sd)
     if "shrinkage" in draws:
         comparison.add("mean of shrinkage", exact.shrinkage, draws["shrinkage"])
-    independent = independent_tree(exact.sample(_DRAWS, np.random.default_rng(meta.spec.seed)), record.names)
+    independent = independent_tree(
+        exact.sample(draws["model"].size, np.random.default_rng(meta.spec.seed)), record.names
+    )
     return comparison.table(), {"closed form": independent, "NUTS": sampled}
 
 

@@ -6,16 +6,18 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+import bayesbed
 from bayesbed.cli import show
-from bayesbed.cli.options import FITTING, READING, UPDATING, given, takes
-from bayesbed.cli.outputs import check_files
-from bayesbed.core.errors import InputError
+from bayesbed.cli.options import ARRANGING, ASKING, FITTING, HUB, READING, UNTRAINED, UPDATING, given, takes
 
 ALERT = 3
 
 RunFolder = Annotated[Path, Argument(metavar="RUN", help="A folder written by `bayesbed fit`.")]
+RunOrData = Annotated[
+    Path, Argument(metavar="RUN|DATA", help="A run, or a data file to forecast from with nothing trained.")
+]
 NewerData = Annotated[
-    Path | None, Argument(metavar="DATA", help="Newer observations: the whole file, or the new rows.")
+    Path | None, Argument(metavar="NEWER", help="For a run, newer observations: the whole file, or the new rows.")
 ]
 Keep = Annotated[bool, Option(help="Let the run remember this data and this forecast.")]
 Restart = Annotated[bool, Option("--restart", help="Discard an interrupted search.")]
@@ -25,11 +27,12 @@ Thresholds = Annotated[
 ]
 
 
-@takes(FITTING, READING)
+@takes(UNTRAINED, FITTING, ARRANGING, READING)
 def fit(
     data: Annotated[Path | None, Argument(metavar="DATA", help="Occupancy; without it, a simulated hospital.")] = None,
     out: Annotated[Path, Option(metavar="RUN", help="The folder to save the run in.")] = Path("run"),
     example: Annotated[str | None, Option(metavar="psychiatric|icu", help="Use this simulated example.")] = None,
+    until: Annotated[str | None, Option(metavar="DATE", help="Leave out the data after this date.")] = None,
     overwrite: Annotated[
         bool, Option("--overwrite", help="Replace an earlier run, and keep its track record.")
     ] = False,
@@ -37,21 +40,12 @@ def fit(
     restart: Restart = False,
     **options: Any,
 ) -> None:
-    """Train the networks, average them, and save the run."""
-    import bayesbed
-    from bayesbed.core.progress import say
-
-    if example and data:
-        raise InputError("Give either DATA or --example, not both.")
-    source = bayesbed.example(example) if example else data
-    if example:
-        say(f"This uses the built-in simulated example {example!r}.")
-    show.fitted(
-        bayesbed.fit(source, out=out, overwrite=overwrite, discard=discard, restart=restart, **given(options)), out
-    )
+    """Fit the members, average them, and save the run."""
+    saving = {"out": out, "overwrite": overwrite, "discard": discard, "restart": restart}
+    show.fitted(bayesbed.fit(data, example=example, until=until, **saving, **given(options)), out)
 
 
-@takes(FITTING)
+@takes(UNTRAINED, FITTING, ARRANGING)
 def refit(
     run: RunFolder,
     until: Annotated[str | None, Option(metavar="DATE", help="First take back what came after this date.")] = None,
@@ -59,14 +53,12 @@ def refit(
     **options: Any,
 ) -> None:
     """Train anew on the run's own data, and keep its track record."""
-    import bayesbed
-
     show.fitted(bayesbed.refit(run, until=until, restart=restart, **given(options)), run)
 
 
-@takes(UPDATING, READING)
+@takes(ARRANGING, ASKING, HUB, UNTRAINED, UPDATING, READING)
 def forecast(
-    run: RunFolder,
+    source: RunOrData,
     data: NewerData = None,
     out: Annotated[Path | None, Option(metavar="FILE.csv", help="Write the quantiles.")] = None,
     excel: Annotated[Path | None, Option(metavar="FILE.xlsx", help="Write a workbook.")] = None,
@@ -81,57 +73,36 @@ def forecast(
     keep: Keep = True,
     **options: Any,
 ) -> None:
-    """Forecast from a saved run. Nothing is retrained."""
-    from bayesbed.core.files import write_csv, write_text
-    from bayesbed.core.forecast import percentages
-    from bayesbed.pipeline.routine import issuing
-    from bayesbed.report import exports
+    """Forecast from a saved run, or straight from a data file. Nothing is trained."""
+    from bayesbed.core.risk import percentages
+    from bayesbed.report.exports import risk_json
 
-    thresholds = percentages(threshold)
     to_terminal = json == Path("-")
-    if out and out.suffix.lower() == ".xlsx" and not excel:
-        out, excel = None, out
-    outputs = (out, excel, paths, hubverse, None if to_terminal else json)
-    check_files(*outputs)
-    with issuing(run, data, keep=keep, **given(options)) as issue:
-        issued = issue.forecast
-        alerts = [] if alert is None else issued.alerts(thresholds[-1], alert)
-        for path, rows in ((out, issued.to_frame), (paths, lambda: issued.paths(500)), (hubverse, issued.hubverse)):
-            if path:
-                write_csv(path, rows())
-        if excel:
-            exports.write_excel(excel, issued, issue.track_record, thresholds)
-        if json:
-            text = exports.risk_json(issued, thresholds, alerts)
-            typer.echo(text) if to_terminal else write_text(json, text)
-    if not to_terminal:
-        show.forecast(issued, thresholds)
-        show.track_record(issue.track_record)
-        show.line()
-        for site in alerts:
-            show.line(f"ALERT: {site} passes {thresholds[-1]:g}% of capacity with probability {alert:g} or more.")
-        for path in filter(None, outputs):
+    files = {"out": out, "excel": excel, "paths": paths, "hubverse": hubverse, "json": None if to_terminal else json}
+    issue = bayesbed.issue(source, data, keep=keep, threshold=threshold, alert=alert, **files, **given(options))
+    thresholds = percentages(threshold)
+    if to_terminal:
+        typer.echo(risk_json(issue.forecast, thresholds, issue.alerts))
+    else:
+        show.forecast(issue.forecast, thresholds)
+        show.track_record(issue.track_record, issue.stated_chances)
+        show.alerts(issue.forecast, issue.alerts, thresholds[-1], alert)
+        for path in filter(None, files.values()):
             show.line(f"Wrote {path}.")
-    if alerts:
+    if issue.alerts:
         raise typer.Exit(ALERT)
 
 
-@takes(UPDATING, READING)
+@takes(ARRANGING, ASKING, UNTRAINED, UPDATING, READING)
 def report(
-    run: RunFolder,
+    source: RunOrData,
     data: NewerData = None,
     out: Annotated[Path, Option(metavar="FILE.html", help="The page to write.")] = Path("report.html"),
+    title: Annotated[str | None, Option(metavar="TEXT", help="The page's title.")] = None,
     threshold: Thresholds = None,
     keep: Keep = True,
     **options: Any,
 ) -> None:
-    """Write one self-contained page for the bed meeting."""
-    from bayesbed.core.forecast import percentages
-    from bayesbed.pipeline.publish import write_report
-    from bayesbed.pipeline.routine import issuing
-
-    thresholds = percentages(threshold)
-    check_files(out)
-    with issuing(run, data, keep=keep, **given(options)) as issue:
-        write_report(issue, out, thresholds)
+    """Write one self-contained page for the bed meeting, from a saved run or straight from a data file."""
+    bayesbed.issue(source, data, keep=keep, report=out, title=title, threshold=threshold, **given(options))
     show.line(f"Wrote {out}.")

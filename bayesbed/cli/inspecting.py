@@ -7,7 +7,6 @@ from typer import Argument, Option
 
 from bayesbed.cli import show
 from bayesbed.cli.options import READING, given, takes
-from bayesbed.cli.outputs import check_folder
 from bayesbed.core.errors import InputError
 
 Data = Annotated[Path, Argument(metavar="DATA")]
@@ -22,10 +21,7 @@ def describe(
     """Statistics, tests of stationarity and normality, and the PACF."""
     import bayesbed
 
-    check_folder(out)
-    found = bayesbed.describe(data, **given(options))
-    found.save(out)
-    show.findings(found)
+    show.findings(bayesbed.describe(data, out=out, **given(options)))
     show.line(f"Wrote the tables and plots in {out}.")
 
 

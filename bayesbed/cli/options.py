@@ -40,16 +40,37 @@ UPDATING: Options = {
     "until": (str, "DATE", "Take back the data, capacity, sites and forecasts after this date."),
     "accept": (bool, "", "Take the data even if it does not seem to belong to the run."),
 }
-FITTING: Options = {
+ARRANGING: Options = {
+    "total": (bool, "", "Also forecast the sum of all the sites."),
+    "part": (list[str], "PART=WHOLE", "One count lies within another, as in Ventilated=ICU. May be repeated."),
+}
+ASKING: Options = {
+    "scenario": (
+        list[str],
+        "CHANGE",
+        "Such as admissions=+10%, or 'stay=-0.5d at North from 2025-01-06'. May be repeated.",
+    ),
+    "mean_stay": (float, "DAYS", "For a scenario, where the data has no admissions."),
+    "window": (str, "FROM..TO", "Give risks and peaks for these dates or months only, such as dec..feb."),
+}
+HUB: Options = {
+    "target": (str, "NAME", "The hub's name for what is forecast."),
+    "reference_date": (str, "DATE", "The date that the hub counts horizons from; by default, the origin."),
+    "samples": (int, "N", "Add this many joint sample paths to the hub's file."),
+    "tasks": (str, "tasks.json", "Fit the hub's file to this, and refuse it if the hub would."),
+}
+UNTRAINED: Options = {
     "horizon": (int, "H", "Periods to forecast."),
+    "holidays": (str, "CC[-PART]", "Learn the public holidays of this country or part, such as GB-ENG."),
+    "seed": (int, "N", "The same seed gives the same forecast."),
+}
+FITTING: Options = {
     "meta": (str, "analytic|pymc", "Average in closed form (the default) or by NUTS."),
     "g": (str, "G", "A number, n, k2, bric, eb, hyper-g, hyper-g/n or zellner-siow."),
-    "spec": (str, "NAME|FILE", "default, weekly-study, icu-study or a TOML file."),
+    "spec": (str, "NAME|FILE", "default, instant, weekly-study, icu-study or a TOML file."),
     "set": (list[str], "KEY=VALUE", "Change a setting, such as search.repeats=3. May be repeated."),
     "observed": (list[str], "COLUMN", "A covariate known up to the origin. May be repeated."),
     "known": (list[str], "COLUMN", "A covariate known ahead. May be repeated."),
-    "holidays": (str, "CC[-PART]", "Learn the public holidays of this country or part, such as GB-ENG."),
-    "seed": (int, "N", "The same seed gives the same forecast."),
     "scheduler": (str, "ADDRESS", "Train on this Dask cluster."),
 }
 

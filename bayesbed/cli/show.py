@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _SITES = 20
+_SHARES = ("coverage", "covered", "above", "inclusion", "full", "chance", "probability", "happened")
 
 
 def _console() -> Console:
@@ -38,7 +39,7 @@ def _cell(name: str, value: Any, dates: str) -> str:
         return _CONTROL.sub(" ", str(value))
     if math.isnan(value):
         return ""
-    if name.startswith(("coverage", "covered", "above", "inclusion")):
+    if name.startswith(_SHARES):
         return f"{value:.0%}"
     size = abs(value)
     return f"{value:,.0f}" if value.is_integer() or size >= 100 else f"{value:.1f}" if size >= 10 else f"{value:.3g}"
@@ -67,7 +68,7 @@ def scores(title: str, summary: "pd.DataFrame") -> None:
 
 
 def fitted(run: "Run", folder: Path) -> None:
-    from bayesbed.core.forecast import THRESHOLDS
+    from bayesbed.core.risk import THRESHOLDS
 
     panel = run.panel
     table("Weights of the members", run.tables["weights"])
@@ -82,46 +83,93 @@ def fitted(run: "Run", folder: Path) -> None:
     line(f"Saved the run in {folder}." + f" The study's tables and figures are in {folder / 'study'}." * run.spec.study)
 
 
-def track_record(scored: "pd.DataFrame") -> None:
+def track_record(scored: "pd.DataFrame", chances: "pd.DataFrame") -> None:
+    from bayesbed.scoring.risks import brier
+
     if len(scored):
         by_horizon = scored.groupby("horizon")
         means = by_horizon[["wis", "last_value_wis", "covered_80", "covered_95"]].mean()
         means.insert(0, "scored", by_horizon.size())
         table("Track record of the forecasts issued so far (lower WIS is better)", means.reset_index())
+    stated_chances(brier(chances))
+    line()
+
+
+def stated_chances(scores: "pd.DataFrame") -> None:
+    if len(scores):
+        table("The stated chances beside what happened (a lower Brier score is better)", scores)
+
+
+def alerts(issued: "Forecast", sites: Sequence[str], threshold: float, probability: float | None) -> None:
+    for site in sites:
+        capped = threshold >= 100 and issued.capped[issued.sites.index(site)]
+        event = "is full" if capped else f"passes {threshold:g}% of capacity"
+        line(f"ALERT: {site} {event} with probability {probability:g} or more.")
 
 
 def forecast(issued: "Forecast", thresholds: Sequence[float]) -> None:
-    rows = issued.summary()
     label = " (simulated data)" * issued.simulated
+    _medians(issued, label)
+    _risks(issued, thresholds, label)
+    if issued.hierarchy.groups and len(spare := issued.spare_beds()):
+        table("Where there are likely to be beds when a site is full", spare, _SITES // 2)
+    if issued.scenario:
+        _risks(issued.scenario, thresholds, " under the scenario")
+    sentences = [*issued.assumptions, issued.untested]
+    sentences += [f"Note on {site}: {note}." for site, note in list(issued.notes.items())[:_SITES]]
+    if len(issued.notes) > _SITES:
+        sentences.append(
+            f"... and notes on {len(issued.notes) - _SITES:,} more sites, in the report, --excel and --json."
+        )
+    if any(sentences):
+        line()
+    for sentence in filter(None, sentences):
+        line(sentence)
+
+
+def _medians(issued: "Forecast", label: str) -> None:
+    rows = issued.summary()
     columns = list(rows.columns[rows.columns.get_loc("median") : -1])
+    rows["latest"] = rows["site"].map(dict(zip(issued.sites, issued.latest, strict=True)))
+    rows, unit = _in_percent(rows, ["latest", *columns], issued.unit)
     title = f"Forecast from {issued.calendar.label(issued.origin)}"
     if len(issued.sites) == 1:
-        table(f"{title} for {issued.sites[0]}, in {issued.unit}", rows[["date", *columns]])
+        table(f"{title} for {issued.sites[0]}, in {unit}", rows[["date", *columns]], len(rows))
     elif len(rows):
-        last = rows.drop_duplicates("site", keep="last")  # not every site reports on every day
-        last = last.assign(latest=last["site"].map(dict(zip(issued.sites, issued.latest, strict=True))))
+        last = _groups_first(rows.drop_duplicates("site", keep="last"), issued)  # not all sites report on all days
         dated = ["date"] * (last["date"].nunique() > 1)
-        table(
-            f"{title} for {issued.calendar.label(last['date'].max())}, in {issued.unit}{label}",
-            last[["site", *dated, "latest", *columns]],
-            _SITES,
-        )
-    risk = issued.risk(thresholds).dropna(subset="capacity")
-    if len(risk):
-        above = [name for name in risk if name.startswith("above")]
-        risk = risk.sort_values(above[::-1], ascending=False)
-        kept = ["site", "capacity", "peak", *["beds_needed"] * (issued.unit == "beds"), *above]
-        table(
-            f"Chance of passing a percentage of capacity at any time in the next {issued.span}{label}",
-            risk[kept],
-            _SITES // 2,
-        )
-    if issued.notes:
-        line()
-    for site, note in list(issued.notes.items())[:_SITES]:
-        line(f"Note on {site}: {note}.")
-    if len(issued.notes) > _SITES:
-        line(f"... and notes on {len(issued.notes) - _SITES:,} more sites, in the report, --excel and --json.")
+        title += f" for {issued.calendar.label(last['date'].max())}, in {unit}{label}"
+        table(title, last[["site", *dated, "latest", *columns]], _SITES)
+
+
+def _risks(issued: "Forecast", thresholds: Sequence[float], label: str) -> None:
+    title = f"Chance of passing a percentage of capacity, or being full, at any time {issued.when}"
+    risk, _ = _in_percent(issued.risk(thresholds), ["capacity", "peak"], issued.unit)
+    chances = [name for name in risk if name.startswith(("above", "full"))]
+    if "beds_needed" in risk:
+        beds = risk["beds_needed"].map(lambda count: _cell("", count, ""))
+        risk["beds_needed"] = beds.where(~risk["capacity_binds"], "at least " + beds)
+    if risk["capacity"].isna().all():
+        title = f"The peak {issued.when}"
+        chances = []
+    risk = _groups_first(risk.sort_values(chances[::-1], ascending=False), issued)
+    if (abs(issued.capacity - issued.capacity[:, :1]) > 0).any():
+        risk["capacity"] = [
+            f"{beds:g} on {issued.calendar.label(day)}" for beds, day in risk[["capacity", "capacity_date"]].to_numpy()
+        ]
+    columns = ["site", *["capacity"] * bool(chances), "peak", "beds_needed", "beds_saved", *chances]
+    table(title + label, risk.filter(columns), _SITES // 2 + min(len(issued.hierarchy.groups), _SITES))
+
+
+def _groups_first(rows: "pd.DataFrame", issued: "Forecast") -> "pd.DataFrame":
+    """The outermost first, as a long table is cut short."""
+    rank = {name: -place - 1 for place, name in enumerate(issued.hierarchy.groups)}
+    return rows.sort_values("site", key=lambda sites: sites.map(rank).fillna(0), kind="stable")
+
+
+def _in_percent(rows: "pd.DataFrame", columns: list[str], unit: str) -> tuple["pd.DataFrame", str]:
+    """People read 106%, though a workbook holds 1.06."""
+    return (rows.assign(**(100 * rows[columns])), "percent") if unit == "fraction" else (rows, unit)
 
 
 def findings(found: "Findings") -> None:

@@ -174,7 +174,9 @@ class Sampler:
         visit = jax.lax.scan(attempt, start, (jax.random.split(key, _JUMPS + 1), jnp.arange(_JUMPS + 1) == 0))[0]
         return point.at[direction].set(visit.direction), visit.subset, visit.energy, visit.gradient
 
-    def _chain(self, length: Length, key: Array, care: Care, subset: Array, centre: Array, root: Array, data: Any) -> Any:
+    def _chain(
+        self, length: Length, key: Array, care: Care, subset: Array, centre: Array, root: Array, data: Any
+    ) -> Any:
         """NUTS runs on z, where point = centre + root · z."""
         begin, advance = hmc(potential_fn_gen=lambda own: lambda z: self._potential(centre + root @ z, own, data))
         inverse = jnp.linalg.inv(root)

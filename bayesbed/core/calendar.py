@@ -167,6 +167,12 @@ class Calendar:
         """The steps in the shortest cycle: the day for hourly data, the week for daily data, otherwise the year."""
         return self.seasons[0]
 
+    @property
+    def year_ago(self) -> int:
+        """The steps back to the same time last year, on the same weekday."""
+        cycle = max(self.frequency.cycles, default=1)
+        return round(self.per_year / cycle) * cycle
+
     @classmethod
     def infer(cls, dates: pd.DatetimeIndex) -> Self:
         """The calendar that the dates follow. Gaps are allowed, and so is a report made a day or two late."""

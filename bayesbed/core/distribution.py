@@ -12,10 +12,24 @@ from scipy import special
 
 from bayesbed.core.transforms import Power
 
+LEVELS = np.round([0.01, 0.025, *np.arange(0.05, 0.951, 0.05), 0.975, 0.99], 3)  # the forecast hubs'
 MEMBER_DF = 5  # members state their widths as the scale of a Student-t with these degrees of freedom
-PATHS = 2000  # at least; with this many, Monte Carlo error adds 0.05% to the weighted interval score
+PATHS = 2000  # as a rule; with this many, Monte Carlo error adds 0.05% to the weighted interval score
 _MOST_PATHS = 10_000
 _CHEAP_VALUES = 500_000  # a small forecast draws more paths, up to this many values in all
+_COSTLY_VALUES = 50_000_000  # and one that would have more than this draws half as many
+
+
+def level(quantiles: Float[ndarray, "*cell level"], probability: float) -> Float[ndarray, "*cell"]:
+    """One of LEVELS from the last axis."""
+    return quantiles[..., np.flatnonzero(np.isclose(LEVELS, probability))[0]]
+
+
+def order_statistics(
+    ordered: Float[ndarray, "*cell path"], levels: Float[ndarray, " level"]
+) -> Float[ndarray, "*cell level"]:
+    """The quantiles of sorted paths."""
+    return ordered[..., np.ceil(levels * ordered.shape[-1] - 1e-9).astype(int) - 1].astype(float)
 
 
 class StudentT(NamedTuple):
@@ -34,7 +48,7 @@ class Errors(ABC):
 
     def quantiles(self, levels: Float[ndarray, " level"], count: int) -> Float[ndarray, "site horizon level"]:
         """Those of `draw(count)`."""
-        return _ordered(self, count)[..., np.ceil(levels * count - 1e-9).astype(int) - 1].astype(float)
+        return order_statistics(_ordered(self, count), levels)
 
 
 @lru_cache(maxsize=1)  # a forecast asks for several sets of quantiles in a row
@@ -78,9 +92,9 @@ class _Jumps(Errors):
 
 @dataclass(frozen=True, eq=False)
 class Distribution:
-    """Occupancy = factor · transform⁻¹(location + stretch · error), rounded at the sites that count whole beds.
+    """Occupancy = min(factor · transform⁻¹(location + stretch · error), ceiling).
 
-    Rounding a transformed variable gives small counts their mass at zero and their skew.
+    It is rounded at the sites that count whole beds, which gives small counts their mass at zero and their skew.
     """
 
     location: Float[ndarray, "site horizon"]
@@ -89,10 +103,13 @@ class Distribution:
     whole: Bool[ndarray, " site"]
     stretch: Float[ndarray, "#site #horizon"] | float = 1.0
     factor: Float[ndarray, "site horizon"] | float = 1.0
+    ceiling: Float[ndarray, "site horizon"] | float = np.inf
 
     @property
     def path_count(self) -> int:
         """How many paths the quantiles and risks are read from."""
+        if self.location.size * PATHS > _COSTLY_VALUES:
+            return PATHS // 2
         return int(np.clip(_CHEAP_VALUES // self.location.size // PATHS * PATHS, PATHS, _MOST_PATHS))
 
     def quantiles(self, levels: Float[ndarray, " level"]) -> Float[ndarray, "site horizon level"]:
@@ -111,10 +128,9 @@ class Distribution:
 
     def _occupancy(self, errors: Float[ndarray, "site horizon value"]) -> Float[ndarray, "site horizon value"]:
         """In place and site by site, because a country's paths take gigabytes."""
-        stretch, factor = (
-            np.broadcast_to(part, self.location.shape)[..., None] for part in (self.stretch, self.factor)
-        )
+        parts = (self.stretch, self.factor, self.ceiling)
+        stretch, factor, ceiling = (np.broadcast_to(part, self.location.shape)[..., None] for part in parts)
         for site, own in enumerate(errors):
             values = factor[site] * self.transform.inverse(self.location[site, :, None] + stretch[site] * own)
-            own[:] = np.round(values) if self.whole[site] else values
+            np.minimum(np.round(values) if self.whole[site] else values, ceiling[site], out=own)
         return errors

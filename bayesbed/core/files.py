@@ -56,12 +56,22 @@ def replacing(path: Path, *, even_data: bool = False) -> Iterator[Path]:
                 outputs.check_file(path, draft)
 
 
-def check_output(path: Path) -> None:
-    """Refuse the name of a forecast, a page or a table of scores before the work of making it."""
-    with writing(path):
-        if not _is_stream(path):
-            outputs.check_place(path)
-            outputs.check_file(path)
+def check_outputs(*paths: Path) -> None:
+    """Refuse the names of forecasts, pages or tables of scores before the work of making them."""
+    for path in paths:
+        with writing(path):
+            if not _is_stream(path):
+                outputs.check_place(path)
+                outputs.check_file(path)
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise InputError("Two outputs have the same name. Give each its own.")
+
+
+def check_folder(folder: Path) -> None:
+    with writing(folder):
+        if folder.exists() and not folder.is_dir():
+            raise InputError(f"{folder} is a file. Give --out a folder.")
+        outputs.check_place(folder)
 
 
 def _is_stream(path: Path) -> bool:

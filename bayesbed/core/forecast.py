@@ -1,180 +1,322 @@
 """A forecast from one origin: the type that every layer shares."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Float, Int, Shaped
 from numpy import ndarray
 
 from bayesbed.core.calendar import Calendar
-from bayesbed.core.distribution import PATHS, Distribution
+from bayesbed.core.distribution import LEVELS, PATHS, Distribution, level, order_statistics
 from bayesbed.core.errors import InputError
+from bayesbed.core.fan_plot import fan_plot
+from bayesbed.core.hierarchy import Hierarchy
+from bayesbed.core.hubs import model_output
+from bayesbed.core.panel import Panel
+from bayesbed.core.risk import FULL, SAFE, THRESHOLDS, Paths, events, percentages
 
-LEVELS = np.round([0.01, 0.025, *np.arange(0.05, 0.951, 0.05), 0.975, 0.99], 3)  # the forecast hubs'
-THRESHOLDS = (85.0, 92.0, 100.0)
-_LOWEST_THRESHOLD = 2  # a smaller one was meant as a fraction
-_SAFE = 0.95  # the probability with which the beds needed cover the peak
-_ROUNDING = 1e-6  # a value this share above a limit is at the limit, in single precision
+if TYPE_CHECKING:
+    import xarray as xr
+
+AT_RISK = 0.05  # the chance of being full from which a site is worth naming
+_FULLEST = 50  # sites for which spare beds are sought
+_SPARES = 3  # for each of them
 
 
-def level(quantiles: Float[ndarray, "*cell level"], probability: float) -> Float[ndarray, "*cell"]:
-    """One of LEVELS from the last axis."""
-    return quantiles[..., np.flatnonzero(np.isclose(LEVELS, probability))[0]]
+class Sites(NamedTuple):
+    """What is known, at the origin, of the sites that get figures."""
 
-
-def percentages(thresholds: Sequence[float] | None) -> tuple[float, ...]:
-    """Thresholds, checked and in rising order."""
-    for threshold in thresholds or ():
-        if not _LOWEST_THRESHOLD < threshold < np.inf:
-            raise InputError(f"A threshold is a percentage of capacity, such as 92; got {threshold:g}.")
-    return tuple(sorted(set(thresholds or THRESHOLDS)))
+    past: Panel  # it ends at the origin
+    rows: Int[ndarray, " site"]  # their places in the distribution
+    latest: Float[ndarray, " site"]
+    capacity: Float[ndarray, "site horizon"]  # NaN where unknown
+    scheduled: Bool[ndarray, "site horizon"]  # false for a weekday or hour on which a site never reports
 
 
 @dataclass(frozen=True, eq=False)
 class Forecast:
-    """What will be observed at each site in the periods after `origin`. Every figure is read from `distribution`."""
+    """What will be observed in the periods after `origin`. Every figure is read from `distribution`.
 
-    sites: tuple[str, ...]
-    origin: pd.Timestamp
-    dates: pd.DatetimeIndex
-    calendar: Calendar
-    unit: str
-    simulated: bool
+    Groups of sites follow the sites, as further rows of every array and table.
+    """
+
+    known: Sites
     distribution: Distribution
-    rows: Int[ndarray, " site"]  # the sites' places in the distribution
     as_reported: Distribution | None  # if every doubted latest value is real; None where there is none
-    scheduled: Bool[ndarray, "site horizon"]  # false for a weekday or hour on which a site never reports
-    latest: Float[ndarray, " site"]
-    capacity: Float[ndarray, "site horizon"]  # NaN where unknown
+    hierarchy: Hierarchy
     coverages: tuple[int, ...]  # of the bands, in percent
     weights: pd.Series  # of the members
     notes: dict[str, str]  # by site: odd data, and where a simpler model stood in
-    not_reporting: tuple[str, ...] = ()  # sites with a note and no figures
+    not_reporting: tuple[str, ...]  # sites with a note and no figures
+    tested: int  # the longest horizon at which a forecast of this data has met its outcome
+    window: Bool[ndarray, " horizon"] | bool = True  # the periods that risks and peaks are about
+    scenario: "Forecast | None" = None
+    assumptions: tuple[str, ...] = ()  # of the scenario, in words
 
-    def __repr__(self) -> str:
-        return f"<Forecast: {len(self.sites)} site(s), the {self.span} after {self.calendar.label(self.origin)}>"
+    # What it is about
+
+    @cached_property
+    def sites(self) -> tuple[str, ...]:
+        return (*self.known.past.sites, *self.hierarchy.groups)
 
     @property
-    def period(self) -> str:
-        return self.calendar.period
+    def calendar(self) -> Calendar:
+        return self.known.past.calendar
 
     @property
-    def span(self) -> str:
-        """The horizon in words, to follow "the next"."""
-        return f"{len(self.dates)} {self.period}s" if len(self.dates) > 1 else self.period
+    def unit(self) -> str:
+        return self.known.past.unit
+
+    @property
+    def simulated(self) -> bool:
+        return self.known.past.simulated
+
+    @cached_property
+    def origin(self) -> pd.Timestamp:
+        return self.known.past.dates()[-1]
+
+    @cached_property
+    def dates(self) -> pd.DatetimeIndex:
+        return self.known.past.dates(len(self.known.past) + np.arange(self.known.capacity.shape[1]))
+
+    @cached_property
+    def past(self) -> Panel:
+        return self.hierarchy.with_groups(self.known.past)
+
+    @cached_property
+    def latest(self) -> Float[ndarray, " site"]:
+        return self._summed(self.known.latest)
+
+    @cached_property
+    def capacity(self) -> Float[ndarray, "site horizon"]:
+        return self._summed(self.known.capacity)
+
+    @cached_property
+    def scheduled(self) -> Bool[ndarray, "site horizon"]:
+        return ~self._summed(~self.known.scheduled)
+
+    @cached_property
+    def capped(self) -> Bool[ndarray, " site"]:
+        """Where capacity binds, so that demand may be higher than any count has shown."""
+        ceiling = np.broadcast_to(self.distribution.ceiling, self.distribution.location.shape)
+        return self._summed(np.isfinite(ceiling[self.known.rows]).any(1))
+
+    def _summed(self, values: Shaped[ndarray, "site ..."]) -> Shaped[ndarray, "row ..."]:
+        return self.hierarchy.summed(self.known.past.sites, values)
+
+    @property
+    def when(self) -> str:
+        """The periods that risks are about, in words."""
+        period = self.calendar.period
+        if np.all(self.window):
+            return f"in the next {len(self.dates)} {period}s" if len(self.dates) > 1 else f"in the next {period}"
+        first, last = map(self.calendar.label, self.dates[self.window][[0, -1]])
+        return f"from {first} to {last}"
+
+    @property
+    def untested(self) -> str:
+        """In words, the horizons at which no forecast of this data has been checked, if there are any."""
+        if self.tested >= len(self.dates):
+            return ""
+        reach = f"more than {self.tested} {self.calendar.period}(s) ahead " * bool(self.tested)
+        return f"Forecasts {reach}have never been tested on this data, because its history is too short."
+
+    # Other views of it
+
+    def with_total(self) -> Self:
+        """With the sum of all the sites."""
+        sites = self.known.past.sites
+        scenario = self.scenario and self.scenario.with_total()
+        return replace(self, hierarchy=self.hierarchy.with_total(sites).among(sites), scenario=scenario)
+
+    def between(self, first: Any, last: Any) -> Self:
+        """With risks and peaks about the periods from one moment to another, which the horizon must reach."""
+        window = (self.dates >= first) & (self.dates <= last)
+        following = self.known.past.dates(np.array([len(self.known.past) + len(self.dates)]))[0]
+        if not window.any() or following <= pd.Timestamp(last):
+            begins, ends = map(self.calendar.label, self.dates[[0, -1]])
+            raise InputError(
+                f"The forecast runs from {begins} to {ends}. Choose a window in that, or a longer --horizon."
+            )
+        return replace(self, window=window, scenario=self.scenario and self.scenario.between(first, last))
+
+    @property
+    def demand(self) -> Self:
+        """As if no site turned patients away."""
+        return self._uncapped if self.capped.any() else self
+
+    @cached_property
+    def _uncapped(self) -> Self:
+        return replace(self, distribution=replace(self.distribution, ceiling=np.inf))
+
+    # Its arrays
+
+    def at(self, levels: Float[ndarray, " level"]) -> Float[ndarray, "site horizon level"]:
+        """Quantiles at any levels."""
+        if self.hierarchy.groups or self.hierarchy.parts:
+            return np.array([order_statistics(np.sort(own), levels) for own in self.joint.values])
+        return self.distribution.quantiles(levels)[self.known.rows]
 
     @cached_property
     def quantiles(self) -> Float[ndarray, "site horizon level"]:
         """At LEVELS."""
-        return self.distribution.quantiles(LEVELS)[self.rows]
+        return self.at(LEVELS)
 
     @cached_property
     def bands(self) -> dict[int, Float[ndarray, "site horizon 2"]]:
         """The central intervals, by their coverage in percent."""
-        return {c: self.distribution.quantiles(0.5 + np.array([-c, c]) / 200)[self.rows] for c in self.coverages}
+        return {coverage: self.at(0.5 + np.array([-coverage, coverage]) / 200) for coverage in self.coverages}
 
     @cached_property
+    def joint(self) -> Paths:
+        """The joint sample paths that quantiles, risks and totals are read from."""
+        return self._drawn(self.distribution, self.distribution.path_count)
+
+    @property
     def samples(self) -> Float[ndarray, "site path horizon"]:
-        """The joint sample paths that the quantiles and risks are read from."""
-        return self._paths(self.distribution, self.distribution.path_count)
+        return self.joint.values.swapaxes(1, 2)
 
-    def _paths(self, distribution: Distribution, count: int) -> Float[ndarray, "site path horizon"]:
+    def settle(self) -> None:
+        """Keep the quantiles, and free the paths' memory. They are drawn again, the same, if they are needed."""
+        _ = self.quantiles
+        vars(self).pop("joint", None)
+
+    def _drawn(self, distribution: Distribution, count: int) -> Paths:
         paths = distribution.paths(count)
-        return (paths if len(self.rows) == len(paths) else paths[self.rows]).swapaxes(1, 2)
+        paths = paths if len(self.known.rows) == len(paths) else paths[self.known.rows]
+        return Paths(self.hierarchy.joint(self.known.past.sites, paths), self.capacity, self.scheduled & self.window)
 
-    def _table(self, values: Float[ndarray, "site horizon label"], name: str, labels: ndarray) -> pd.DataFrame:
+    # Its tables
+
+    def table(self, values: Float[ndarray, "site horizon label"], name: str, labels: ndarray) -> pd.DataFrame:
         """A long table, without the periods in which a site never reports."""
         site, step, label = np.nonzero(np.broadcast_to(self.scheduled[..., None], values.shape))
         keys = {"site": np.array(self.sites, object)[site], "origin": self.origin, "date": self.dates[step]}
         return pd.DataFrame({**keys, "horizon": step + 1, name: labels[label], "value": values[self.scheduled].ravel()})
 
     def to_frame(self) -> pd.DataFrame:
-        """site, origin, date, horizon, quantile, value."""
-        return self._table(self.quantiles, "quantile", LEVELS)
+        """site, origin, date, horizon, quantile, value; and beside that the scenario's, if there is one."""
+        table = self.table(self.quantiles, "quantile", LEVELS)
+        return table.assign(scenario=self.scenario.to_frame()["value"]) if self.scenario else table
 
     def paths(self, count: int = PATHS) -> pd.DataFrame:
         """site, origin, date, horizon, path, value. One path is one possible future for all sites."""
-        few = count <= self.distribution.path_count
-        values = self.samples[:, :count] if few else self._paths(self.distribution, count)
-        return self._table(values.swapaxes(1, 2), "path", np.arange(1, count + 1))
-
-    def hubverse(self, target: str = "occupancy") -> pd.DataFrame:
-        """The quantiles as a hubverse model-output table."""
-        names = {
-            "origin": "reference_date",
-            "date": "target_end_date",
-            "site": "location",
-            "quantile": "output_type_id",
-        }
-        table = self.to_frame().rename(columns=names).assign(target=target, output_type="quantile")
-        order = "reference_date target horizon target_end_date location output_type output_type_id value"
-        return table[order.split()]
+        enough = count <= self.distribution.path_count
+        joint = self.joint if enough else self._drawn(self.distribution, count)
+        table = self.table(joint.values[..., :count], "path", np.arange(1, count + 1))
+        return table.assign(scenario=self.scenario.paths(count)["value"]) if self.scenario else table
 
     def summary(self) -> pd.DataFrame:
         """One row for each site and period: the median, and the specification's bands."""
         median = level(self.quantiles, 0.5)[..., None]
-        table = self._table(median, "quantile", LEVELS).drop(columns="quantile").rename(columns={"value": "median"})
+        table = self.table(median, "quantile", LEVELS).drop(columns="quantile").rename(columns={"value": "median"})
         for coverage, bounds in self.bands.items():
             table[[f"low_{coverage}", f"high_{coverage}"]] = bounds[self.scheduled]
+        if self.scenario:
+            table["scenario"] = self.scenario.summary()["median"]
         return table.assign(note=[self.notes.get(site, "") for site in table["site"]])
-
-    def _above(
-        self, paths: Float[ndarray, "site path horizon"], threshold: float
-    ) -> Bool[ndarray, "site path horizon"]:
-        """Whether each path is above a percentage of capacity, in each period that has a capacity and a report."""
-        limit = np.where(self.scheduled, self.capacity * threshold / 100, np.nan)
-        return paths > limit[:, None] * (1 + _ROUNDING)
-
-    def chance_by_period(self, threshold: float) -> Float[ndarray, "site horizon"]:
-        """Of being above a percentage of capacity. NaN without a capacity, or where the site never reports."""
-        return np.where(
-            self.scheduled & np.isfinite(self.capacity), self._above(self.samples, threshold).mean(1), np.nan
-        )
-
-    def _chance_at_any_time(self, paths: Float[ndarray, "site path horizon"], threshold: float) -> ndarray:
-        return np.where(np.isfinite(self.capacity).any(1), self._above(paths, threshold).any(2).mean(1), np.nan)
 
     def risk_by_period(self, thresholds: Sequence[float] = THRESHOLDS) -> pd.DataFrame:
         """The probability of being above each percentage of capacity, in each period."""
         thresholds = percentages(thresholds)
-        chances = np.stack([self.chance_by_period(threshold) for threshold in thresholds], axis=-1)
-        return self._table(chances, "threshold", np.array(thresholds)).rename(columns={"value": "probability"})
+        chances = np.stack([self.joint.chance_by_period(threshold) for threshold in thresholds], axis=-1)
+        return self.table(chances, "threshold", np.array(thresholds)).rename(columns={"value": "probability"})
+
+    def peak_dates(self) -> pd.DataFrame:
+        """The probability that each period has a site's peak."""
+        table = self.table(self.demand.joint.peak_periods()[..., None], "path", np.zeros(1))
+        return table.drop(columns="path").rename(columns={"value": "probability"})
 
     def risk(self, thresholds: Sequence[float] = THRESHOLDS) -> pd.DataFrame:
-        """For each site, over the whole horizon: the likely peak, the beds that cover the peak with 95%
-        probability, and the probability of passing each percentage of capacity at any time."""
-        peak = self.samples.max(2, where=self.scheduled[:, None], initial=0)
-        low, middle, high, safe = np.quantile(peak, [0.1, 0.5, 0.9, _SAFE], axis=1, method="inverted_cdf").astype(float)
-        busiest = np.where(self.scheduled, self.samples.mean(1), -np.inf).argmax(1)
+        """For each site, over the horizon or the window: its peak, the beds that it needs, and its chances.
+
+        docs/planning.md defines the columns.
+        """
+        demand = self.demand.joint
+        tightest = demand.tightest()
+        low, middle, high = self.joint.peak(0.1, 0.5, 0.9)
+        peaked_by = demand.peak_periods().cumsum(1)
         columns = {
             "site": self.sites,
             "latest": self.latest,
-            "capacity": self.capacity[:, 0],
+            "capacity": self.capacity[np.arange(len(tightest)), tightest],
             "peak": middle,
             "peak_low_80": low,
             "peak_high_80": high,
-            "peak_date": self.dates[busiest],
+            "peak_date": self.dates[demand.busiest()],
         }
         if self.unit == "beds":
-            columns["beds_needed"] = np.ceil(safe)
-        for threshold in percentages(thresholds):
-            columns[f"above_{threshold:g}"] = self._chance_at_any_time(self.samples, threshold)
+            columns["beds_needed"] = needed = np.ceil(demand.peak(SAFE)[0])
+        columns |= {name: self.joint.chance(threshold) for name, threshold in events(thresholds).items()}
+        columns |= {
+            "capacity_date": self.dates[tightest],
+            "capacity_binds": self.capped,
+            "peak_date_low_80": self.dates[(peaked_by >= 0.1).argmax(1)],
+            "peak_date_high_80": self.dates[(peaked_by >= 0.9).argmax(1)],
+        }
+        if self.hierarchy.groups and self.unit == "beds":
+            columns["beds_saved"] = self._summed(needed[: len(self.known.rows)]) - needed
         return pd.DataFrame(columns).assign(note=[self.notes.get(site, "") for site in self.sites])
+
+    def spare_beds(self) -> pd.DataFrame:
+        """For the sites most likely to be full: which others in their smallest group are likely to have room then."""
+        index = pd.Index(self.sites)
+        chances = pd.Series(self.joint.chance(None)[: len(self.known.rows)])
+        rows = []
+        for site in chances[chances >= AT_RISK].nlargest(_FULLEST).index:
+            shared = [own for own in self.hierarchy.groups.values() if index[site] in own and len(own) > 1]
+            others = index.get_indexer([other for other in min(shared, key=len, default=()) if other != index[site]])
+            free = self.joint.free_while_full(site, others)
+            found = zip((free >= 1).mean(1), np.median(free, axis=1), index[others], strict=True)
+            best = sorted((own for own in found if own[0] >= AT_RISK), reverse=True)[:_SPARES]
+            rows += [(index[site], chances[site], other, chance, beds) for chance, beds, other in best]
+        return pd.DataFrame(rows, columns=["site", FULL, "spare_at", "chance_of_a_bed", "free_beds"])
 
     def alerts(self, threshold: float, probability: float) -> list[str]:
         """The sites that pass a percentage of capacity, at some time, with at least this probability.
 
-        Doubt about a latest value never silences an alert that the value would raise if it were real.
+        A site that cannot pass its capacity alerts on being full. Doubt about a latest value never silences an
+        alert that the value would raise if it were real.
         """
         if not 0 < probability <= 1:
             raise InputError(f"--alert is a probability above 0 and up to 1, such as 0.2; got {probability:g}.")
         (threshold,) = percentages([threshold])
-        chance = self._chance_at_any_time(self.samples, threshold)
+        futures = [self.joint, *([self._drawn(self.as_reported, PATHS)] if self.as_reported else [])]
+        chance = np.max([np.fmax(own.chance(threshold), own.chance(None) * self.capped) for own in futures], axis=0)
         if np.isnan(chance).all():
             raise InputError("An alert needs a capacity. Give --capacity a column or a number of beds.")
-        if self.as_reported is not None:
-            chance = np.maximum(chance, self._chance_at_any_time(self._paths(self.as_reported, PATHS), threshold))
         return [site for site, own in zip(self.sites, chance, strict=True) if own >= probability]
+
+    def hubverse(self, target: str | None = None, **options: Any) -> pd.DataFrame:
+        """A hubverse model-output table. The options are `reference_date`, `samples` and `tasks`."""
+        return model_output(self, target, **options)
+
+    # In a notebook
+
+    def to_xarray(self) -> "xr.DataArray":
+        """The joint paths, labelled by site, date and draw."""
+        import xarray as xr
+
+        coords = {"site": list(self.sites), "date": self.dates, "horizon": ("date", np.arange(len(self.dates)) + 1)}
+        values = np.where(self.scheduled[..., None], self.joint.values, np.nan)
+        attributes = {"unit": self.unit, "origin": self.calendar.label(self.origin), "simulated": int(self.simulated)}
+        return xr.DataArray(values, coords, ("site", "date", "draw"), "occupied", attributes)
+
+    def plot(self, sites: Sequence[str] | str | None = None) -> Any:
+        """A matplotlib figure with a fan chart for each site; by default, for the first twelve."""
+        return fan_plot(self, sites)
+
+    def __repr__(self) -> str:
+        label = ", simulated" * self.simulated
+        return f"<Forecast: {len(self.sites)} site(s) {self.when}, from {self.calendar.label(self.origin)}{label}>"
+
+    def _repr_html_(self) -> str:
+        from html import escape
+
+        risk = self.risk().filter(["site", "latest", "capacity", "peak", "beds_needed", FULL])
+        table = risk.dropna(axis=1, how="all").to_html(index=False, max_rows=10, float_format="{:.4g}".format)
+        return f"<p>{escape(repr(self)[1:-1])}</p>{table}"

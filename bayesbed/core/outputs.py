@@ -23,13 +23,15 @@ _PARTS_OF_A_RUN = {MANIFEST, ARRAYS, JOURNAL, POSTERIOR, LOCK, NEXT, TABLES, STU
 
 _BEGINNING = 1 << 16  # bytes: enough for a header and some rows
 _NEVER_READ_AS_DATA = (b"\x89png", b"\x89hdf", b"<!doctype html>", b"{")  # figures, draws, pages, JSON
-_RESULT_SHEETS = {"Forecast", "Risk", "Track record"}
+_RESULT_SHEETS = {"Forecast", "Risk", "Track record"}  # a workbook of ours has these, and at most the following
+_FURTHER_SHEETS = {"Spare beds", "Scenario", "Assumptions", "Stated chances"}
 _RESULT_COLUMNS = (  # no record of occupancy has both columns of a pair
     {"origin", "horizon"},
     {"origin", "note"},
-    {"reference_date", "horizon"},
     {"model", "wis"},
     {"horizon", "loss"},
+    {"event", "probability"},
+    {"output_type", "output_type_id"},
 )
 
 
@@ -89,7 +91,7 @@ def _is_our_workbook(path: Path) -> bool:
             sheets = re.findall(r'<sheet [^>]*?name="([^"]*)"', book.read("xl/workbook.xml").decode())
     except (KeyError, ValueError, zipfile.BadZipFile):
         return False
-    return set(sheets) == _RESULT_SHEETS
+    return set(sheets) - _FURTHER_SHEETS == _RESULT_SHEETS
 
 
 def _columns(path: Path) -> set[str]:

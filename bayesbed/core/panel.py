@@ -6,6 +6,8 @@ from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Float, Int
+from numpy import ndarray
 
 from bayesbed.core.calendar import Calendar
 from bayesbed.core.errors import InputError, listing
@@ -15,6 +17,9 @@ type Unit = Literal["beds", "percent", "fraction"]
 MAX_SITES = 20_000
 MAX_YEARS = 100
 MAX_CELLS = 50_000_000
+# From a stay list: how many patients had been in at so many earlier counts. The last column holds all longer stays.
+STAYS_SO_FAR = tuple(f"in for {counts}" for counts in range(15))
+_FULL = {"beds": np.nan, "percent": 100.0, "fraction": 1.0}  # the capacity that a unit implies
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,8 +33,8 @@ class Panel:
     sites: tuple[str, ...]
     calendar: Calendar
     start: int
-    values: np.ndarray
-    extras: dict[str, np.ndarray] = field(default_factory=dict)
+    values: Float[ndarray, "site time"]
+    extras: dict[str, Float[ndarray, "site _"]] = field(default_factory=dict)
     unit: Unit = "beds"
 
     @classmethod
@@ -42,7 +47,8 @@ class Panel:
         calendar = calendar or Calendar.infer(dates[seen])
         numbers = calendar.number(dates)
         sites = tuple(sorted(table["site"][seen].unique()))
-        row, column = pd.Index(sites).get_indexer(table["site"]), numbers - numbers[seen].min()
+        row = pd.Index(sites).get_indexer(table["site"])
+        column = numbers - numbers[seen].min()
         check_size(
             len(sites), int(column.max()) + 1, calendar.per_year, f"{dates.min().date()} to {dates.max().date()}"
         )
@@ -55,8 +61,9 @@ class Panel:
                 f"{calendar.period}: {listing(rows['date'].dt.date[:2])}. Keep one row for each {calendar.period}."
             )
 
-        def spread(name: str) -> np.ndarray:
-            grid, cells = np.full((len(sites), column.max() + 1), np.nan), table[name].to_numpy(float)
+        def spread(name: str) -> Float[ndarray, "site time"]:
+            grid = np.full((len(sites), column.max() + 1), np.nan)
+            cells = table[name].to_numpy(float)
             given = keep & ~np.isnan(cells)
             grid[row[given], column[given]] = cells[given]
             return grid
@@ -73,14 +80,20 @@ class Panel:
         """Simulated sites say so in their names, so the label survives any export."""
         return any("(simulated)" in site for site in self.sites)
 
-    def dates(self, positions: np.ndarray | None = None) -> pd.DatetimeIndex:
+    def dates(self, positions: Int[ndarray, " date"] | None = None) -> pd.DatetimeIndex:
         """The dates at some positions, which may lie in the future; by default, all observed ones."""
         return self.calendar.dates(self.start + (np.arange(len(self)) if positions is None else positions))
 
-    def extra(self, name: str, length: int) -> np.ndarray:
+    def extra(self, name: str, length: int) -> Float[ndarray, "site time"]:
         """A column over the first `length` periods."""
         grid = self._grids.get(name, self.values[:, :0])[:, :length]
         return np.pad(grid, ((0, 0), (0, length - grid.shape[1])), constant_values=np.nan)
+
+    def capacity(self, length: int) -> Float[ndarray, "site time"]:
+        """Over the first `length` periods, which may reach into the future. The latest figure holds; NaN is unknown."""
+        if "capacity" not in self.extras:
+            return np.broadcast_to(_FULL[self.unit], (len(self.sites), length))
+        return pd.DataFrame(self.extra("capacity", length).T).ffill().to_numpy().T
 
     def head(self, length: int) -> Self:
         """Occupancy in the first `length` periods only."""
@@ -102,7 +115,7 @@ class Panel:
         begun = np.isfinite(self.values[:, :length]).any(1)
         return self.head(length).select([site for site, own in zip(self.sites, begun, strict=True) if own])
 
-    def rows(self, sites: Sequence[str]) -> np.ndarray:
+    def rows(self, sites: Sequence[str]) -> Int[ndarray, " site"]:
         """The row of each site, or −1 for one that is not here."""
         return pd.Index(self.sites).get_indexer(sites)
 
@@ -117,7 +130,8 @@ class Panel:
         grids = self._grids
         padded = replace(self, extras=grids)
         columns = {name: padded.extra(name, length).ravel() for name in grids}
-        dates, sites = self.dates(np.arange(length)), np.array(self.sites, object)
+        dates = self.dates(np.arange(length))
+        sites = np.array(self.sites, object)
         table = pd.DataFrame({"date": np.tile(dates, len(sites)), "site": sites.repeat(length), **columns})
         return table.dropna(subset=list(grids), how="all").reset_index(drop=True)
 
@@ -171,7 +185,7 @@ class Panel:
         return replace(self, sites=tuple(sorted(set(sites))), values=grids.pop("occupied"), extras=grids)
 
     @property
-    def _grids(self) -> dict[str, np.ndarray]:
+    def _grids(self) -> dict[str, Float[ndarray, "site _"]]:
         return {"occupied": self.values} | self.extras
 
 

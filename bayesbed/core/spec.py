@@ -49,6 +49,8 @@ class DataSpec(_Section):
     observed: Some[str]
     known: Some[str]
     holidays: str
+    total: bool
+    parts: Some[str]
 
 
 class SplitSpec(_Section):

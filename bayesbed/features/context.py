@@ -5,15 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
-import numpy as np
-from jaxtyping import Float
-from numpy import ndarray
-
 from bayesbed.core.panel import Panel
 from bayesbed.features.history import History
-from bayesbed.features.series import carry
-
-_FULL = {"beds": np.nan, "percent": 100.0, "fraction": 1.0}  # the capacity that a unit implies
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,12 +24,6 @@ class Context:
     def as_of(self, origin: int) -> Self:
         """Without the occupancy after an origin."""
         return type(self)(self.panel.head(origin + 1), self.screen)
-
-    def capacity(self, length: int) -> Float[ndarray, "site time"]:
-        """Over the first `length` periods, which may reach into the future. The latest figure holds; NaN is unknown."""
-        if "capacity" in self.panel.extras:
-            return carry(self.panel.extra("capacity", length))
-        return np.full((len(self.panel.sites), length), _FULL[self.panel.unit])
 
     def shared[T](self, key: Hashable, compute: Callable[[], T]) -> T:
         """Something that several members need, computed by the first to ask."""

@@ -54,16 +54,16 @@ class Spans:
 
 
 def _require_history(panel: Panel, spec: Spec) -> None:
-    """Only networks need whole horizons to learn from."""
+    """Only networks that see no simulated wards need whole horizons to learn from."""
     horizon = spec.steps_ahead
     needed = _SHORTEST
-    if spec.networks.kinds:
+    if spec.networks.kinds and not spec.windows.simulated:
         training = windows_for(spec).history_needed(spec) + horizon + _FEWEST_WINDOWS
         whole = int(np.ceil(training / (1 - spec.split.validation - spec.split.test)))
         needed = max(needed, HORIZONS_TO_TRAIN * horizon, whole)
     longest = int(np.isfinite(panel.values).sum(1).max())
     if longest < needed:
-        remedy = ", lower --horizon or the lookback, or use --spec instant" * (longest >= _SHORTEST)
+        remedy = ", lower --horizon or the lookback, or use the default specification" * (longest >= _SHORTEST)
         raise InputError(
             f"The history is too short: the longest site has {longest} {panel.calendar.period}s of data, and "
             f"forecasting {horizon} ahead needs at least {needed}. Add earlier rows{remedy}."

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from bayesbed.core.errors import InputError, listing
 from bayesbed.core.spec import Spec
+from bayesbed.members.flow import PatientFlow
 from bayesbed.members.naive import LastValue, SeasonalLastValue
 from bayesbed.members.pretrained.member import Pretrained
 from bayesbed.members.protocol import Member
@@ -20,6 +21,7 @@ def _site_by_site(model: Callable[[str], SeriesModel]) -> Callable[[str, Spec], 
 BUILT_IN: dict[str, Callable[[str, Spec], Member]] = {
     "pretrained": Pretrained,
     "structural": Structural,
+    "flow": PatientFlow,
     "ridge": Ridge,
     "last-value": _site_by_site(LastValue),
     "seasonal-last-value": _site_by_site(SeasonalLastValue),

@@ -12,7 +12,7 @@ from numpy import ndarray
 
 from bayesbed.combine.protocol import Prediction
 from bayesbed.core.errors import InputError
-from bayesbed.core.files import replacing, write_csv
+from bayesbed.core.files import check_folder, check_outputs, replacing, write_csv
 from bayesbed.core.forecast import Forecast
 from bayesbed.core.panel import Panel
 from bayesbed.core.spec import Spec
@@ -22,21 +22,34 @@ from bayesbed.pipeline.evaluate import Stretch, score
 from bayesbed.pipeline.forecaster import FIT, Forecaster
 from bayesbed.pipeline.learn import learn
 from bayesbed.pipeline.prepare import prepare
+from bayesbed.pipeline.rivals import Rivals, enter_rivals, read_rivals
 from bayesbed.reading import dates
 from bayesbed.reading.read import Source
+from bayesbed.scoring import risks
+from bayesbed.scoring.reference import last_value_quantiles
+from bayesbed.scoring.tables import FORECAST, REFERENCE, SCORED_LEVELS, Scorecard
 
-TABLES = ("forecasts", "scores", "summary", "tests", "notes")
+TABLES = ("forecasts", "scores", "summary", "tests", "notes", "brier", "reliability")
 PATHS = "paths.parquet"
 
 
 @dataclass(frozen=True, eq=False)
 class Backtest:
-    """`scores` is by model, site and horizon; `summary` by model; `tests` is Diebold-Mariano for each pair."""
+    """docs/backtests.md describes the tables."""
 
     issued: list[Forecast]
     scores: pd.DataFrame
     summary: pd.DataFrame
     tests: pd.DataFrame
+    stated_chances: pd.DataFrame
+
+    @property
+    def brier(self) -> pd.DataFrame:
+        return risks.brier(self.stated_chances)
+
+    @property
+    def reliability(self) -> pd.DataFrame:
+        return risks.reliability(self.stated_chances)
 
     @property
     def forecasts(self) -> pd.DataFrame:
@@ -49,7 +62,7 @@ class Backtest:
         return pd.DataFrame(rows, columns=["site", "origin", "note"])
 
     def save(self, folder: str | Path, paths: int = 0) -> None:
-        """The five tables as CSV and, if `paths` is above zero, that many joint paths from each origin as Parquet."""
+        """The tables as CSV and, if `paths` is above zero, that many joint paths from each origin as Parquet."""
         for name in TABLES:
             write_csv(Path(folder) / f"{name}.csv", getattr(self, name))
         if paths:
@@ -78,32 +91,75 @@ def backtest(
     settings: Mapping[str, Any] | None = None,
     members: Sequence[SeriesModel] = (),
     scheduler: str | None = None,
+    against: Rivals = (),
+    out: str | Path | None = None,
+    paths: int = 0,
     **options: Any,
 ) -> Backtest:
     """Fit on the data up to `train_end`, then forecast from it and from every `every`-th period after it
     whose whole horizon is in the data. With `refit_every`, fit anew after that many origins.
 
-    The other arguments are those of `fit`.
+    `against` holds your own forecasts, as files or DataFrames, to score beside these. With `out` the tables are saved
+    there, and `paths` joint paths from each origin. The other arguments are those of `fit`.
     """
     if every < 1 or (refit_every is not None and refit_every < 1):
         raise InputError("--every and --refit-every must be at least 1.")
+    if out is not None:
+        check_folder(Path(out))
+        check_outputs(*(Path(out) / f"{name}.csv" for name in TABLES))
     task = prepare(data, spec, settings, members, options)
     panel = task.panel
     origins = _origins(panel, dates.option(train_end, "--train-end"), task.spec.steps_ahead, every)
+    rivals = read_rivals(against, panel, origins, task.spec.steps_ahead)
     size = refit_every or len(origins)
     stretches: list[Stretch] = []
     for own in np.split(origins, range(size, len(origins), size)):
         fitted = learn(replace(task, panel=panel.as_of(int(own[0]) + 1)), Resources(scheduler), scored=False).forecaster
-        kept = [site for site in panel.sites if site not in fitted.states[FIT].settings["excluded"]]
-        stretches.append((replace(fitted, panel=panel.select(kept).head(int(own[-1]) + 1)), own))
+        stretches.append((_carried_on(fitted, panel, int(own[-1])), own))
 
+    result = _scored(stretches, panel, every, rivals)
+    if out is not None:
+        result.save(out, paths)
+    return result
+
+
+def _carried_on(fitted: Forecaster, panel: Panel, last: int) -> Forecaster:
+    """With the data up to the last origin. The capacity after it was not known then."""
+    left_out = {*fitted.states[FIT].settings["excluded"], *fitted.hierarchy.groups}
+    panel = panel.select([site for site in panel.sites if site not in left_out]).head(last + 1)
+    extras = {name: grid[:, : last + 1] if name == "capacity" else grid for name, grid in panel.extras.items()}
+    return replace(fitted, panel=replace(panel, extras=extras))
+
+
+def _scored(stretches: Sequence[Stretch], panel: Panel, every: int, rivals: dict[str, ndarray]) -> Backtest:
+    """Groups have rows of their own in `scores`, and no part in the other tables."""
+    origins = np.concatenate([own for _, own in stretches])
+    last = stretches[-1][0]
+    horizon = last.spec.steps_ahead
+    sites = panel.select(last.panel.sites)
+    groups = last.hierarchy.among(sites.sites)
+    summed = groups.with_groups(sites).select(list(groups.groups))
+    of_groups = Scorecard.blank(summed, origins, horizon, int(origins[0]) + 1, every)
     issued = []
+    chances = []
 
     def issue(forecaster: Forecaster, origin: int, prediction: Prediction) -> None:
-        issued.append(forecaster.forecast(origin, prediction, complete=True))
+        forecast = forecaster.forecast(origin, prediction, complete=True)
+        issued.append(forecast)
+        count = len(forecast.known.rows)
+        if np.isfinite(forecast.capacity).any():
+            stated = {name: own[:count] for name, own in risks.stated(forecast.joint).items()}
+            chances.append(risks.outcomes(panel, origin, horizon, forecast.sites[:count], stated))
+        if len(rows := summed.rows(forecast.sites[count:])):
+            past = summed.values[rows, : origin + 1]
+            of_groups.enter(FORECAST, origin, rows, forecast.at(SCORED_LEVELS)[count:])
+            of_groups.enter(REFERENCE, origin, rows, last_value_quantiles(past, horizon, SCORED_LEVELS))
+        forecast.settle()
 
     card = score(stretches, panel, int(origins[0]) + 1, every, issue)
-    return Backtest(issued, card.by_site_and_horizon(), card.summary(), card.tests())
+    enter_rivals(card, rivals)
+    scores = [own.by_site_and_horizon() for own in (card, of_groups) if own.cells]
+    return Backtest(issued, pd.concat(scores, ignore_index=True), card.summary(), card.tests(), risks.joined(chances))
 
 
 def _origins(panel: Panel, train_end: pd.Timestamp, horizon: int, every: int) -> Int[ndarray, " origin"]:

@@ -1,6 +1,5 @@
 """Scoring the forecast, its members and their plain mean over a range of origins."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
@@ -14,10 +13,9 @@ from bayesbed.core import progress
 from bayesbed.core.distribution import Distribution
 from bayesbed.core.panel import Panel
 from bayesbed.core.state import State
-from bayesbed.features.series import future
 from bayesbed.pipeline.forecaster import Forecaster
 from bayesbed.scoring.reference import last_value_quantiles
-from bayesbed.scoring.tables import FORECAST, PLAIN_MEAN, REFERENCE, SCORED_LEVELS, Scorecard, cell_scores, mean
+from bayesbed.scoring.tables import FORECAST, PLAIN_MEAN, REFERENCE, SCORED_LEVELS, Scorecard
 
 type Stretch = tuple[Forecaster, Int[ndarray, " origin"]]
 type Witness = Callable[[Forecaster, int, Prediction], None]
@@ -83,23 +81,18 @@ def score(
     """
     origins = np.concatenate([own for _, own in stretches])
     horizon = stretches[0][0].spec.steps_ahead
-    truth = future(panel.values, np.arange(len(panel.sites))[:, None], origins, horizon)
-    cells: dict[str, dict[str, ndarray]] = defaultdict(lambda: defaultdict(lambda: np.full(truth.shape, np.nan)))
+    card = Scorecard.blank(panel, origins, horizon, trained_on, every)
     with progress.step(f"Scoring {len(origins)} origins", len(origins)) as advance:
         for forecaster, own in stretches:
             contest = _Contest(forecaster)
             rows = panel.rows(forecaster.panel.sites)
             for origin in own.tolist():
                 prediction = forecaster.predict(origin)
-                quantiles = {name: found.quantiles(SCORED_LEVELS) for name, found in contest.at(origin, prediction)}
-                past = forecaster.panel.values[:, : origin + 1]
-                quantiles[REFERENCE] = last_value_quantiles(past, horizon, SCORED_LEVELS)
-                place = np.searchsorted(origins, origin)
-                for name, values in quantiles.items():
-                    for metric, result in cell_scores(truth[rows, place], values).items():
-                        cells[name][metric][rows, place] = result
                 if witness:
                     witness(forecaster, origin, prediction)
+                for name, distribution in contest.at(origin, prediction):
+                    card.enter(name, origin, rows, distribution.quantiles(SCORED_LEVELS))
+                past = forecaster.panel.values[:, : origin + 1]
+                card.enter(REFERENCE, origin, rows, last_value_quantiles(past, horizon, SCORED_LEVELS))
                 advance(1)
-    naive_error = mean(np.abs(np.diff(panel.values[:, :trained_on], axis=1)), 1)
-    return Scorecard(panel.sites, origins, truth, {name: dict(own) for name, own in cells.items()}, naive_error, every)
+    return card

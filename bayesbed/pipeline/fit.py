@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from bayesbed.core import progress
 from bayesbed.core.errors import InputError, listing
 from bayesbed.core.spec import Spec
 from bayesbed.members.protocol import Resources
@@ -19,12 +20,13 @@ from bayesbed.reading.read import Source
 from bayesbed.storage import store
 from bayesbed.storage.opening import Contents
 
-_OF_THE_DATA = ("observed", "known", "holidays")
+_OF_THE_DATA = ("observed", "known", "holidays", "total", "parts")
 
 
 def fit(
     data: Source | None = None,
     *,
+    example: str | None = None,
     spec: Spec | str | Path = "default",
     settings: Mapping[str, Any] | None = None,
     members: Sequence[SeriesModel] = (),
@@ -35,10 +37,11 @@ def fit(
     scheduler: str | None = None,
     **options: Any,
 ) -> Run:
-    """Train the networks, average them, and score the result on the latest span.
+    """Fit the members, average them, and score the result on the latest span.
 
     Args:
         data: A file or a DataFrame. Without it, the built-in simulated hospital.
+        example: The name of another simulated example, in place of `data`.
         spec: A built-in specification's name, a TOML file, or a `Spec`.
         settings: Changes to it, such as `{"search.repeats": 3}`.
         members: Your own models, to join the average.
@@ -47,12 +50,13 @@ def fit(
         discard: Replace it even if it has newer data or forecasts that would be lost.
         restart: Discard an interrupted search instead of resuming it.
         scheduler: The address of a Dask scheduler to train on.
-        **options: `horizon`, `meta`, `g`, `seed`, `holidays`, `observed`, `known`, and the options of
-            `bayesbed.read`. With meta="pymc", `priors` such as `{"nu": lambda name: pm.Gamma(name, 2, 0.1)}`.
+        **options: `horizon`, `meta`, `g`, `seed`, `holidays`, `observed`, `known`, `total`, `part`, `until`,
+            and the options of `bayesbed.read`.
+            With meta="pymc", `priors` such as `{"nu": lambda name: pm.Gamma(name, 2, 0.1)}`.
     """
     if out is not None:
         store.check_destination(Path(out), overwrite or discard)
-    task = prepare(data, spec, settings, members, options)
+    task = prepare(_data_or_example(data, example), spec, settings, members, options)
     require_known_covariates(task.panel, task.spec)
     if out is None:
         return _trained(task, Resources(scheduler))
@@ -60,6 +64,23 @@ def fit(
         store.inherit(Path(out), task.ledger)  # refuses before the training, not after it
     with resumable(Path(out), task, restart) as checkpoints:
         return _trained(task, Resources(scheduler, checkpoints)).save(out, overwrite, discard)
+
+
+def _data_or_example(data: Source | None, name: str | None) -> Source:
+    if data is not None:
+        if name:
+            raise InputError("Give either DATA or --example, not both.")
+        return data
+    from bayesbed.simulation.examples import example
+
+    table = example(name or "psychiatric")
+    progress.say(f"No data was given, so this uses the built-in simulated example {name or 'psychiatric'!r}.")
+    return table
+
+
+def instant(data: Source, scored: bool, **options: Any) -> Run:
+    """A run of the members that need no training. Unless `scored`, it has no scores on its test span."""
+    return _trained(prepare(data, "instant", None, (), options), Resources(), scored)
 
 
 def refit(
@@ -108,8 +129,8 @@ def _for_the_run(spec: Spec | str | Path, own: Spec) -> Spec:
     return other.changed(kept | ({"horizon": own.horizon} if other.horizon == "auto" else {}))
 
 
-def _trained(task: Task, resources: Resources) -> Run:
-    fitted = learn(task, resources)
+def _trained(task: Task, resources: Resources, scored: bool = True) -> Run:
+    fitted = learn(task, resources, scored)
     forecaster = fitted.forecaster
     contents = Contents(forecaster.spec, dict(forecaster.states), fitted.tables, fitted.draws, task.ledger)
     return Run(contents, task.members, task.priors)

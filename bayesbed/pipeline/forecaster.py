@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 from numpy import ndarray
 
 from bayesbed.averaging.problem import Problem
@@ -18,10 +18,12 @@ from bayesbed.combine.protocol import Combiner, Prediction
 from bayesbed.combine.record import Record
 from bayesbed.core.distribution import Distribution
 from bayesbed.core.errors import InputError, listing
-from bayesbed.core.forecast import Forecast
+from bayesbed.core.forecast import Forecast, Sites
+from bayesbed.core.hierarchy import Hierarchy
 from bayesbed.core.panel import Panel
 from bayesbed.core.spec import Spec
 from bayesbed.core.state import State
+from bayesbed.features.ceiling import binds
 from bayesbed.features.context import Context
 from bayesbed.features.doubt import chance_of_real
 from bayesbed.features.examples import Spans
@@ -30,7 +32,7 @@ from bayesbed.features.schedule import scheduled
 from bayesbed.members.network import NetworkMember
 from bayesbed.members.pool import Pool
 from bayesbed.members.series import SeriesModel
-from bayesbed.pipeline.notes import site_notes
+from bayesbed.pipeline.notes import group_notes, site_notes
 
 # The names of a run's states. Each member's is MEMBER followed by its own name.
 FIT = "fit"
@@ -69,6 +71,7 @@ class Forecaster:
     panel: Panel
     own: Sequence[SeriesModel] = ()
     priors: Mapping[str, Callable[[str], Any]] = field(default_factory=dict)
+    hierarchy: Hierarchy = field(default_factory=Hierarchy)
 
     def with_states(self, states: Mapping[str, State]) -> Self:
         """With more states, or other ones. What they do not touch is not computed again."""
@@ -191,14 +194,15 @@ class Forecaster:
         return self.combiner.predict(self.combiner_state, self.record, origin, self.known(origin))
 
     def finished(self, distribution: Distribution, origin: int) -> Distribution:
-        """With the holidays put back, and with the chance that a doubted latest value is real.
+        """With the holidays put back, any ceiling, and the chance that a doubted latest value is real.
 
         An empty ward without beds stays empty.
         """
         history = self.context.history
         factor = self.holiday_factor[:, origin + 1 : origin + 1 + self.spec.steps_ahead]
-        no_beds = self._capacity[:, origin + 1 : origin + 1 + self.spec.steps_ahead] == 0
-        distribution = replace(distribution, factor=factor * ~(no_beds & (history.last[:, origin, None] == 0)))
+        capacity = self._capacity_after(origin)
+        capped = self._binds[:, origin, None] | ((capacity == 0) & (history.last[:, origin, None] == 0))
+        distribution = replace(distribution, factor=factor, ceiling=np.where(capped, capacity, np.inf))
         if not history.doubted[:, origin].any():
             return distribution
         past = slice(origin + 1)
@@ -218,7 +222,6 @@ class Forecaster:
         """Unless `complete`, it leaves out long-silent sites, and the periods in which a site never reports."""
         panel = self.panel
         history = self.context.history
-        horizon = self.spec.steps_ahead
         prediction = prediction or self.predict(origin)
         distribution = self.finished(prediction.distribution, origin)
         jumps = self._jumps(distribution, origin)
@@ -229,32 +232,44 @@ class Forecaster:
         begun = history.count[:, origin] > 0
         silent = begun & (history.age[:, origin] > panel.calendar.frequency.silent_after) & ~history.doubted[:, origin]
         silent &= not complete
-        rows = np.flatnonzero(begun & ~silent)
-        reports = scheduled(panel, origin, horizon) | complete
-        latest = np.where(history.doubted[:, origin], origin, history.last_seen[:, origin])
-        dates = panel.dates(origin + np.arange(horizon + 1))
+        reports = scheduled(panel, origin, self.spec.steps_ahead) | complete
+        known = self._sites(origin, np.flatnonzero(begun & ~silent), reports)
+        not_reporting = tuple(panel.sites[row] for row in np.flatnonzero(silent))
         used = [name for name, weight in zip(self.record.names, prediction.weights, strict=True) if weight]
+        notes = site_notes(panel, self.record, origin, self.spans.test, self.states[FIT].sites, used, silent, reports)
+        checked = np.isfinite(self.record.y) & (self.record.targets <= origin)
         return Forecast(
-            sites=tuple(panel.sites[row] for row in rows),
-            origin=dates[0],
-            dates=dates[1:],
-            calendar=panel.calendar,
-            unit=panel.unit,
-            simulated=panel.simulated,
+            known=known,
             distribution=distribution,
-            rows=rows,
             as_reported=as_reported if jumps.any() else None,
-            scheduled=reports[rows],
-            latest=panel.values[rows, latest[rows]],
-            capacity=self._capacity[rows, origin + 1 : origin + 1 + horizon],
+            hierarchy=self.hierarchy.among(known.past.sites),
             coverages=self.spec.intervals.bands,
             weights=pd.Series(prediction.weights, self.record.names, name="weight"),
-            notes=site_notes(
-                panel, self.record, origin, self.spans.test, self.states[FIT].sites, used, silent, reports
-            ),
-            not_reporting=tuple(panel.sites[row] for row in np.flatnonzero(silent)),
+            notes=notes | group_notes(self.hierarchy, known.past.sites, not_reporting),
+            not_reporting=not_reporting,
+            tested=int(np.flatnonzero(checked.any((0, 1))).max(initial=-1)) + 1,
         )
+
+    def _sites(self, origin: int, rows: Int[ndarray, " site"], reports: Bool[ndarray, "_ horizon"]) -> Sites:
+        history = self.context.history
+        past = replace(self.panel, extras={"capacity": self._capacity[:, : origin + 1]}).head(origin + 1)
+        if len(rows) < len(past.sites):
+            past = past.select([past.sites[row] for row in rows])
+        latest = np.where(history.doubted[:, origin], origin, history.last_seen[:, origin])
+        return Sites(
+            past, rows, self.panel.values[rows, latest[rows]], self._capacity_after(origin)[rows], reports[rows]
+        )
+
+    def _capacity_after(self, origin: int) -> Float[ndarray, "site horizon"]:
+        """As it was known at the origin. Only a figure for a date after all the occupancy is a plan."""
+        if origin == len(self.panel) - 1:
+            return self._capacity[:, origin + 1 :]
+        return self._capacity[:, [origin] * self.spec.steps_ahead]
 
     @cached_property
     def _capacity(self) -> Float[ndarray, "site time"]:
-        return self.context.capacity(len(self.panel) + self.spec.steps_ahead)
+        return self.panel.capacity(len(self.panel) + self.spec.steps_ahead)
+
+    @cached_property
+    def _binds(self) -> Bool[ndarray, "site time"]:
+        return binds(self.panel)

@@ -43,7 +43,10 @@ def learn(task: Task, resources: Resources, scored: bool = True) -> Fitted:
     panel, spans, excluded = task.spans()
     for site, reason in excluded.items():
         progress.say(f"Excluded {site}: {reason}.")
-    blank = Forecaster(spec, {FIT: fit_state(panel, spans, excluded, task.members)}, panel, task.members, task.priors)
+    for site in task.hierarchy.groups.keys() & set(task.panel.sites):
+        progress.say(f"{site} is the sum of other sites, so it is forecast as their sum.")
+    states = {FIT: fit_state(panel, spans, excluded, task.members)}
+    blank = Forecaster(spec, states, panel, task.members, task.priors, task.hierarchy)
     blank = blank.with_states(_holidays(blank, spans.training))
 
     fits = _fit_members(blank, resources)
@@ -83,7 +86,7 @@ def _fit_members(blank: Forecaster, resources: Resources) -> dict[str, Fit]:
         if fit := member.fit(blank.context, blank.spans, resources):
             refuse_look_ahead(member, fit.final, blank.context)
             fits[name] = fit
-    if lost := [name for name in pool.members if name not in fits]:
+    if lost := [name for name in pool.members if name not in (*fits, *blank.spec.pool.members)]:
         progress.say(f"Left out, because they could not be fitted: {', '.join(lost)}.")
     needed = blank.spec.networks.kinds if blank.spec.intervals.method == "dropout" else pool.averaged
     if not any(name in fits for name in needed):

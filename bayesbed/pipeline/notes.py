@@ -7,6 +7,8 @@ from jaxtyping import Bool, Float
 from numpy import ndarray
 
 from bayesbed.combine.record import Record
+from bayesbed.core.errors import listing
+from bayesbed.core.hierarchy import Hierarchy
 from bayesbed.core.panel import Panel
 from bayesbed.features.history import MIN_HISTORY, History
 from bayesbed.scoring.tables import mean
@@ -51,6 +53,16 @@ def site_notes(
         ]
         if any(own):
             notes[site] = "; ".join(filter(None, own))
+    return notes
+
+
+def group_notes(hierarchy: Hierarchy, forecast: Collection[str], silent: Collection[str]) -> dict[str, str]:
+    """For sums that lack a site, and for totals that are no sum."""
+    apart = "it is a total of other sites, but not quite their sum, so it is forecast apart and added to no group"
+    notes = dict.fromkeys(hierarchy.overlapping.intersection(forecast), apart)
+    for name, sites in hierarchy.groups.items():
+        if lacking := sorted(set(silent).intersection(sites)):
+            notes[name] = f"it leaves out the patients and beds of {listing(lacking)}, for lack of reports"
     return notes
 
 

@@ -1,75 +1,93 @@
-"""The weekly routine: take in new data, forecast, and keep both in the run."""
+"""The weekly routine: take in new data, forecast, write the results, and keep data and forecast in the run."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from bayesbed.core import progress
+from bayesbed.core.errors import InputError
 from bayesbed.core.forecast import Forecast
 from bayesbed.members.series import SeriesModel
+from bayesbed.pipeline.fit import instant
+from bayesbed.pipeline.publish import Issue, Outputs
+from bayesbed.pipeline.questions import Questions
 from bayesbed.pipeline.run import Run
-from bayesbed.pipeline.track_record import track_record
 from bayesbed.reading.read import Source
-from bayesbed.storage import store
+from bayesbed.scoring import risks
+from bayesbed.storage import opening, store
 from bayesbed.storage.ledger import Issued, Ledger
 
-
-@dataclass(frozen=True, eq=False)
-class Issue:
-    """A forecast, the run that made it, and the scores of the run's earlier forecasts."""
-
-    run: Run
-    forecast: Forecast
-    track_record: pd.DataFrame
-
-
-@contextmanager
-def issuing(
-    path: Path, data: Source | None, *, keep: bool, members: Sequence[SeriesModel] = (), **options: Any
-) -> Iterator[Issue]:
-    """The run changes only once the caller has finished with the forecast, without an error."""
-    if keep and os.access(path, os.R_OK) and not os.access(path, os.W_OK):
-        progress.say(f"{path} is read-only, so it will not remember this data or this forecast.")
-        keep = False
-    with store.changing(path) if keep else nullcontext(store.read(path)) as contents:
-        run = Run.opened(contents, members).updated(data, **options)
-        forecast = run.forecast()
-        if forecast.dates[-1] < pd.Timestamp.today() and not forecast.simulated:
-            origin = forecast.calendar.label(forecast.origin)
-            progress.say(f"The data is stale: it ends on {origin}, and the forecast lies in the past.")
-        ledger = run.ledger
-        if data is None and _sets_many_capacities(ledger, contents.ledger):
-            progress.say("One capacity for several sites is not remembered. To keep a site's, add --where site=NAME.")
-            kept = ledger.undone()
-            if all(own.origin != forecast.origin for own in kept.forecasts):
-                kept = _with_forecast(kept, forecast)
-        else:
-            kept = _with_forecast(ledger, forecast)
-            run = run.with_ledger(kept)
-        yield Issue(run, forecast, track_record(ledger.forecasts, ledger.panel))
-        if keep:
-            store.remember(path, run.with_ledger(kept).contents)
+_OF_A_FIT = ("horizon", "holidays", "seed")
 
 
 def issue(
-    path: str | Path,
-    data: Source | None = None,
-    *,
-    keep: bool = True,
-    members: Sequence[SeriesModel] = (),
-    **options: Any,
+    path: Source, data: Source | None = None, *, keep: bool = True, members: Sequence[SeriesModel] = (), **options: Any
 ) -> Issue:
-    """Forecast from a saved run. Unless `keep` is false, the run remembers the data and the forecast.
+    """Forecast from a saved run, or straight from data with nothing trained.
 
-    The options are those of `Run.updated`: `until`, `accept`, and those of `read`.
+    Unless `keep` is false, a run remembers the data and the forecast, once every output has been written.
+    The options are those of the commands `forecast` and `report`, whose page is named by `report`.
     """
-    with issuing(Path(path), data, keep=keep, members=members, **options) as issued:
-        return issued
+    outputs, options = Outputs.among(options)
+    questions, options = Questions.among(options)
+    outputs.check()
+    if not (isinstance(path, str | os.PathLike) and opening.holds_run(Path(path))):
+        run = _instant(path, data, outputs, options)
+        return _published(run, run.forecast(), questions, outputs)
+    if fixed := [name for name in _OF_A_FIT if name in options]:
+        raise InputError(f"--{fixed[0]} was settled when {path} was fitted. Change it with `bayesbed refit`.")
+
+    folder = Path(path)
+    if keep and os.access(folder, os.R_OK) and not os.access(folder, os.W_OK):
+        progress.say(f"{folder} is read-only, so it will not remember this data or this forecast.")
+        keep = False
+    with store.changing(folder) if keep else nullcontext(store.read(folder)) as contents:
+        run = Run.opened(contents, members).updated(data, **options)
+        issued = _published(run, run.forecast(), questions, outputs)
+        ledger = run.ledger
+        if data is None and _sets_many_capacities(ledger, contents.ledger):
+            progress.say("One capacity for several sites is not remembered. To keep a site's, add --where site=NAME.")
+            ledger = ledger.undone()
+            if all(own.origin != issued.forecast.origin for own in ledger.forecasts):
+                ledger = _with_forecast(ledger, issued.forecast, {})
+        else:
+            whole_horizon = issued.forecast.joint.over(issued.forecast.scheduled)
+            ledger = _with_forecast(ledger, issued.forecast, risks.stated(whole_horizon))
+            issued = issued._replace(run=run.with_ledger(ledger))
+        if keep:
+            store.remember(folder, run.with_ledger(ledger).contents)
+    return issued
+
+
+def forecast(source: Source, data: Source | None = None, **options: Any) -> Forecast:
+    """The forecast of `issue`: from a file or a DataFrame in seconds, or from a saved run and its newer data."""
+    return issue(source, data, **options).forecast
+
+
+def _instant(source: Source, data: Source | None, outputs: Outputs, options: dict[str, Any]) -> Run:
+    is_path = isinstance(source, str | os.PathLike)
+    if data is not None:
+        name = source if is_path else "The first argument"
+        raise InputError(f"{name} is not a bayesbed run, so it takes no newer data. Make one with `bayesbed fit`.")
+    options.pop("accept", None)  # there is no run for the data to differ from
+    try:
+        return instant(source, scored=outputs.report is not None, **options)
+    except InputError as error:
+        if not is_path or Path(str(source)).suffix or Path(str(source)).is_file():
+            raise
+        raise InputError(f"{source} is not a bayesbed run, which `bayesbed fit` makes. As data: {error}") from None
+
+
+def _published(run: Run, plain: Forecast, questions: Questions, outputs: Outputs) -> Issue:
+    if plain.dates[-1] < pd.Timestamp.today() and not plain.simulated:
+        progress.say(
+            f"The data is stale: it ends on {plain.calendar.label(plain.origin)}, and the forecast lies in the past."
+        )
+    return outputs.written(Issue.of(run, questions.put_to(plain, run.forecaster.context.history)))
 
 
 def _sets_many_capacities(ledger: Ledger, before: Ledger) -> bool:
@@ -78,6 +96,6 @@ def _sets_many_capacities(ledger: Ledger, before: Ledger) -> bool:
     return len(ledger.entries) > len(before.entries) and rows is not None and len(rows) > 1
 
 
-def _with_forecast(ledger: Ledger, forecast: Forecast) -> Ledger:
-    issued = Issued(len(ledger.entries) - 1, forecast.origin, forecast.sites, forecast.quantiles)
+def _with_forecast(ledger: Ledger, forecast: Forecast, chances: risks.Chances) -> Ledger:
+    issued = Issued(len(ledger.entries) - 1, forecast.origin, forecast.sites, forecast.quantiles, dict(chances))
     return ledger.with_forecasts([issued])

@@ -4,6 +4,7 @@ import io
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -14,14 +15,17 @@ from bayesbed.averaging.problem import Problem
 from bayesbed.core import progress
 from bayesbed.core.errors import InputError
 from bayesbed.core.forecast import Forecast
+from bayesbed.core.hierarchy import Hierarchy
 from bayesbed.core.outputs import STUDY
 from bayesbed.core.panel import Panel
 from bayesbed.core.spec import Spec
 from bayesbed.features.examples import Spans
+from bayesbed.features.totals import hierarchy_of
 from bayesbed.members.series import SeriesModel
 from bayesbed.pipeline import updates
 from bayesbed.pipeline.covariates import require_known_covariates
 from bayesbed.pipeline.forecaster import FIT, Forecaster, require_own_members
+from bayesbed.pipeline.questions import Questions
 from bayesbed.reading.options import ReadOptions
 from bayesbed.reading.read import Source
 from bayesbed.storage import store
@@ -30,6 +34,8 @@ from bayesbed.storage.opening import Contents
 
 if TYPE_CHECKING:
     import xarray as xr
+
+_HEADLINES = ["model", "relative_wis", "mae", "coverage_80", "coverage_95"]
 
 type Priors = Mapping[str, Callable[[str], Any]]
 
@@ -51,7 +57,9 @@ class Run:
     def __repr__(self) -> str:
         panel = self.panel
         last = panel.calendar.label(panel.dates()[-1])
-        return f"<Run: {len(panel.sites)} site(s), {panel.calendar.name}, up to {last}>"
+        return (
+            f"<Run: {len(panel.sites)} site(s), {panel.calendar.name}, up to {last}{', simulated' * panel.simulated}>"
+        )
 
     @property
     def spec(self) -> Spec:
@@ -65,17 +73,31 @@ class Run:
     def reading(self) -> ReadOptions:
         return self.ledger.reading
 
+    def _repr_html_(self) -> str:
+        tables = [self.tables["weights"], self.tables.get("scores", pd.DataFrame()).head(1).filter(_HEADLINES)]
+        shown = (table.to_html(index=False, float_format="{:.2f}".format) for table in tables if len(table))
+        return f"<p>{escape(repr(self)[1:-1])}</p>{''.join(shown)}"
+
+    @cached_property
+    def hierarchy(self) -> Hierarchy:
+        data = self.spec.data
+        names = self._names(self.contents.states[FIT].sites)
+        parts = ["=".join(names.get(site, site) for site in text.split("=")) for text in data.parts]
+        hierarchy = hierarchy_of(self.ledger.panel, self.ledger.groups, data.total, parts)
+        groups = {name: sites for name, sites in hierarchy.groups.items() if name not in self.ledger.retired}
+        return replace(hierarchy, groups=groups)
+
     @cached_property
     def panel(self) -> Panel:
         """The latest data of the sites that are forecast. It never ends before the fit did."""
-        panel = self.ledger.without({*self.excluded, *self.ledger.retired})
+        panel = self.ledger.without({*self.excluded, *self.ledger.retired, *self.hierarchy.groups})
         length = self._fitted_until - panel.start
         return panel if len(panel) >= length else replace(panel, values=panel.extra("occupied", length))
 
     @cached_property
     def forecaster(self) -> Forecaster:
         states = {name: state.renamed(self._names(state.sites)) for name, state in self.contents.states.items()}
-        return Forecaster(self.spec, states, self.panel, self.own, self.priors)
+        return Forecaster(self.spec, states, self.panel, self.own, self.priors, self.hierarchy)
 
     @property
     def spans(self) -> Spans:
@@ -148,10 +170,22 @@ class Run:
         return self if ledger is self.ledger else replace(self, contents=replace(self.contents, ledger=ledger))
 
     def forecast(self, data: Source | None = None, **options: Any) -> Forecast:
-        """The forecast from the last observed date, after taking in `data` as `updated` does."""
+        """The forecast from the last observed date, after taking in `data` as `updated` does.
+
+        It also takes `total`, `part`, `scenario`, `mean_stay` and `window`, as the command does.
+        """
+        questions, options = Questions.among(options)
         run = self.updated(data, **options)
         require_known_covariates(run.panel, run.spec)
-        return run.forecaster.forecast(len(run.panel) - 1)
+        return questions.put_to(run.forecaster.forecast(len(run.panel) - 1), run.forecaster.context.history)
+
+    def plot(self, sites: Sequence[str] | str | None = None) -> Any:
+        """The latest forecast, as a matplotlib figure."""
+        return self.forecast().plot(sites)
+
+    def to_xarray(self) -> "xr.DataArray":
+        """The latest forecast's joint paths. The parameters' draws are in `posterior`."""
+        return self.forecast().to_xarray()
 
     def save(self, path: str | Path, overwrite: bool = False, discard: bool = False) -> Self:
         """Write the run as a folder, and return it as it was saved.

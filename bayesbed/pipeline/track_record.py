@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from bayesbed.core.forecast import LEVELS, level
+from bayesbed.core.distribution import LEVELS, level
 from bayesbed.core.panel import Panel
+from bayesbed.scoring import risks
 from bayesbed.scoring.metrics import covered, wis
 from bayesbed.scoring.reference import last_value_quantiles
 from bayesbed.storage.ledger import Issued
@@ -19,8 +20,23 @@ def track_record(forecasts: list[Issued], panel: Panel) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=_KEYS + _SCORES)
 
 
+def stated_chances(forecasts: list[Issued], panel: Panel) -> pd.DataFrame:
+    """One row for each site, origin and event whose whole horizon has passed."""
+    return risks.joined(
+        [
+            risks.outcomes(panel, _origin(own, panel), own.quantiles.shape[1], own.sites, own.chances)
+            for own in forecasts
+            if own.chances and _origin(own, panel) >= 0
+        ]
+    )
+
+
+def _origin(forecast: Issued, panel: Panel) -> int:
+    return int(panel.calendar.number(pd.DatetimeIndex([forecast.origin]))[0]) - panel.start
+
+
 def _scores(forecast: Issued, panel: Panel) -> pd.DataFrame:
-    origin = int(panel.calendar.number(pd.DatetimeIndex([forecast.origin]))[0]) - panel.start
+    origin = _origin(forecast, panel)
     rows = panel.rows(forecast.sites)
     values = np.where(rows[:, None] >= 0, panel.values[rows], np.nan)
     steps = origin + 1 + np.arange(forecast.quantiles.shape[1])

@@ -44,7 +44,7 @@ def with_data(
         _refuse(*misfits.of_sites(list(reports["site"].unique()), ledger.panel.sites))
 
     source = str(data) if isinstance(data, str | Path) else ""
-    newer, changes = _entered(ledger, rows, lasting, source)
+    newer, changes = _entered(ledger, rows, lasting, source, _new_groups(ledger, reading))
     if not accept:
         _refuse(*misfits.of_values(ledger.panel, newer.panel, changes.revised_sites))
     progress.say("This data holds nothing new." if newer is ledger else f"This update {newer.entries[-1].summary}.")
@@ -57,6 +57,8 @@ def with_capacity(ledger: Ledger, options: dict[str, Any]) -> Ledger:
     """Without data, a number of beds holds from the latest report of each site that `where` leaves."""
     conform.check_options(ledger, options)
     ledger.reading.given(**options)  # refuses a misspelt option
+    if "group" in options:
+        raise InputError("--group names a column, so give the file that has it as well as the run.")
     if "capacity" not in options:
         return ledger
     if ledger.base.unit != "beds":
@@ -65,7 +67,7 @@ def with_capacity(ledger: Ledger, options: dict[str, Any]) -> Ledger:
     chosen = {name: options.get(name) for name in ("capacity", "where")} | {"unit": "beds"}
     latest = rows[["date", "site", "occupied"]].astype({"site": str})
     beds = read_like(latest, ReadOptions(), chosen).rows[["site", "capacity"]]
-    return _entered(ledger, latest.merge(beds), ledger.reading, "")[0]
+    return _entered(ledger, latest.merge(beds), ledger.reading, "", {})[0]
 
 
 def limit_of(until: Any) -> pd.Timestamp:
@@ -128,11 +130,24 @@ def _lasting(earlier: ReadOptions, settled: ReadOptions, given: dict[str, Any]) 
     return earlier.given(**{name: getattr(settled, name, None) for name in given.keys() - {"where", "unit"}})
 
 
-def _entered(ledger: Ledger, rows: pd.DataFrame, reading: ReadOptions, source: str) -> tuple[Ledger, Changes]:
+def _new_groups(ledger: Ledger, reading: Reading) -> dict[str, dict[str, str]]:
+    """By column, the sites that join or change a group, under the run's names."""
+    names = conform.site_names(list(reading.rows["site"].unique()), ledger)
+    new = {}
+    for column, groups in reading.groups.items():
+        known = ledger.groups.get(column, {})
+        renamed = {names.get(site, site): group for site, group in groups.items()}
+        new[column] = {site: group for site, group in renamed.items() if known.get(site) != group}
+    return {column: groups for column, groups in new.items() if groups}
+
+
+def _entered(
+    ledger: Ledger, rows: pd.DataFrame, reading: ReadOptions, source: str, groups: dict[str, dict[str, str]]
+) -> tuple[Ledger, Changes]:
     known = ledger.known(rows, reading)
     news = reported.news(rows, known)
     changes = Changes(ledger, news, known.loc[news.index], frozenset(rows["site"].unique()))
-    if news.empty and reading == ledger.reading:
+    if news.empty and reading == ledger.reading and not groups:
         return ledger, changes
     newer = ledger.entered(
         "update",
@@ -141,6 +156,7 @@ def _entered(ledger: Ledger, rows: pd.DataFrame, reading: ReadOptions, source: s
         end=changes.end,
         rows=news.reset_index(drop=True),
         source=source,
+        groups=groups,
         added=int(changes.added.sum()),
         revised=int(changes.revised.sum()),
     )

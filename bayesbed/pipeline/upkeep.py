@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from bayesbed.core.distribution import LEVELS
 from bayesbed.core.errors import InputError, listing
 from bayesbed.core.files import write_csv
-from bayesbed.core.forecast import LEVELS
+from bayesbed.core.panel import STAYS_SO_FAR
 from bayesbed.pipeline.conform import site_names
 from bayesbed.pipeline.forecaster import FIT
 from bayesbed.storage import store
@@ -122,6 +123,7 @@ def _keep_copies(folder: Path, ledger: Ledger, withdrawn: Sequence[Issued]) -> l
     rows = ledger.entries[number].rows
     tables = {}
     if rows is not None and len(rows):
+        rows = rows.drop(columns=list(STAYS_SO_FAR), errors="ignore")
         tables["rows"] = rows if ledger.base.unit == "beds" else rows.assign(unit=ledger.base.unit)
     if withdrawn:
         tables["forecast"] = pd.concat([_quantile_table(own) for own in withdrawn])

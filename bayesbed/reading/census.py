@@ -4,12 +4,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Int, Shaped
+from jaxtyping import Float, Int, Shaped
 from numpy import ndarray
 
 from bayesbed.core.calendar import DAYS_A_YEAR
 from bayesbed.core.errors import InputError, listing
-from bayesbed.core.panel import check_size
+from bayesbed.core.panel import STAYS_SO_FAR, check_size
 from bayesbed.reading import clocks, coverage, dates, overlap
 from bayesbed.reading.cells import row_numbers
 from bayesbed.reading.clocks import DAY, HOUR
@@ -39,7 +39,7 @@ class Rounds(NamedTuple):
 
     def following(self, times: Shaped[ndarray, "*time"] | np.datetime64) -> Int[ndarray, "*time"]:
         """The first round at or after each time."""
-        return np.asarray(-((_EPOCH + self.offset - times) // self.step)).astype(np.int64)
+        return np.asarray(-((_EPOCH + self.offset - times) // self.step)).astype(int).astype(np.int64)
 
     def date_from(self, time: np.datetime64) -> pd.Timestamp:
         return pd.Timestamp(_EPOCH + self.following(time) * self.step)
@@ -68,6 +68,8 @@ def read_census(table: Table, start: int, end: int, options: ReadOptions, known:
     finished = coverage.finished_only(happened, dated=bool(options.extract_date))
     last = _end_of_finished(happened, extracted, notes) if finished else extracted
     counts = _count(happened, rounds, last, known if not options.where else None)
+    if options.daily or options.weekly:  # a mean or a peak is no count of patients by their time so far
+        counts = counts.drop(columns=list(STAYS_SO_FAR))
     counts = _from_first_complete(counts, happened, rounds, extracted, options, known, notes)
     if finished and known:  # nearly complete is good enough for a new day, but not to lower a known one
         counts = counts[~(counts["occupied"] < overlap.beside_known(counts, known.rows))]
@@ -135,7 +137,21 @@ def _count(stays: Stays, rounds: Rounds, last: np.datetime64, known: Known | Non
         "admissions": admissions.ravel(),
         "discharges": discharges.ravel(),
     }
-    return pd.DataFrame(columns)
+    by_time = _by_time_so_far(stays, rounds, first, (len(wards), length))
+    by_time.append(columns["occupied"] - sum(by_time))
+    return pd.DataFrame(columns | dict(zip(STAYS_SO_FAR, by_time, strict=True)))
+
+
+def _by_time_so_far(stays: Stays, rounds: Rounds, first: int, shape: tuple[int, int]) -> list[Float[ndarray, " count"]]:
+    """For each ward and round, the patients who had been in at no earlier round, at one, at two, and so on."""
+    wards, length = shape
+    entered = rounds.following(stays.admitted) - first
+    still_in = np.isnat(stays.discharged)
+    left = np.where(still_in, length, rounds.following(np.where(still_in, stays.admitted, stays.discharged)) - first)
+    cell = stays.wards.codes.astype(int) * length + entered
+    counts_ahead = left.clip(max=length) - entered
+    earlier = range(len(STAYS_SO_FAR) - 1)
+    return [np.bincount(cell[counts_ahead > n] + n, minlength=wards * length).astype(float) for n in earlier]
 
 
 def _from_first_complete(

@@ -10,6 +10,7 @@ import pandas as pd
 from bayesbed.core import progress
 from bayesbed.core.calendar import Calendar
 from bayesbed.core.errors import InputError
+from bayesbed.core.panel import STAYS_SO_FAR
 from bayesbed.reading import clocks, weeks
 from bayesbed.reading.census import read_census
 from bayesbed.reading.coarsen import informative
@@ -35,7 +36,7 @@ def read(source: Source, *, flows: bool = False, **options: Any) -> pd.DataFrame
     A stay list is counted from its first admission, and `flows` adds its admissions and discharges.
     """
     reading = read_like(source, ReadOptions(from_empty=True), options)
-    table = reading.periods()
+    table = reading.periods().drop(columns=list(STAYS_SO_FAR), errors="ignore")
     if reading.options.admitted and not flows:
         table = table.drop(columns=[name for name in FLOWS if name not in reading.options.covariates])
     return table if reading.unit == "beds" else table.assign(unit=reading.unit)

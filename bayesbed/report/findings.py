@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from bayesbed.core import progress
-from bayesbed.core.files import replacing, write_csv, write_text
+from bayesbed.core.files import check_folder, replacing, write_csv, write_text
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -52,3 +52,13 @@ class Findings:
                 advance(1)
         templates = jinja2.Environment(loader=jinja2.PackageLoader("bayesbed.report"), autoescape=True)
         write_text(folder / "index.html", templates.get_template("findings.html").render(findings=self, images=images))
+
+
+def saved_in(folder: str | Path | None, check: Callable[[], Findings]) -> Findings:
+    """Make a check, and save what it finds if there is a folder. A wrong folder is refused first."""
+    if folder is None:
+        return check()
+    check_folder(Path(folder))
+    findings = check()
+    findings.save(folder)
+    return findings

@@ -1,27 +1,38 @@
-"""The report: one HTML file that asks nothing of the network."""
+"""The page for the bed meeting: one HTML file that asks nothing of the network."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import jinja2
 import numpy as np
 import pandas as pd
 
-from bayesbed.core.forecast import Forecast
-from bayesbed.report import chart
+from bayesbed.core.distribution import level
+from bayesbed.core.forecast import AT_RISK, Forecast
+from bayesbed.core.risk import FULL, events
+from bayesbed.report import chart, words
+from bayesbed.report.changes import Earlier, changes
+from bayesbed.report.grid import coming_days, grid
+from bayesbed.scoring import risks
 
-AT_RISK = 0.05  # the chance of passing capacity from which a site is named
-_BUSY = 0.5  # and that of passing the highest threshold below capacity
+LIKELY = 0.5  # the chance from which being full is called likely, and not only possible
+_STALE_AFTER = 3  # periods of the forecast that have already passed
+_FAILING = 0.75  # a 95% band that has lately held less than this share of outcomes is flagged
+_ENOUGH = 10  # outcomes, before it is
 
 
 @dataclass(frozen=True, eq=False)
 class Contents:
-    """`issued` and `tested` are track records by site: n, mae, last_value_mae, coverage_95."""
+    """`issued` and `tested` are track records by site: n, mae, last_value_mae, coverage_95, and that `lately`."""
 
     forecast: Forecast
-    past: pd.DataFrame  # dates by sites
+    title: str | None
+    holidays: Mapping[Any, str]  # by date
+    earlier: Earlier | None
     issued: pd.DataFrame
+    stated: pd.DataFrame  # chances, beside what happened
     tested: pd.DataFrame
     scores: pd.DataFrame
     facts: dict[str, str]
@@ -29,29 +40,69 @@ class Contents:
 
 
 def render(contents: Contents, thresholds: Sequence[float]) -> str:
-    forecast, thresholds = contents.forecast, sorted({*thresholds, 100.0})
+    forecast = _with_total(contents.forecast)
+    contents = replace(contents, forecast=forecast)
+    today = pd.Timestamp.today()
+    axis = chart.Axis(forecast, contents.holidays)
+    rows = _rows(contents, axis, thresholds)
+    groups = [row for row in reversed(rows) if row["site"] in forecast.hierarchy.groups]
+    sites = [row for row in rows if row["site"] not in forecast.hierarchy.groups]
+    sites.sort(key=lambda row: [-np.nan_to_num(row[name], nan=-1) for name in reversed(events(thresholds))])
+    template = _environment(forecast).get_template("report.html")
+    return template.render(
+        contents=contents,
+        forecast=forecast,
+        groups=groups,
+        sites=sites,
+        counted=[row for row in sites if row["site"] not in forecast.hierarchy.overlapping],
+        axis=axis,
+        frame=chart,
+        grid=grid(forecast, contents.holidays),
+        coming_days=coming_days(forecast, today),
+        changes=contents.earlier and changes(forecast, contents.earlier).to_dict("records"),
+        spare=forecast.spare_beds().to_dict("records"),
+        brier=risks.brier(contents.stated).to_dict("records"),
+        stale_days=(today - forecast.origin).days * (forecast.dates[:_STALE_AFTER][-1] < today.normalize()),
+        thresholds=thresholds,
+    )
 
-    def show(value: float) -> str:
-        if forecast.unit != "beds":
-            return f"{value * (100 if forecast.unit == 'fraction' else 1):.3g}%"
-        return f"{value:,.0f}" if value >= 10 else f"{value:.2g}"
 
-    risk = forecast.risk(thresholds)
-    above = [f"above_{threshold:g}" for threshold in thresholds]
-    full = forecast.chance_by_period(100)
-    sites: list[dict[str, Any]] = []
-    for row, site in risk.sort_values(above[::-1], ascending=False, kind="stable").to_dict("index").items():
-        name = site["site"]
-        drawn = chart.fan_chart(forecast, row, contents.past[name], full[row], show)
-        record = {
-            label: own.loc[name]
-            for label, own in (("issued", contents.issued), ("tested", contents.tested))
-            if name in own.index
+def _with_total(forecast: Forecast) -> Forecast:
+    """Unless the beds do not add up, or a group already holds them all."""
+    counted = forecast.hierarchy.counted(forecast.known.past.sites)
+    held = any(len(sites) == len(counted) for sites in forecast.hierarchy.groups.values())
+    return forecast.with_total() if forecast.unit == "beds" and len(counted) > 1 and not held else forecast
+
+
+def _rows(contents: Contents, axis: chart.Axis, thresholds: Sequence[float]) -> list[dict[str, Any]]:
+    """All that the page says about each site or group."""
+    forecast = contents.forecast
+    rows = forecast.risk(thresholds).to_dict("records")
+    others = forecast.scenario.risk(thresholds).to_dict("records") if forecast.scenario else [None] * len(rows)
+    medians = level(forecast.demand.quantiles, 0.5)
+    for number, (row, other) in enumerate(zip(rows, others, strict=True)):
+        name = row["site"]
+        kinds = {"As issued": contents.issued, "Tested at fitting": contents.tested}
+        records = {kind: table.loc[name] for kind, table in kinds.items() if name in table.index}
+        lately = next((own["lately"] for own in records.values() if own["n"] >= _ENOUGH), np.nan)
+        row |= {
+            "row": number,
+            "chart": chart.Chart(axis, number),
+            "chances": [row[event] for event in events(thresholds) if event != FULL],
+            "records": records,
+            "failing": f"{lately:.0%}" if lately < _FAILING else "",
+            "stale": number < len(forecast.known.rows) and np.isnan(forecast.past.values[number, -1]),
+            "tightest": medians[number, forecast.dates.get_loc(row["capacity_date"])],
+            "scenario": other,
         }
-        sites.append(
-            site | {"id": f"site-{row}", "chart": drawn, "chances": [site[c] for c in above], "record": record}
-        )
-    warning = max((threshold for threshold in thresholds if threshold < 100), default=100)
+    return rows
+
+
+def _tier(chance: float) -> str:
+    return "likely" if chance >= LIKELY else "possible" if chance >= AT_RISK else ""
+
+
+def _environment(forecast: Forecast) -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("bayesbed.report"),
         autoescape=True,
@@ -59,17 +110,13 @@ def render(contents: Contents, thresholds: Sequence[float]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"beds": show, "percent": chart.percent, "day": lambda date: f"{date.day} {date:%B %Y}"}
+    environment.filters |= {
+        "beds": partial(words.amount, forecast.unit),
+        "percent": words.percent,
+        "day": partial(words.long_date, forecast.calendar),
+        "short": partial(words.short_date, forecast.calendar),
+        "tier": _tier,
+    }
     environment.tests["known"] = lambda value: not np.isnan(value)
-    return environment.get_template("report.html").render(
-        contents=contents,
-        forecast=forecast,
-        span=forecast.span,
-        sites=sites,
-        at_risk=[site for site in sites if site["above_100"] >= AT_RISK],
-        busy=[site for site in sites if site["above_100"] < AT_RISK and site[f"above_{warning:g}"] >= _BUSY],
-        unsized=[site for site in sites if np.isnan(site["capacity"])],
-        warning=warning,
-        thresholds=thresholds,
-        frame=chart,
-    )
+    environment.tests["in_tier"] = lambda chance, tier: _tier(chance) == tier
+    return environment

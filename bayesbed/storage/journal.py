@@ -19,7 +19,7 @@ type Arrays = Mapping[str, ndarray]
 
 LEDGER = "ledger"
 _JOURNAL = "journal"
-_PLAIN_FIELDS = ("id", "time", "action", "summary", "source", "added", "revised", "sites", "known_ahead")
+_PLAIN_FIELDS = ("id", "time", "action", "summary", "source", "added", "revised", "sites", "known_ahead", "groups")
 
 
 def pack_fitted(ledger: Ledger) -> dict[str, ndarray]:
@@ -46,9 +46,14 @@ def unpack_fitted(arrays: Arrays) -> Ledger:
 
 def pack_journal(ledger: Ledger) -> dict[str, ndarray]:
     entries, arrays = _pack_entries(ledger.entries[ledger.last_fit + 1 :])
-    issued = tuple(IssuedRecord(entry=own.entry, origin=str(own.origin), sites=own.sites) for own in ledger.issued)
+    issued = tuple(
+        IssuedRecord(entry=own.entry, origin=str(own.origin), sites=own.sites, events=tuple(own.chances))
+        for own in ledger.issued
+    )
     record = Journal(format=2, fit=ledger.entries[ledger.last_fit].id, entries=entries, issued=issued)
     arrays |= {f"issued/{i}": own.quantiles for i, own in enumerate(ledger.issued)}
+    for i, own in enumerate(ledger.issued):
+        arrays[f"chances/{i}"] = np.array(list(own.chances.values()))
     return arrays | {_JOURNAL: _text(record.model_dump_json())}
 
 
@@ -57,7 +62,13 @@ def with_journal(fitted: Ledger, arrays: Arrays) -> Ledger:
     if record is None or record.fit != fitted.entries[-1].id:
         raise ValueError("it belongs to another run, or to another fit of this one")
     issued = tuple(
-        Issued(own.entry, pd.Timestamp(own.origin), own.sites, arrays[f"issued/{i}"])
+        Issued(
+            own.entry,
+            pd.Timestamp(own.origin),
+            own.sites,
+            arrays[f"issued/{i}"],
+            dict(zip(own.events, arrays[f"chances/{i}"], strict=True)),
+        )
         for i, own in enumerate(record.issued)
     )
     return replace(fitted, entries=fitted.entries + _unpack_entries(record.entries, arrays), issued=issued)

@@ -39,6 +39,7 @@ class Entry:
     sites: tuple[str, ...] = ()  # those retired or reopened; for a renaming, the old name and the new
     limit: pd.Timestamp | None = None  # what earlier entries hold for later dates is taken back,
     known_ahead: tuple[str, ...] = ()  # except for these columns
+    groups: dict[str, dict[str, str]] = field(default_factory=dict)  # by column, the sites whose group is new
     time: str = field(default_factory=lambda: f"{pd.Timestamp.now():%Y-%m-%d %H:%M}")
     id: str = field(default_factory=lambda: secrets.token_hex(8))
 
@@ -51,6 +52,7 @@ class Issued:
     origin: pd.Timestamp
     sites: tuple[str, ...]
     quantiles: Float[ndarray, "site horizon level"]
+    chances: dict[str, Float[ndarray, " site"]] = field(default_factory=dict)  # of each event, at any time
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +70,9 @@ class Ledger:
         dates = rows["date"][rows["occupied"].notna()]
         first, last = (panel.calendar.label(date) for date in (dates.min(), dates.max()))
         summary = f"{len(dates):,} values at {len(panel.sites):,} site(s), {first} to {last}"
-        entry = Entry("fit", summary, reading.options, panel.dates()[-1], source=source, added=len(dates))
+        entry = Entry(
+            "fit", summary, reading.options, panel.dates()[-1], source=source, added=len(dates), groups=reading.groups
+        )
         if reading.options.weekly or (has_times(dates.to_numpy()) and not dates.isin(panel.dates()).all()):
             entry = replace(entry, rows=rows.astype({"site": "category"}), end=dates.max())
         return cls(panel, (entry,))
@@ -171,6 +175,16 @@ class Ledger:
             elif entry.action == "reopen":
                 sites.difference_update(entry.sites)
         return frozenset(sites)
+
+    @property
+    def groups(self) -> dict[str, dict[str, str]]:
+        """For each column of groups that files are now read with, each site's latest group."""
+        groups: dict[str, dict[str, str]] = {column: {} for column in self.reading.group}
+        for number, entry in enumerate(self.entries):
+            for column in entry.groups.keys() & groups.keys():
+                names = self._names_since(number)
+                groups[column] |= {names.get(site, site): group for site, group in entry.groups[column].items()}
+        return groups
 
     @property
     def former_names(self) -> dict[str, str]:

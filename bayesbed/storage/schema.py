@@ -64,12 +64,14 @@ class EntryRecord(_Record):
     sites: tuple[str, ...]
     limit: str | None
     known_ahead: tuple[str, ...]
+    groups: dict[str, dict[str, str]]
 
 
 class IssuedRecord(_Record):
     entry: int
     origin: str
     sites: tuple[str, ...]
+    events: tuple[str, ...]
 
 
 class FittedLedger(_Record):

@@ -8,7 +8,7 @@ import pytest
 
 import bayesbed
 from bayesbed.combine.observations import Observations
-from bayesbed.core.forecast import level
+from bayesbed.core.distribution import level
 
 
 def with_draws(run, **arrays):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from statsmodels.tsa.statespace.sarimax import SARIMAX
 
-from bayesbed.core.forecast import LEVELS
+from bayesbed.core.distribution import LEVELS
 from bayesbed.members import catalogue
 from bayesbed.scoring.reference import last_value_quantiles
 

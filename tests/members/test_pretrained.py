@@ -7,9 +7,8 @@ import pytest
 from scipy import stats
 
 from bayesbed.core.calendar import FREQUENCIES, Calendar
-from bayesbed.core.distribution import MEMBER_DF
+from bayesbed.core.distribution import LEVELS, MEMBER_DF
 from bayesbed.core.errors import InputError
-from bayesbed.core.forecast import LEVELS
 from bayesbed.core.panel import Panel
 from bayesbed.core.spec import MAX_HORIZON, Spec
 from bayesbed.features.context import Context

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bayesbed
-from bayesbed.core.forecast import LEVELS, level
+from bayesbed.core.distribution import LEVELS, level
 
 NORTH = "North ICU (simulated)"
 STUDY_WEIGHTS = {"average": {"form": "weights", "space": "single", "noise": "normal"}, "intervals.method": "posterior"}

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import bayesbed
-from bayesbed.core.forecast import level
+from bayesbed.core.distribution import level
 
 QUICK = {"search.units": [4], "search.batch_size": [32], "search.learning_rate": [0.02], "training.epochs": 8}
 

@@ -33,7 +33,9 @@ def view(browser, tmp_path):
         page.on("console", lambda message: events.append(message.text))
         page.goto((tmp_path / "report.html").as_uri())
         assert events == [(tmp_path / "report.html").as_uri()]
-        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+        for width in (360, 1100):
+            page.set_viewport_size({"width": width, "height": 800})
+            assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
         return page
 
     return open_page
@@ -41,24 +43,35 @@ def view(browser, tmp_path):
 
 def test_the_page_leads_with_the_sites_at_risk_and_reads_out_the_chart(view, saved, wards):
     bayesbed.issue(saved)
-    crowded = wards[wards["site"].str.startswith("North")].assign(site=ODD, capacity=20)
+    crowded = wards[wards["site"].str.startswith("North")].assign(site=ODD, capacity=10)
     page = view(bayesbed.issue(saved, pd.concat([wards, crowded])))
-    assert page.locator("section").evaluate_all("all => all.map(one => one.id)") == ["risk", "sites", "model"]
-    assert page.locator("#risk li a").first.inner_text() == ODD
+    assert page.locator("section").evaluate_all("all => all.map(one => one.id)") == [
+        "when",
+        "total",
+        "changes",
+        "risk",
+        "sites",
+        "model",
+    ]
+    assert page.locator("#when li a").first.inner_text() == ODD
+    assert page.inner_text(".answer.danger").startswith("1 of 4 sites is likely to be full")
+    assert page.locator(".grid thead th").first.inner_text().split() == ["Mon", "1"]
+    assert "The weekend" not in page.inner_text("#when") and "stale" in page.inner_text("header")
+    assert all("WIS" not in text and "tdnn" not in text for text in page.locator("section").all_inner_texts()[:-1])
     assert page.evaluate("window.hacked") is None
     assert "simulated data" in page.inner_text("header") and "As issued" in page.inner_text("#sites")
-    card = page.locator("article").first
+    card = page.locator("article").nth(1)
     assert card.locator(".capacity").count() == 1
     card.locator("svg").hover(position={"x": 5, "y": 50})
-    assert card.locator(".reading").inner_text() == f"08 Dec 2023: {crowded['occupied'].iloc[-24]:.0f}"
+    assert card.locator(".reading").inner_text() == f"Fri 8 Dec 2023: {crowded['occupied'].iloc[-24]:.0f}"
 
 
 def test_two_hundred_sites_can_be_searched_and_printed(view, run, wards):
     one = wards[wards["site"].str.startswith("South")]
     many = pd.concat([one.assign(site=f"Ward {i:03}", capacity=20 + i % 30 or np.nan) for i in range(197)])
-    page = view(run.updated(pd.concat([wards, many])))
-    assert page.locator("article").count() == 200
-    assert page.locator("#risk li").count() <= 13
+    page = view(run.updated(pd.concat([wards, many]), accept=True))
+    assert page.locator("article").count() == 201
+    assert page.locator("#when li").count() <= 9
     page.fill("#filter", "ward 12")
     assert page.locator("article:visible").count() == page.locator("#risk tbody tr:visible").count() == 10
     assert page.pdf().startswith(b"%PDF")

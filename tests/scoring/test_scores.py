@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from bayesbed.averaging.predictive import log_density
-from bayesbed.core.forecast import LEVELS
+from bayesbed.core.distribution import LEVELS
 from bayesbed.scoring.dm import diebold_mariano
 from bayesbed.scoring.metrics import crps_samples, interval_score, wis
 from bayesbed.scoring.tables import SCORED_LEVELS, cell_scores, point_scores

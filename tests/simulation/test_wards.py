@@ -14,7 +14,9 @@ def cohorts(rate, hazard, pressure=0.0, beds=1e9, steps=400, wards=100):
     everywhere = np.ones((steps, wards))
     rates, hazards = (value * everywhere[:, None] for value in (rate, hazard))
     usual = rate / hazard * everywhere
-    return in_cohorts(np.random.default_rng(0), rates, hazards, usual, np.full(wards, pressure), beds * everywhere)
+    return in_cohorts(
+        np.random.default_rng(0), rates, hazards, usual, np.full(wards, pressure, float), beds * everywhere
+    )
 
 
 @pytest.fixture(scope="module")

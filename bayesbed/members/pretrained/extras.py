@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from bayesbed.features.context import Context
 from bayesbed.members.pretrained.series import Running, Signals, View, at, correlation, lagged, ratio
 
 _FLOW_EDGES = np.array([0, 1, 2, 4, 7, 14, 21])  # lags that bound the spans whose flows are moves
@@ -15,7 +14,7 @@ def capacity(view: View) -> Signals:
     """The room that is left, whether the ceiling has held, and whether occupancy has followed the beds."""
     series, origins = view.series, view.origins
     panel = series.history.panel
-    beds = series.root(Context(panel).capacity(len(panel)))
+    beds = series.root(panel.capacity(len(panel)))
     room = beds - series.rooted
     now = beds[:, origins, None]
     left = now - view.latest

@@ -1,0 +1,77 @@
+"""How sites add up: groups that are sums of sites, and counts that lie within others."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float, Shaped
+from numpy import ndarray
+
+from bayesbed.core.panel import Panel
+
+TOTAL = "Total"
+
+
+@dataclass(frozen=True)
+class Hierarchy:
+    """Arrays have a row for each site, and then one for each group."""
+
+    groups: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # the sites of each, innermost groups first
+    parts: Mapping[str, str] = field(default_factory=dict)  # for each, the site or group that it is part of
+    overlapping: frozenset[str] = frozenset()  # reported totals that are not quite the sum of their sites
+
+    def counted(self, sites: Sequence[str]) -> tuple[str, ...]:
+        """The sites whose patients are counted at no other."""
+        return tuple(site for site in sites if site not in self.parts and site not in self.overlapping)
+
+    def with_total(self, sites: Sequence[str]) -> Self:
+        name = f"{TOTAL} (sum)" if TOTAL in sites else TOTAL
+        return self if name in self.groups else replace(self, groups={**self.groups, name: tuple(sites)})
+
+    def among(self, sites: Sequence[str]) -> Self:
+        """For some of the sites. A group with none of them goes."""
+        counted = set(self.counted(sites))
+        groups = {name: tuple(site for site in own if site in counted) for name, own in self.groups.items()}
+        groups = {name: own for name, own in groups.items() if own}
+        rows = {*sites, *groups}
+        parts = {part: whole for part, whole in self.parts.items() if part in rows and whole in rows}
+        return replace(self, groups=groups, parts=parts, overlapping=frozenset(sites) - counted - parts.keys())
+
+    def summed(self, sites: Sequence[str], values: Shaped[ndarray, "site ..."]) -> Shaped[ndarray, "row ..."]:
+        """With the groups' rows. A sum is NaN where any of its sites is."""
+        if not self.groups:
+            return values
+        index = pd.Index(sites)
+        sums = [values[index.get_indexer(own)].sum(0, values.dtype) for own in self.groups.values()]
+        return np.concatenate([values, sums])
+
+    def with_groups(self, panel: Panel) -> Panel:
+        """Occupancy and capacity, with the groups as further sites."""
+        capacity = panel.capacity(len(panel))
+        return replace(
+            panel,
+            sites=(*panel.sites, *self.groups),
+            values=self.summed(panel.sites, panel.values),
+            extras={"capacity": self.summed(panel.sites, capacity)},
+        )
+
+    def joint(
+        self, sites: Sequence[str], paths: Float[ndarray, "site horizon path"]
+    ) -> Float[ndarray, "row horizon path"]:
+        """Paths that add up, and in which no part exceeds its whole. `paths` is used up.
+
+        In each period a part's highest value goes with the whole's highest, and so on, so that few need cutting.
+        """
+        paths = self.summed(sites, paths)
+        rows = [*sites, *self.groups]
+        for part in sorted(self.parts, key=self._depth):
+            own = paths[rows.index(part)]
+            whole = paths[rows.index(self.parts[part])]
+            np.put_along_axis(own, whole.argsort(kind="stable"), np.sort(own), axis=1)
+            np.minimum(own, whole, out=own)
+        return paths
+
+    def _depth(self, site: str) -> int:
+        return 1 + self._depth(self.parts[site]) if site in self.parts else 0

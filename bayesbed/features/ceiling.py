@@ -1,0 +1,30 @@
+"""Whether a site's capacity binds: some can go above it on trolleys, and some turn patients away."""
+
+import numpy as np
+from jaxtyping import Bool
+from numpy import ndarray
+
+from bayesbed.core.panel import Panel
+
+_TIMES_FULL = 5  # periods exactly at capacity; a site that could go above would by then usually have done so
+_SLIPS = 0.02  # of those, as many above capacity may be slips
+_AT = 1e-9  # relative distance from capacity
+
+
+def binds(panel: Panel) -> Bool[ndarray, "site time"]:
+    """Column t depends on periods up to t only. A site that has lately been above its capacity can be so again.
+
+    One that has seldom been full is taken to be like the others, if some have often been and none has gone above.
+    """
+    capacity = panel.capacity(len(panel))
+    above = panel.values > capacity * (1 + _AT)
+    times_above = above.cumsum(1, np.int32)
+    times_full = ((panel.values > capacity * (1 - _AT)) & ~above).cumsum(1, np.int32)
+
+    def shown(full: ndarray, over: ndarray) -> ndarray:
+        return (full >= _TIMES_FULL) & (over <= _SLIPS * full)
+
+    like_the_others = shown(times_full.max(0), times_above.sum(0)) & (times_above == 0)
+    earlier = np.maximum(np.arange(len(panel)) - panel.calendar.frequency.lookback, 0)
+    lately_above = times_above > times_above[:, earlier]
+    return (shown(times_full, times_above) | like_the_others) & ~lately_above & np.isfinite(capacity)

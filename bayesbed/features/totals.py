@@ -1,0 +1,112 @@
+"""A panel's hierarchy: the groups that the user names, the totals that the file already holds, and declared parts."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float
+from numpy import ndarray
+
+from bayesbed.core.errors import InputError, listing
+from bayesbed.core.hierarchy import TOTAL, Hierarchy
+from bayesbed.core.panel import Panel
+
+type Columns = Mapping[str, Mapping[str, str]]  # for each column of groups, innermost first, each site's group
+
+_NAMED_TOTAL = re.compile(r"(?i)\W*((grand |sub ?)?totale?s?|all( (sites|wards|units|hospitals))?|(ins)?gesamt|sum)\W*")
+_FEWEST_PERIODS = 8  # with fewer, a sum may be a coincidence
+_AGREEING = 0.9  # of the periods; the rest may hold slips, or lack a site
+_EXACT = 0.002  # of the total, which allows for rounded means
+_NEAR = 0.03  # a total may also hold suppressed cells and small sites that are not listed
+_SAME_STEPS = 0.3  # a near total's steps differ from the sum's by less than this share of their size
+_PART_ABOVE = 0.05  # of the periods; a part that is above its whole more often is no part of it
+
+
+def hierarchy_of(panel: Panel, columns: Columns, total: bool = False, parts: Sequence[str] = ()) -> Hierarchy:
+    """A site that is the sum of others is among the groups, and should be left out of the panel."""
+    if total or columns:
+        require_beds(panel)
+    if panel.unit != "beds":
+        return with_parts(Hierarchy(), panel, parts)
+    groups: dict[str, tuple[str, ...]] = {}
+    overlapping = {site for site in panel.sites if _NAMED_TOTAL.fullmatch(site) and len(panel.sites) > 1}
+    named = [(column, *group) for column, own in columns.items() for group in _groups(own, panel.sites).items()]
+    means = pd.DataFrame(panel.values, panel.sites).mean(axis=1)
+    for column, name, members in [*named, ("", "", panel.sites)]:
+        sites = [site for site in members if site not in groups]
+        if not sites:
+            continue
+        suspect = name if name in panel.sites and name not in members else means[sites].idxmax()
+        others = tuple(site for site in sites if site != suspect and site not in overlapping)
+        likeness = _likeness(panel.select([suspect]).values[0], panel.select(others).values)
+        if likeness == "exact" and not _only_it_has_capacity(panel, suspect, others):
+            groups[suspect] = others
+            overlapping.discard(suspect)
+        elif likeness:
+            overlapping.add(suspect)
+        if name and not (name == suspect and name in groups):
+            taken = name in panel.sites or name in groups or name == TOTAL
+            groups[f"{name} ({column})" if taken else name] = tuple(site for site in sites if site not in groups)
+    hierarchy = Hierarchy(groups, overlapping=frozenset(overlapping))
+    if total:
+        hierarchy = hierarchy.with_total([site for site in panel.sites if site not in groups])
+    return with_parts(hierarchy, panel, parts)
+
+
+def require_beds(panel: Panel) -> None:
+    if panel.unit != "beds":
+        raise InputError(
+            f"Occupancy in {panel.unit} does not add up over sites. Groups and totals need numbers of beds."
+        )
+
+
+def with_parts(hierarchy: Hierarchy, panel: Panel, declared: Sequence[str] | str) -> Hierarchy:
+    """Each is written PART=WHOLE."""
+    parts = dict(hierarchy.parts)
+    names = {name.casefold(): name for name in (*panel.sites, *hierarchy.groups)}
+    for text in [declared] if isinstance(declared, str) else declared:
+        part, whole = (names.get(name.strip().casefold()) for name in text.partition("=")[::2])
+        if part not in panel.sites or whole is None:
+            raise InputError(f"--part {text!r} must be PART=WHOLE, with two of {listing(names.values(), 20)}.")
+        outer: str | None = whole
+        while outer not in (None, part):
+            outer = parts.get(str(outer))
+        if outer == part:
+            raise InputError(f"--part {text!r} makes {part!r} a part of itself.")
+        if whole in panel.sites:
+            inner, around = panel.select([part, whole]).values
+            if (inner > around).sum() > _PART_ABOVE * np.isfinite(inner + around).sum():
+                raise InputError(f"{part!r} has often been above {whole!r}, so it is no part of it. Write PART=WHOLE.")
+        if part not in hierarchy.groups.get(whole, ()):  # a sum holds its own sites already
+            parts[str(part)] = whole
+    return replace(hierarchy, parts=parts)
+
+
+def _groups(of_site: Mapping[str, str], sites: Sequence[str]) -> dict[str, tuple[str, ...]]:
+    members = pd.Series(sites).groupby([of_site.get(site) for site in sites])
+    return {str(name): tuple(own) for name, own in members}
+
+
+def _likeness(total: Float[ndarray, " time"], sites: Float[ndarray, "site time"]) -> Literal["exact", "near"] | None:
+    """Whether one series is the sum of others. It must move, and at least two of them must add to it."""
+    compared = (total > 0) & np.isfinite(sites).any(0)
+    if compared.sum() < _FEWEST_PERIODS or (np.nansum(sites, 1) > 0).sum() < 2:
+        return None
+    total = total[compared]
+    gap = total - np.nansum(sites[:, compared], 0)
+    if not np.ptp(total):
+        return None
+    distance = np.quantile(np.abs(gap) / total, _AGREEING)
+    same_steps = np.median(np.abs(np.diff(gap))) < _SAME_STEPS * np.abs(np.diff(total)).mean()
+    if not same_steps or distance > _NEAR:
+        return None
+    return "exact" if distance <= _EXACT else "near"
+
+
+def _only_it_has_capacity(panel: Panel, total: str, sites: Sequence[str]) -> bool:
+    """Then its risk cannot come from theirs, so it stays a series of its own."""
+    known = panel.latest("capacity").notna()
+    return bool(known[total] and not known[list(sites)].all())

@@ -1,0 +1,123 @@
+"""Ceilings, planned closures, doubted values and the chances that are stated, on simulated wards."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bayesbed
+from bayesbed.core.distribution import level
+from bayesbed.scoring import risks
+
+DAYS = pd.date_range("2024-01-01", periods=240)
+DEMAND = np.random.default_rng(0).poisson(38, 240)
+
+
+def ward(occupied, capacity=40.0, days=DAYS):
+    return pd.DataFrame({"date": days, "site": "Ward", "occupied": occupied, "capacity": capacity})
+
+
+def next_day(occupied, capacity=40.0):
+    return ward([occupied], capacity, DAYS[-1:] + pd.Timedelta(days=1))
+
+
+@pytest.fixture(scope="module")
+def capped(quick):
+    return quick(ward(np.minimum(DEMAND, 40)))
+
+
+def test_a_site_that_never_passes_its_capacity_is_full_and_not_above(capped):
+    forecast = capped.forecast()
+    risk = forecast.risk().iloc[0]
+    assert forecast.samples.max() == 40 == forecast.quantiles.max() and (forecast.samples == 40).mean() > 0.15
+    assert risk["above_100"] == 0 and risk["full"] > 0.5 and risk["capacity_binds"] and risk["beds_needed"] > 40
+    assert forecast.alerts(100, 0.5) == ["Ward"]
+
+
+def test_a_site_that_has_passed_it_has_no_ceiling(quick, capped):
+    risk = quick(ward(DEMAND)).forecast().risk().iloc[0]
+    assert not risk["capacity_binds"] and risk["full"] > risk["above_100"] > 0.5
+    assert capped.forecast(next_day(43)).risk()["above_100"].item() > 0.3
+
+
+def test_a_planned_closure_is_told_with_the_capacity_of_its_date(quick, tmp_path):
+    closure = ward([np.nan], 20.0, DAYS[-1:] + pd.Timedelta(days=3))
+    run = quick(pd.concat([ward(DEMAND, 90.0), closure]))
+    risk = run.forecast().risk().iloc[0]
+    assert risk["capacity"] == 20 and risk["capacity_date"] >= closure["date"].item() and risk["above_100"] > 0.99
+    bayesbed.write_report(run, tmp_path / "page.html")
+    assert "patients for 20 beds" in (tmp_path / "page.html").read_text()
+
+
+@pytest.mark.parametrize(("usual", "latest"), [(5, 22), (30, 6)])
+def test_a_startling_latest_value_may_be_real_or_a_slip(quick, usual, latest):
+    steady = usual + np.random.default_rng(0).integers(-1, 2, 240)
+    forecast = quick(ward(steady, 20.0)).forecast(next_day(latest, 20.0))
+    nearer = np.abs(forecast.samples[0, :, 0] - latest) < np.abs(forecast.samples[0, :, 0] - usual)
+    assert 0.3 < nearer.mean() < 0.7 and "may be real" in forecast.notes["Ward"]
+    assert forecast.alerts(100, 0.4) == ["Ward"]
+
+
+def test_weekends_that_are_never_reported_are_not_forecast_or_counted(quick):
+    table = ward(DEMAND, 45.0)[DAYS.day_of_week < 5]
+    forecast = quick(table, horizon=7).forecast()
+    assert set(forecast.to_frame()["date"].dt.day_of_week) == {0, 1, 2, 3, 4}
+    weekdays = forecast.samples[0][:, forecast.dates.day_of_week < 5]
+    assert forecast.risk()["above_100"].item() == pytest.approx((weekdays > 45).any(1).mean())
+
+
+def test_a_ward_that_has_always_been_empty_may_yet_get_a_patient(quick):
+    forecast = quick(ward(np.zeros(40), 5.0, DAYS[:40]), horizon=14).forecast()
+    assert (level(forecast.quantiles, 0.5) == 0).all() and 1 <= forecast.risk()["beds_needed"].item() <= 3
+
+
+def test_a_covariate_far_outside_its_past_is_refused(small):
+    table = ward(DEMAND).assign(admissions=np.random.default_rng(1).poisson(6, 240))
+    ahead = ward(np.nan, days=DAYS[-4:] + pd.Timedelta(days=4)).assign(admissions=0)
+    with pytest.raises(bayesbed.InputError, match="learnt nothing about such values"):
+        bayesbed.fit(pd.concat([table, ahead]), spec=small, known="admissions")
+
+
+def test_brier_scores_and_reliability_by_hand():
+    stated = pd.DataFrame({"site": "a", "event": "full", "probability": [0.9, 0.9, 0.1, 0], "happened": [1, 0, 0, 0.0]})
+    row = risks.brier(stated).iloc[0]
+    assert (row["n"], row["brier"], row["brier_base_rate"]) == pytest.approx((4, 0.83 / 4, 3 / 16))
+    table = risks.reliability(stated)
+    assert list(zip(table["stated"], table["n"], table["happened"], strict=True)) == [
+        ("0% to 5%", 1, 0),
+        ("5% to 20%", 1, 0),
+        ("80% to 95%", 2, 0.5),
+    ]
+
+
+def test_a_backtest_scores_its_chances_and_knows_no_later_capacity(untrained):
+    later = np.where(np.arange(240) > 200, 30.0, 48.0)
+    result = bayesbed.backtest(ward(DEMAND, later), spec=untrained, train_end=DAYS[120], every=4)
+    assert [forecast.capacity.min() for forecast in result.issued if forecast.origin == DAYS[200]] == [48]
+    stated = result.stated_chances.query("event == 'above_100'").set_index("origin")
+    expected = [(DEMAND[t + 1 : t + 5] > later[t + 1 : t + 5]).any() for t in range(120, 236, 4)]
+    assert list(stated["happened"]) == expected
+    assert result.brier.set_index("event")["brier"]["above_100"] < 0.7 * np.var(expected)
+
+
+def test_the_track_record_scores_the_chances_that_were_issued(capped, tmp_path):
+    capped.save(tmp_path / "run")
+    chance = bayesbed.issue(tmp_path / "run").forecast.risk()["full"].item()
+    days = DAYS[-4:] + pd.Timedelta(days=4)
+    assert bayesbed.issue(tmp_path / "run", ward([35, 36, 37], days=days[:3])).stated_chances.empty
+    stated = bayesbed.issue(tmp_path / "run", ward([35, 36, 37, 40], days=days)).stated_chances.set_index("event")
+    assert (stated["probability"]["full"], stated["happened"]["full"]) == (chance, 1)
+    assert stated["happened"]["above_100"] == 0
+
+
+def test_a_users_forecasts_are_scored_beside_ours(untrained, tmp_path):
+    options = {"spec": untrained, "train_end": DAYS[200], "every": 5}
+    ours = bayesbed.backtest(ward(DEMAND), **options)
+    ours.forecasts.to_csv(tmp_path / "copy.csv", index=False, sep=";")
+    points = pd.DataFrame({"origin": DAYS[200], "horizon": [1, 2], "value": DEMAND[201:203] + np.array([3, -1])})
+    result = bayesbed.backtest(ward(DEMAND), against={"copy": tmp_path / "copy.csv", "mine": points}, **options)
+    scores = result.summary.set_index("model")
+    assert scores["wis"]["copy"] == pytest.approx(scores["wis"]["forecast"])
+    assert (scores["n"]["mine"], scores["wis"]["mine"]) == pytest.approx((2, 2))
+    assert scores["n"]["forecast, where mine has one"] == 2
+    with pytest.raises(bayesbed.InputError, match="None of its sites, origins"):
+        bayesbed.backtest(ward(DEMAND), against=points.assign(origin=DAYS[3]), **options)

@@ -1,0 +1,110 @@
+"""Groups, totals and parts, on simulated wards."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bayesbed
+from bayesbed.core.panel import Panel
+from bayesbed.features.totals import hierarchy_of
+
+HOSPITALS = {"A1": "Alder", "A2": "Alder", "B1": "Birch", "B2": "Birch", "C1": "Cedar"}
+
+
+@pytest.fixture(scope="module")
+def region():
+    rng = np.random.default_rng(0)
+    days = pd.date_range("2024-01-01", periods=200)
+    tables = [
+        pd.DataFrame({"date": days, "site": ward, "occupied": rng.poisson(40, 200), "hospital": hospital})
+        for ward, hospital in HOSPITALS.items()
+    ]
+    table = pd.concat(tables, ignore_index=True)
+    capacity = table["site"].map({"A1": 41.5, "A2": 70}).fillna(55.5)
+    return table.assign(capacity=capacity, area=np.where(table["hospital"] == "Cedar", "South", "North"))
+
+
+@pytest.fixture(scope="module")
+def grouped(quick, region):
+    return quick(region, group=["hospital", "area"], total=True)
+
+
+def with_sum(table, name, extra=0):
+    total = table.groupby("date", as_index=False)[["occupied", "capacity"]].sum().assign(site=name)
+    return pd.concat([table, total.assign(occupied=total["occupied"] + extra)])[
+        ["date", "site", "occupied", "capacity"]
+    ]
+
+
+def test_every_path_adds_up_and_pooling_saves_beds(grouped):
+    forecast = grouped.forecast()
+    assert forecast.sites[5:] == ("Alder", "Birch", "Cedar", "North", "South", "Total")
+    paths = forecast.paths(300).pivot(index=["path", "horizon"], columns="site", values="value")
+    assert (paths["Alder"] == paths["A1"] + paths["A2"]).all()
+    assert (paths["Total"] == paths["North"] + paths["South"]).all() and paths["Total"].std() > 5
+    risk = forecast.risk().set_index("site")
+    assert risk["capacity"]["Alder"] == 111.5
+    assert risk["beds_saved"]["Total"] == risk["beds_needed"][:5].sum() - risk["beds_needed"]["Total"] > 20
+    high = forecast.to_frame().query("site == 'Total' and quantile == 0.975")["value"]
+    np.testing.assert_allclose(high, 200 + 1.96 * np.sqrt(200), rtol=0.07)  # five independent Poisson counts
+
+
+def test_spare_beds_are_sought_in_the_smallest_group(grouped):
+    spare = grouped.forecast().spare_beds().query("site == 'A1'")
+    assert list(spare["spare_at"]) == ["A2"]
+    assert spare["chance_of_a_bed"].item() > 0.95 and spare["free_beds"].item() == pytest.approx(30, abs=4)
+
+
+def test_groups_are_saved_follow_updates_and_have_a_track_record(grouped, region, cli, tmp_path):
+    grouped.save("run")
+    bayesbed.issue("run")
+    last = region[region["date"] == region["date"].max()]
+    new = pd.concat([last.assign(date=last["date"] + pd.Timedelta(days=day)) for day in (1, 2, 3, 4)])
+    new.loc[new["site"] == "B2", "hospital"] = "Alder"
+    issue = bayesbed.issue("run", new)
+    assert issue.forecast.hierarchy.groups["Alder"] == ("A1", "A2", "B2")
+    assert set(issue.track_record.query("site == 'Total'")["observed"]) == {last["occupied"].sum()}
+    bayesbed.undo("run")
+    code, output, _ = cli("forecast", "run", "--json", "-")
+    assert code == 0 and json.loads(output)["groups"]["Alder"] == ["A1", "A2"]
+
+
+def test_a_total_in_the_file_is_no_further_site(quick, region):
+    forecast = quick(with_sum(region, "Shire"), total=True).forecast()
+    assert forecast.known.past.sites == tuple(HOSPITALS)
+    np.testing.assert_array_equal(forecast.samples[-1], forecast.samples[:5].sum(0))
+    np.testing.assert_array_equal(forecast.samples[forecast.sites.index("Shire")], forecast.samples[-1])
+
+
+def test_near_totals_and_subtotals_are_recognised_and_coincidences_are_not(region):
+    def found(table, columns=None):
+        return hierarchy_of(Panel.from_frame(table[["date", "site", "occupied"]]), columns or {}, total=True)
+
+    near = found(with_sum(region, "Shire", extra=3))
+    assert near.overlapping == {"Shire"} and "Shire" not in near.among([*HOSPITALS, "Shire"]).groups["Total"]
+    alder = with_sum(region[region["hospital"] == "Alder"], "Alder").query("site == 'Alder'")
+    nested = found(pd.concat([region, alder]), {"hospital": HOSPITALS})
+    assert nested.groups["Alder"] == ("A1", "A2") and nested.groups["Total"] == tuple(HOSPITALS)
+    pair = region[region["site"].isin(["A1", "A2"])]
+    big = pair.query("site == 'A1'").assign(site="Big", occupied=np.random.default_rng(1).poisson(80, 200))
+    assert found(pd.concat([pair, big])).groups == {"Total": ("A1", "A2", "Big")}
+
+
+def test_a_part_never_exceeds_its_whole_and_is_not_added_to_it(quick, region):
+    unit = region.query("site == 'A1'").assign(site="Unit")
+    part = unit.assign(site="Ventilated", occupied=np.random.default_rng(0).binomial(unit["occupied"], 0.9))
+    run = quick(pd.concat([unit, part])[["date", "site", "occupied"]])
+    free, nested = run.forecast(), run.forecast(part="ventilated=Unit", total=True)
+    assert (free.samples[1] > free.samples[0]).mean() > 0.01
+    assert (nested.samples[1] <= nested.samples[0]).all() and (nested.quantiles[1] <= nested.quantiles[0]).all()
+    assert nested.samples[1].mean() == pytest.approx(free.samples[1].mean(), abs=0.8)
+    np.testing.assert_array_equal(nested.samples[2], nested.samples[0])
+    with pytest.raises(bayesbed.InputError, match="no part of it"):
+        run.forecast(part="Unit=Ventilated")
+
+
+def test_percentages_do_not_add_up(quick, region):
+    with pytest.raises(bayesbed.InputError, match="does not add up"):
+        quick(region[["date", "site", "occupied"]], unit="percent", total=True)
