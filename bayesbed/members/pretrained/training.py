@@ -17,8 +17,7 @@ from jaxtyping import Float
 from numpy import ndarray
 from scipy.special import stdtrit
 
-from bayesbed.core.distribution import MEMBER_DF
-from bayesbed.core.forecast import LEVELS
+from bayesbed.core.distribution import LEVELS, MEMBER_DF
 from bayesbed.members.pretrained.inputs import Inputs
 from bayesbed.members.pretrained.lessons import ROUND, Examples, simulated_examples
 from bayesbed.members.pretrained.network import Network
@@ -34,14 +33,14 @@ class Recipe:
     """The defaults made the shipped weights."""
 
     seed: int = 0
-    simulations: int = 110
-    steps: int = 1500
+    simulations: int = 330
+    steps: int = 6000
     batch: int = 1536
     rate: float = 4e-3
     decay: float = 0.2
-    width: int = 192
-    depth: int = 2
-    decoder_width: int = 96
+    width: int = 256
+    depth: int = 3
+    decoder_width: int = 128
     decoder_depth: int = 2
 
     @property
