@@ -169,10 +169,13 @@ def sampler_environment() -> Iterator[Any]:
     """
     import jax
 
-    cpu, double, flags = jax.devices("cpu")[0], jax.config.jax_enable_x64, os.environ.get("XLA_FLAGS", "")
+    allowed = jax.config.jax_platforms or "cpu"  # JAX_PLATFORMS may rule the CPU out
+    device = jax.devices("cpu" if "cpu" in allowed.split(",") else None)[0]
+    double = jax.config.jax_enable_x64
+    flags = os.environ.get("XLA_FLAGS", "")
     from pymc.sampling.jax import sample_numpyro_nuts
 
     os.environ["XLA_FLAGS"] = flags
     jax.config.update("jax_enable_x64", double)
-    with jax.enable_x64(True), jax.default_device(cpu), threadpool_limits(1):
+    with jax.enable_x64(True), jax.default_device(device), threadpool_limits(1):
         yield sample_numpyro_nuts

@@ -18,7 +18,7 @@ from bayesbed.members.windowed import group_windows
 from bayesbed.networks.predict import Trained
 from bayesbed.search.checkpoint import Checkpoint
 from bayesbed.search.executors import connect
-from bayesbed.search.lanes import Data
+from bayesbed.search.program import Data
 from bayesbed.search.tune import Tuner, Winner
 from bayesbed.simulation.wards import random_systems
 

@@ -1,7 +1,8 @@
 """The recurrent cells of the weekly study, and the scan that runs them.
 
-Arrays carry a leading direction axis, so both directions of a bidirectional layer share one scan.
-A cell's `drive` is W·x + b for all its gates, computed for the whole sequence beforehand.
+A cell is a sequence of stages. Each stage multiplies [s, x] by its own matrix [U; W], where s is the first part of
+the state under the dropout mask, and makes the next state from that product, unit by unit. The last input is the
+constant 1, so W holds the bias. Arrays carry a direction axis, so both directions of a layer share one scan.
 """
 
 from collections.abc import Callable
@@ -11,86 +12,133 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jaxtyping import Float
 
 ACTIVATIONS = ("tanh", "relu", "leaky-relu")
 LEAK = 0.2
 
-type State = tuple[Array, ...]
+type State = tuple[Array, ...]  # each (direction, batch, unit)
+type Matrices = tuple[Array, ...]  # for each stage, (direction, unit + input, gate × unit)
 
 
 def activate(x: Array, activation: Array) -> Array:
     """The activation whose index in ACTIVATIONS is `activation`, which may differ between trials."""
     slope = jnp.where(activation == 2, LEAK, 0.0).astype(x.dtype)
-    return jnp.where(activation == 0, jnp.tanh(x), jnp.where(x > 0, x, slope * x))
+    return jax.lax.select(activation == 0, jnp.tanh(x), jax.lax.select(x > 0, x, slope * x))
 
 
 def _sigmoid(x: Array) -> Array:
     return 0.5 * jnp.tanh(0.5 * x) + 0.5
 
 
-def _rnn(state: State, drive: State, weights: State, mask: Array, activation: Array) -> tuple[State, State]:
+def _rnn(product: Array, state: State, activation: Array) -> State:
     """h = act(W x + U h + b)."""
-    fed = state[0] * mask
-    return (activate(drive[0] + fed @ weights[0], activation),), (fed,)
+    return (activate(product, activation),)
 
 
-def _gru(state: State, drive: State, weights: State, mask: Array, activation: Array) -> tuple[State, State]:
-    """h = z·h + (1 − z)·act(W x + U (r·h) + b): the reset gate acts before the matrix."""
-    fed = state[0] * mask
-    update, reset = jnp.split(_sigmoid(drive[0] + fed @ weights[0]), 2, axis=-1)
-    candidate = activate(drive[1] + (reset * fed) @ weights[1], activation)
-    return (update * state[0] + (1 - update) * candidate,), (fed, reset * fed)
+def _gru_gates(product: Array, state: State, activation: Array) -> State:
+    """z and r. The reset gate acts before the next matrix."""
+    (hidden,) = state
+    update, reset = jnp.split(product, 2, axis=-1)
+    return _sigmoid(reset) * hidden, hidden, _sigmoid(update)
 
 
-def _lstm(state: State, drive: State, weights: State, mask: Array, activation: Array) -> tuple[State, State]:
+def _gru_candidate(product: Array, state: State, activation: Array) -> State:
+    """h = z·h + (1 − z)·act(W x + U (r·h) + b)."""
+    _, hidden, update = state
+    return (update * hidden + (1 - update) * activate(product, activation),)
+
+
+def _lstm(product: Array, state: State, activation: Array) -> State:
     """c = f·c + i·act(W x + U h + b), and h = o·act(c)."""
-    fed = state[0] * mask
-    forget, write, output, candidate = jnp.split(drive[0] + fed @ weights[0], 4, axis=-1)
+    forget, write, output, candidate = jnp.split(product, 4, axis=-1)
     memory = _sigmoid(forget) * state[1] + _sigmoid(write) * activate(candidate, activation)
-    return (_sigmoid(output) * activate(memory, activation), memory), (fed,)
+    return _sigmoid(output) * activate(memory, activation), memory
 
 
 class Cell(NamedTuple):
-    """`step` returns the new state, and what it multiplied into each of its recurrent matrices."""
-
-    step: Callable[[State, State, State, Array, Array], tuple[State, State]]
-    gates: tuple[int, ...]  # gates served by each recurrent matrix
+    stages: tuple[Callable[[Array, State, Array], State], ...]
+    gates: tuple[int, ...]  # served by each stage's matrix
     states: int
+    unroll: int = 1  # periods to a turn of the compiled loop
 
 
-CELLS = {"rnn": Cell(_rnn, (1,), 1), "gru": Cell(_gru, (2, 1), 1), "lstm": Cell(_lstm, (4,), 2)}
+CELLS = {
+    "rnn": Cell((_rnn,), (1,), 1),
+    "gru": Cell((_gru_gates, _gru_candidate), (2, 1), 1),
+    "lstm": Cell((_lstm,), (4,), 2),
+}
 
 
-def scan_cell(cell: Cell, drive: State, weights: State, mask: Array, activation: Array) -> tuple[Array, State]:
-    """Hidden states (time, direction, batch, unit) from a zero state, and the inputs of each matrix."""
+def scan_cell(
+    cell: Cell,
+    matrices: Matrices,
+    inputs: Float[Array, "time direction batch input"],
+    mask: Float[Array, "direction batch unit"],
+    activation: Array,
+) -> tuple[tuple[Array, Array], Any]:
+    """From a zero state: the hidden state at every time and at the last, and what the gradient needs of each time."""
 
-    def step(state: State, now: State) -> tuple[State, tuple[Array, State]]:
-        state, fed = cell.step(state, now, weights, mask, activation)
-        return state, (state[0], fed)
+    def step(before: State, x: Array) -> tuple[State, Any]:
+        state = before
+        products = []
+        for stage, matrix in zip(cell.stages, matrices, strict=True):
+            products.append(jnp.concatenate([state[0] * mask, x], axis=-1) @ matrix)
+            state = stage(products[-1], state, activation)
+        return state, (state[0], (before, products))
 
-    return jax.lax.scan(step, (jnp.zeros_like(mask),) * cell.states, drive)[1]
+    zeros = (jnp.zeros_like(mask),) * cell.states
+    last, (hidden, steps) = jax.lax.scan(step, zeros, inputs, unroll=cell.unroll)
+    return (hidden, last[0]), steps
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(0,))
-def unroll(cell: Cell, drive: State, weights: State, mask: Array, activation: Array) -> Array:
+def recur(cell: Cell, matrices: Matrices, inputs: Array, mask: Array, activation: Array) -> tuple[Array, Array]:
     """The hidden states of `scan_cell`, with a cheaper gradient.
 
-    A matrix's product is added to its drive, so the drive's gradient is the product's too. The matrix's
-    own gradient is then one large product after the scan, instead of a small one at every step.
+    Only states and products are kept, as the gates cost less to compute again than to store. A matrix's gradient
+    is one large product after the scan, instead of a small one at every step.
     """
-    return scan_cell(cell, drive, weights, mask, activation)[0]
+    return scan_cell(cell, matrices, inputs, mask, activation)[0]
 
 
-def _forward(cell: Cell, drive: State, weights: State, mask: Array, activation: Array) -> tuple[Array, Any]:
-    hidden, pull, fed = jax.vjp(lambda d: scan_cell(cell, d, weights, mask, activation), drive, has_aux=True)
-    return hidden, (pull, fed)
+def _forward(cell: Cell, *arguments: Any) -> tuple[tuple[Array, Array], Any]:
+    outputs, steps = scan_cell(cell, *arguments)
+    return outputs, (arguments, steps)
 
 
-def _backward(cell: Cell, saved: Any, cotangent: Array) -> tuple[State, State, None, None]:
-    pull, fed = saved
-    (drive,) = pull(cotangent)
-    weights = tuple(jnp.einsum("tdbi,tdbj->dij", *pair) for pair in zip(fed, drive, strict=True))
-    return drive, weights, None, None
+def _backward(cell: Cell, saved: Any, cotangents: tuple[Array, Array]) -> tuple[Matrices, Array, None, None]:
+    """`d_name` is the loss's gradient with respect to `name`."""
+    (matrices, inputs, mask, activation), steps = saved
+    units = mask.shape[-1]
+    transposed = [matrix[:, :units].mT for matrix in matrices]
+
+    def step_back(d_state: State, now: Any) -> tuple[State, Any]:
+        (state, products), d_hidden = now
+        pulls, fed, d_products = [], [], []
+        for stage, product in zip(cell.stages, products, strict=True):
+            fed.append(state[0] * mask)
+            state, pull = jax.vjp(partial(stage, activation=activation), product, state)
+            pulls.append(pull)
+        d_state = (d_state[0] + d_hidden, *d_state[1:])
+        for pull, recurrent in zip(pulls[::-1], transposed[::-1], strict=True):
+            d_product, d_state = pull(d_state)
+            d_state = (d_state[0] + (d_product @ recurrent) * mask, *d_state[1:])
+            d_products.append(d_product)
+        return d_state, (fed, d_products[::-1])
+
+    d_hidden, d_last = cotangents
+    d_state = (d_last,) + (jnp.zeros_like(mask),) * (cell.states - 1)
+    _, (fed, d_products) = jax.lax.scan(step_back, d_state, (steps, d_hidden), reverse=True, unroll=cell.unroll)
+    d_matrices = tuple(
+        jnp.einsum("tdbi,tdbj->dij", jnp.concatenate([own, inputs], axis=-1), d_product)
+        for own, d_product in zip(fed, d_products, strict=True)
+    )
+    through_each = [
+        jnp.einsum("tdbj,dij->tdbi", d_product, matrix[:, units:])
+        for d_product, matrix in zip(d_products, matrices, strict=True)
+    ]
+    return d_matrices, sum(through_each[1:], through_each[0]), None, None
 
 
-unroll.defvjp(_forward, _backward)
+recur.defvjp(_forward, _backward)

@@ -1,12 +1,25 @@
 """The device that JAX runs on, and how the networks use it."""
 
+import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from typing import Any
 
 import jax
 import platformdirs
+
+_COMPILER_OPTIONS: dict[str, dict[str, bool | int]] = {
+    # LLVM's higher levels take longer to compile and run no faster.
+    "cpu": {"xla_backend_optimization_level": 1, "xla_cpu_prefer_vector_width": 512},
+    # Autotuning picks kernels by timing them, which is slow and makes results differ from one run to the next.
+    "gpu": {
+        "xla_gpu_autotune_level": 0,
+        "xla_gpu_enable_triton_gemm": False,
+        "xla_gpu_exclude_nondeterministic_ops": True,
+    },
+}
 
 
 @cache
@@ -31,17 +44,27 @@ def single_precision() -> Iterator[None]:
         yield
 
 
+def devices() -> list[Any]:
+    """Every accelerator of this host, or else its CPU."""
+    _configure()
+    found = jax.local_devices()
+    return found[:1] if found[0].platform == "cpu" else found
+
+
 def platform() -> str:
     """'cpu', 'gpu' or 'tpu'."""
-    _configure()
-    return jax.default_backend()
+    return devices()[0].platform
 
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def memory_bytes() -> int:
-    """The accelerator memory that JAX may use. It does not vary with timing, so neither do batch sizes."""
-    stats = jax.local_devices()[0].memory_stats() or {}
-    return stats.get("bytes_limit", 2**31)
+def compiler_options(kind: str) -> dict[str, bool | int]:
+    """XLA's options for the networks on a platform."""
+    return _COMPILER_OPTIONS.get(kind, {})
+
+
+def memory_bytes(device: Any) -> float:
+    """The memory that JAX may use on an accelerator. It does not vary with timing, so neither do batch sizes."""
+    return (device.memory_stats() or {}).get("bytes_limit", math.inf)

@@ -1,8 +1,9 @@
 """Forecasts from trained weights: one pass without dropout, or many with it (MC dropout)."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import jax
@@ -13,13 +14,12 @@ from jax import Array
 
 from bayesbed.features.windows import Inputs
 from bayesbed.networks.cells import ACTIVATIONS
-from bayesbed.networks.device import single_precision
-from bayesbed.networks.network import Network
+from bayesbed.networks.device import compiler_options, platform, single_precision
+from bayesbed.networks.network import GENERATOR, Network
 
-# Windows go through in blocks of one size, so a window's forecast does not depend on its company
+# Windows go through in blocks of one size, so a window's forecast does not depend on the others
 # and one compiled program serves every call.
 _BLOCK = 128
-_DROPOUT_BLOCK = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,49 +41,51 @@ class Trained:
 
     def predict(self, inputs: Inputs, horizon: int) -> tuple[np.ndarray, np.ndarray]:
         """Location and log width, each (window, horizon)."""
-        network, settings = self._program()
-
-        def run(block: Inputs, start: int) -> np.ndarray:
-            outputs = [_deterministic(network, horizon, p, block, *settings) for p in self._params()]
-            return np.mean(outputs, axis=0, dtype=np.float64).swapaxes(0, 1)
-
-        both = _in_blocks(run, inputs, _BLOCK)
-        return both[:, 0], both[:, 1]
+        with _exact():
+            forecast = _jitted(_deterministic, self._network, horizon)
+            sets = self._uploaded()
+            blocks = [[forecast(params, block, *self._dials) for params in sets] for block in _blocks(inputs, _BLOCK)]
+        both = np.concatenate([np.mean(own, axis=0, dtype=np.float64) for own in blocks], axis=1)
+        return both[0, : len(inputs.sequence)], both[1, : len(inputs.sequence)]
 
     def sample(self, inputs: Inputs, horizon: int, passes: int, seeds: np.ndarray) -> np.ndarray:
         """MC dropout: (window, pass, horizon), each window drawn from its own seed."""
-        network, settings = self._program()
-        share, seeds = (
-            -(-passes // len(self.weights + self.refits)),
-            np.pad(seeds, (0, _DROPOUT_BLOCK)).astype(np.uint32),
-        )
-
-        def run(block: Inputs, start: int) -> np.ndarray:
-            own = seeds[start : start + _DROPOUT_BLOCK]
-            draws = [
-                _stochastic(network, horizon, share, params, block, *settings, own + np.uint32(i))
-                for i, params in enumerate(self._params())
+        with _exact():
+            sets = self._uploaded()
+            forecast = _jitted(_stochastic, self._network, horizon, -(-passes // len(sets)))
+            windows = [
+                [forecast(params, window, *self._dials, seed + np.uint32(i)) for i, params in enumerate(sets)]
+                for window, seed in zip(_blocks(inputs, 1), seeds.astype(np.uint32)[:, None], strict=True)
             ]
-            return np.concatenate(draws, axis=1)[:, :passes]
+        return np.stack([np.concatenate(own)[:passes] for own in windows])
 
-        return _in_blocks(run, inputs, _DROPOUT_BLOCK)
+    @property
+    def _network(self) -> Network:
+        return Network(self.kind, self.units, self.depth, self.smooth_head, self.dropout_on)
 
-    def _program(self) -> tuple[Network, tuple[np.int32, np.float32]]:
-        network = Network(self.kind, self.units, self.depth, self.smooth_head, self.dropout_on)
-        return network, (np.int32(ACTIVATIONS.index(self.activation)), np.float32(self.dropout))
+    @property
+    def _dials(self) -> tuple[np.int32, np.float32]:
+        return np.int32(ACTIVATIONS.index(self.activation)), np.float32(self.dropout)
 
-    def _params(self) -> list[Any]:
-        return [{"params": unflatten_dict(flat, sep=".")} for flat in self.weights + self.refits]
+    def _uploaded(self) -> list[Any]:
+        return jax.device_put([{"params": unflatten_dict(flat, sep=".")} for flat in self.weights + self.refits])
 
 
-def _in_blocks(run: Callable[[Inputs, int], np.ndarray], inputs: Inputs, size: int) -> np.ndarray:
-    count = len(inputs.sequence)
+@contextmanager
+def _exact() -> Iterator[None]:
+    """Without the TF32 products that training may use on a GPU, so that a saved run forecasts alike on any device."""
     with single_precision(), jax.default_matmul_precision("highest"):
-        blocks = [
-            run(Inputs(*(part.take(range(i, i + size), axis=0, mode="clip") for part in inputs)), i)
-            for i in range(0, count, size)
-        ]
-    return np.concatenate(blocks)[:count]
+        yield
+
+
+def _blocks(inputs: Inputs, size: int) -> Iterator[Inputs]:
+    for first in range(0, len(inputs.sequence), size):
+        yield Inputs(*(part.take(range(first, first + size), axis=0, mode="clip") for part in inputs))
+
+
+@cache
+def _jitted(function: Callable, *static: Any) -> Callable:
+    return jax.jit(partial(function, *static), compiler_options=compiler_options(platform()))
 
 
 def _roll_out(apply: Callable[[Inputs], tuple[Array, Array]], inputs: Inputs, horizon: int) -> Array:
@@ -99,19 +101,14 @@ def _roll_out(apply: Callable[[Inputs], tuple[Array, Array]], inputs: Inputs, ho
     return jnp.moveaxis(jax.lax.scan(step, inputs.sequence, length=horizon)[1], 0, -1)
 
 
-@partial(jax.jit, static_argnums=(0, 1))
 def _deterministic(network: Any, horizon: int, params: Any, inputs: Inputs, activation: Any, rate: Any) -> Array:
     return _roll_out(lambda batch: network.apply(params, batch, activation, rate), inputs, horizon)
 
 
-@partial(jax.jit, static_argnums=(0, 1, 2))
 def _stochastic(
-    network: Any, horizon: int, passes: int, params: Any, inputs: Inputs, activation: Any, rate: Any, seeds: Any
+    network: Any, horizon: int, passes: int, params: Any, window: Inputs, activation: Any, rate: Any, seed: Any
 ) -> Array:
-    def one(window: Inputs, seed: Array) -> Array:
-        """Each pass is one thinned network, kept along the window and along the path it feeds back."""
-        copies = jax.tree.map(lambda part: jnp.broadcast_to(part, (passes, *part.shape)), window)
-        key = jax.random.key(seed)
-        return _roll_out(lambda batch: network.apply(params, batch, activation, rate, key), copies, horizon)[0]
-
-    return jax.vmap(one)(inputs, seeds)
+    """(pass, horizon). Each pass is one thinned network, kept along the window and along the path it feeds back."""
+    copies = jax.tree.map(lambda part: jnp.broadcast_to(part, (passes, *part.shape[1:])), window)
+    key = jax.random.wrap_key_data(seed, impl=GENERATOR)
+    return _roll_out(lambda batch: network.apply(params, batch, activation, rate, key), copies, horizon)[0]

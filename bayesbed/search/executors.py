@@ -1,18 +1,17 @@
 """Where jobs run: on threads of this process, or on a Dask cluster."""
 
 import threading
-from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
-from typing import Any, Protocol
+from typing import Protocol
 
-from bayesbed.core.errors import FitError, InputError
-from bayesbed.networks.device import cores, platform
-from bayesbed.search.jobs import ACCELERATOR_JOBS, Job, run
-from bayesbed.search.lanes import Data
-from bayesbed.search.trials import Outcome
-
-type Finished = Generator[tuple[Job, list[Outcome]]]
+from bayesbed.core.errors import InputError
+from bayesbed.networks.device import cores, devices, platform
+from bayesbed.search.cluster import Cluster
+from bayesbed.search.jobs import Finished, Job, run
+from bayesbed.search.lanes import JOBS_AT_ONCE, Place
+from bayesbed.search.program import Data
 
 _MOST_THREADS = 16  # each holds a compilation in memory
 
@@ -27,49 +26,41 @@ class Executor(Protocol):
 
 
 class Local:
-    """One job for each core, or a few at once on an accelerator. XLA runs and compiles outside the GIL."""
+    """One job for each core, or two for each accelerator while more compile. XLA works outside the GIL."""
 
     def __init__(self) -> None:
         self.device = platform()
-        self.slots = min(cores(), _MOST_THREADS) if self.device == "cpu" else ACCELERATOR_JOBS
+        self._devices = devices()
+        threads = min(cores(), _MOST_THREADS)
+        self._turns = threads if self.device == "cpu" else JOBS_AT_ONCE
+        self._threads = max(threads // len(self._devices), self._turns)  # of each device
+        self.slots = self._turns * len(self._devices)
 
     def run(self, jobs: Sequence[Job], data: Data) -> Finished:
         cancel = threading.Event()
-        pool = ThreadPoolExecutor(self.slots)
+        pools = [ThreadPoolExecutor(self._threads) for _ in self._devices]
         try:
-            futures = {pool.submit(run, job, data, cancel): job for job in jobs}
+            futures: dict[Future, Job] = {}
+            for device, pool, share in zip(self._devices, pools, _dealt(jobs, len(pools)), strict=True):
+                place = Place(device, threading.Semaphore(self._turns), cancel)
+                futures |= {pool.submit(run, job, data, place): job for job in share}
             for future in as_completed(futures):
                 yield futures.pop(future), future.result()
         finally:
             cancel.set()
-            pool.shutdown(cancel_futures=True)
+            for pool in pools:
+                pool.shutdown(cancel_futures=True)
 
 
-class Cluster:
-    """Jobs on Dask workers. The scheduler hands a lost worker's jobs to another."""
-
-    def __init__(self, client: Any) -> None:
-        self._client = client
-        self.device = client.submit(platform, pure=False).result()
-        self.slots = sum(client.nthreads().values())
-
-    def run(self, jobs: Sequence[Job], data: Data) -> Finished:
-        import distributed
-
-        # As a task, and not scattered, the data outlives the worker that first held it.
-        shared = self._client.submit(_hold, [data], pure=False)
-        futures = {self._client.submit(run, job, shared, pure=False, priority=-i): job for i, job in enumerate(jobs)}
-        try:
-            for future in distributed.as_completed(list(futures), loop=self._client.loop):
-                yield futures.pop(future), future.result()
-        except (distributed.KilledWorker, distributed.CancelledError) as error:
-            raise FitError(f"The cluster lost a job: {error}. Run the same command again to resume.") from None
-        finally:
-            self._client.cancel(list(futures))
-
-
-def _hold(wrapped: list[Data]) -> Data:
-    return wrapped[0]
+def _dealt(jobs: Sequence[Job], count: int) -> list[list[Job]]:
+    """Each job in turn goes to the device with the least work so far."""
+    shares: list[list[Job]] = [[] for _ in range(count)]
+    work = [0.0] * count
+    for job in jobs:
+        least = work.index(min(work))
+        shares[least].append(job)
+        work[least] += job.cost
+    return shares
 
 
 @contextmanager

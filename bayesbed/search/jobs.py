@@ -1,31 +1,29 @@
 """Jobs: batches of trials of one shape. A job is the unit that is saved, resumed and sent to a worker."""
 
 import hashlib
-import threading
-import time
+import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass, replace
 
 import jax
 import numpy as np
 
 from bayesbed.core.spec import Spec
-from bayesbed.networks.device import platform
-from bayesbed.search.lanes import Data, lanes_that_fit, train
-from bayesbed.search.program import Program
-from bayesbed.search.trials import Outcome, Setting, Trial
+from bayesbed.search.lanes import Place, train
+from bayesbed.search.program import Data, Program
+from bayesbed.search.trials import Outcome, Setting, Trial, draws
 
-ACCELERATOR_JOBS = 8  # programs in flight on one accelerator
 _CPU_TRIALS = 12  # to a job, so that little is lost to a kill
-_ACCELERATOR_TRIALS = 4096
+_TRIALS_A_LANE = 4  # in a wide job, so that few lanes idle at its end
+_MOST_LANES = 128  # a step's kernels then have about a million numbers each, enough to occupy a large card
 
 
 @dataclass(frozen=True)
 class Job:
     program: Program
     trials: tuple[Trial, ...]
-    lanes: int | str
+    lanes: int
 
     @property
     def cost(self) -> float:
@@ -36,6 +34,9 @@ class Job:
 
     def key(self, data_digest: str) -> str:
         return hashlib.sha256(f"{self!r}{data_digest}".encode()).hexdigest()[:24]
+
+
+type Finished = Generator[tuple[Job, list[Outcome]]]
 
 
 def digest(data: Data) -> str:
@@ -50,11 +51,11 @@ def plan(trials: Sequence[Trial], spec: Spec, device: str) -> list[Job]:
     by_setting: dict[Setting, list[Trial]] = defaultdict(list)
     for trial in trials:
         by_setting[trial.setting].append(trial)
-    lanes = spec.search.lanes
-    most = max(_CPU_TRIALS if device == "cpu" else _ACCELERATOR_TRIALS, 0 if lanes == "auto" else lanes)
+    lanes = _lanes(spec, device)
+    most = max(_CPU_TRIALS, _TRIALS_A_LANE * lanes)
     batches: dict[Program, list[list[Trial]]] = defaultdict(lambda: [[]])
     for setting, repeats in by_setting.items():
-        own = batches[setting.program(spec)]
+        own = batches[setting.program(spec, device)]
         if own[-1] and len(own[-1]) + len(repeats) > most:
             own.append([])
         own[-1].extend(repeats)
@@ -64,19 +65,25 @@ def plan(trials: Sequence[Trial], spec: Spec, device: str) -> list[Job]:
     return sorted(jobs, key=lambda job: (job.trials[0] not in firsts, -job.cost))
 
 
-def run(job: Job, data: Data, cancel: threading.Event | None = None) -> list[Outcome]:
+def _lanes(spec: Spec, device: str) -> int:
+    """The lane count is part of a compiled program's shape, so it is one for all of a specification's searches."""
+    search = spec.search
+    if search.lanes == "auto" and device == "cpu":
+        return 1  # wider batches gain nothing there
+    settings = len(search.learning_rate) * len(search.dropout) * len(search.activation)
+    if search.methods == ("random",):
+        settings = min(settings, draws(spec, device))
+    trials = settings * search.repeats
+    waves = math.ceil(trials / (_MOST_LANES if search.lanes == "auto" else search.lanes))
+    return math.ceil(trials / waves)
+
+
+def run(job: Job, data: Data, place: Place | None = None) -> list[Outcome]:
     """Train a job's trials. Only its best setting can win the search, so only that one, and refits, keep weights."""
-    fitting = 1 if platform() == "cpu" else lanes_that_fit(job.program, data, ACCELERATOR_JOBS)
-    began = time.perf_counter()
-    outcomes = train(job.program, job.trials, data, fitting if job.lanes == "auto" else int(job.lanes), cancel)
+    outcomes = train(job.program, job.trials, data, job.lanes, place or Place())
     best = ranked(job.trials, outcomes)[0]
-    an_epoch = (time.perf_counter() - began) / sum(len(outcome.curve) for outcome in outcomes)
     return [
-        replace(
-            outcome,
-            weights=outcome.weights if trial.setting == best or not trial.stop_early else {},
-            seconds=an_epoch * len(outcome.curve),
-        )
+        outcome if trial.setting == best or not trial.stop_early else replace(outcome, weights={})
         for trial, outcome in zip(job.trials, outcomes, strict=True)
     ]
 

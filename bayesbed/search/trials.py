@@ -10,6 +10,7 @@ from bayesbed.core.spec import Spec
 from bayesbed.networks.network import Network
 from bayesbed.search.program import Program
 
+_UNROLLED = 64  # periods; an accelerator launches straight-line code as one command buffer, but a loop turn by turn
 _CPU_DRAWS = 2
 _ACCELERATOR_DRAWS = 12  # the default's whole grid, which costs an accelerator no more than one setting
 
@@ -23,10 +24,11 @@ class Setting(NamedTuple):
     dropout: float
     activation: str
 
-    def program(self, spec: Spec) -> Program:
+    def program(self, spec: Spec, device: str = "cpu") -> Program:
         """The program that trains it. Settings of one shape share theirs."""
         networks = spec.networks
-        network = Network(self.kind, self.units, self.depth, networks.smooth_head, networks.dropout_on)
+        unroll = 1 if device == "cpu" else _UNROLLED
+        network = Network(self.kind, self.units, self.depth, networks.smooth_head, networks.dropout_on, unroll)
         return Program(network, self.batch_size, networks.loss, spec.training)
 
 
@@ -45,7 +47,7 @@ class Outcome:
     best_epoch: int
     curve: np.ndarray  # (epoch run, 2): training and validation loss
     weights: dict[str, np.ndarray]
-    seconds: float = 0.0  # its share of its job's wall time
+    seconds: float = 0.0  # its share of its job's wall time, without compilation
 
     @property
     def failed(self) -> bool:
@@ -62,9 +64,12 @@ def draw(spec: Spec, kind: str, device: str = "cpu") -> list[Setting]:
     rng = np.random.default_rng([spec.seed, *kind.encode()])
     by_activation = np.arange(len(settings)).reshape(-1, len(spec.search.activation))
     order = rng.permuted(rng.permutation(by_activation, axis=1), axis=0).ravel()
+    return [settings[i] for i in sorted(order[: draws(spec, device)])]
+
+
+def draws(spec: Spec, device: str) -> int:
     automatic = _CPU_DRAWS if device == "cpu" else _ACCELERATOR_DRAWS
-    count = automatic if spec.search.draws == "auto" else spec.search.draws
-    return [settings[i] for i in sorted(order[:count])]
+    return automatic if spec.search.draws == "auto" else spec.search.draws
 
 
 def repeats(spec: Spec, setting: Setting, epochs: int, count: int) -> list[Trial]:

@@ -13,7 +13,7 @@ from bayesbed.core.spec import Spec
 from bayesbed.search.checkpoint import Checkpoint
 from bayesbed.search.executors import Executor
 from bayesbed.search.jobs import digest, plan, ranked
-from bayesbed.search.lanes import Data
+from bayesbed.search.program import Data
 from bayesbed.search.trials import Outcome, Setting, Trial, draw, grid, repeats
 
 # Successive halving: the share of the epochs that a round runs, and the share of the grid it passes on.

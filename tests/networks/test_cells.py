@@ -4,13 +4,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from flax.traverse_util import flatten_dict
+from flax.traverse_util import flatten_dict, unflatten_dict
 from scipy.special import expit
 
 from bayesbed.features.windows import Inputs
-from bayesbed.networks.cells import ACTIVATIONS, CELLS, scan_cell, unroll
+from bayesbed.networks.cells import ACTIVATIONS, CELLS, recur, scan_cell
 from bayesbed.networks.network import Network
 from bayesbed.networks.predict import Trained
+from bayesbed.networks.weights import Layout
 
 ACTIVATE = {"tanh": np.tanh, "relu": lambda x: np.maximum(x, 0), "leaky-relu": lambda x: np.maximum(x, 0.2 * x)}
 UNITS = 5
@@ -74,21 +75,44 @@ def test_network_follows_the_equations(kind):
             np.testing.assert_allclose(apply(params, inputs, index, 0.0)[0][:, 0], expected, atol=2e-5, rtol=1e-4)
 
 
-@pytest.mark.parametrize("name", CELLS)
-def test_the_gradient_after_the_scan_is_the_true_one(name):
+@pytest.mark.parametrize(("name", "unroll"), [("rnn", 64), ("gru", 1), ("lstm", 4)])
+def test_the_gradient_after_the_scan_is_the_true_one(name, unroll):
     cell, rng = CELLS[name], np.random.default_rng(2)
-    drive = tuple(rng.normal(size=(6, 2, 3, gates * UNITS)).astype("f") for gates in cell.gates)
-    weights = tuple(rng.normal(0, 0.4, (2, UNITS, gates * UNITS)).astype("f") for gates in cell.gates)
-    mask = (rng.random((2, 3, UNITS)) > 0.3).astype("f")
+    inputs = rng.normal(size=(6, 2, 3, 4)).astype("f")
+    matrices = tuple(rng.normal(0, 0.4, (2, UNITS + 4, gates * UNITS)).astype("f") for gates in cell.gates)
+    mask = jnp.asarray(rng.random((2, 3, UNITS)) > 0.3) / 0.7
 
     def gradient(run):
-        return jax.jit(jax.grad(lambda *both: jnp.sin(run(cell, *both, mask, jnp.int32(0))).sum(), (0, 1)))(
-            drive, weights
-        )
+        def loss(*both):
+            hidden, last = run(*both, mask, jnp.int32(0))
+            return jnp.sin(hidden).sum() + (last**2).sum()
+
+        return jax.jit(jax.grad(loss, (0, 1)))(matrices, inputs)
 
     with jax.default_matmul_precision("highest"):
-        fast, plain = gradient(unroll), gradient(lambda *arguments: scan_cell(*arguments)[0])
-    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=2e-5), fast, plain)
+        fast = gradient(lambda *arguments: recur(cell._replace(unroll=unroll), *arguments))
+        plain = gradient(lambda *arguments: scan_cell(cell, *arguments)[0])
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=2e-5, rtol=1e-4), fast, plain)
+
+
+def test_starting_weights_are_glorot_with_an_open_forget_gate_and_a_silent_smooth_head():
+    layout = Layout.of(Network("bilstm", 32, 1, smooth_head=True), windows())
+    start = layout.named(layout.initial(np.random.default_rng(0)))
+    assert start["layer_0.recurrent_0"].var() == pytest.approx(2 / (32 + 128), rel=0.05)
+    np.testing.assert_array_equal(start["layer_0.bias_0"], np.tile(np.arange(128) < 32, (2, 1, 1)))
+    assert not start["head.kernel"].any()
+
+
+@pytest.mark.parametrize("kind", ["rnn", "tdnn", "mlp"])
+@pytest.mark.parametrize(("places", "masks"), [(("input", "output"), 3), (("input",), 2), (("output",), 2)])
+def test_a_signal_between_two_layers_is_masked_once(kind, places, masks):
+    """One input reaches the output through two layers of one unit, unless a mask on the way drops it."""
+    network = Network(kind, 1, 2, dropout_on=places)
+    inputs = Inputs(np.ones((20_000, 1, 1), "f"), np.zeros((20_000, 0), "f"), np.zeros((20_000, 1, 0), "f"))
+    shapes = Layout.of(network, inputs).shapes
+    params = unflatten_dict({name: np.full(own, "bias" not in name, "f") for name, own in shapes.items()}, sep=".")
+    location, _ = jax.jit(network.apply)({"params": params}, inputs, 1, 0.3, jax.random.key(0))
+    assert np.mean(location > 0) == pytest.approx(0.7**masks, abs=0.015)
 
 
 def trained(kind, rate, places, units=UNITS):

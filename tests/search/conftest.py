@@ -4,7 +4,7 @@ import pytest
 import bayesbed
 from bayesbed.features.examples import Examples
 from bayesbed.features.windows import Inputs
-from bayesbed.search.lanes import Data
+from bayesbed.search.program import Data
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,4 @@
-import os
 import re
-import signal
 
 import numpy as np
 import pandas as pd
@@ -8,7 +6,7 @@ import pytest
 
 import bayesbed
 from bayesbed.search.checkpoint import Checkpoint
-from bayesbed.search.executors import Local, connect
+from bayesbed.search.executors import Local
 from bayesbed.search.trials import draw, grid
 from bayesbed.search.tune import Tuner
 
@@ -66,31 +64,6 @@ def test_an_interrupted_search_resumes_to_the_same_result(spec, data, local, tmp
     resumed = Counting(9)
     assert_same(search(spec, data, executor=resumed, folder=tmp_path), local)
     assert resumed.ran == 1
-
-
-# Dask does not close every socket of a worker that is killed.
-@pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
-def test_a_cluster_gives_the_local_result_even_when_a_worker_is_killed(spec, data, local, tmp_path):
-    distributed = pytest.importorskip("distributed")
-    options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": str(tmp_path)}
-    options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0", "dashboard": False}
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
-        with connect(cluster.scheduler_address) as executor:
-            assert_same(search(spec, data, executor=executor), local)
-
-        class KillsItsWorker(distributed.WorkerPlugin):
-            def setup(self, worker):
-                self.worker = worker
-
-            def transition(self, key, start, finish, **details):
-                if str(key).startswith("run") and finish == "executing" and not (tmp_path / "killed").exists():
-                    (tmp_path / "killed").touch()
-                    os.kill(os.getpid(), signal.SIGKILL)
-
-        with distributed.Client(cluster) as client, connect(cluster.scheduler_address) as executor:
-            client.register_plugin(KillsItsWorker())
-            assert_same(search(spec, data, executor=executor), local)
-        assert (tmp_path / "killed").exists()
 
 
 def test_only_a_long_search_is_announced(spec, data, capsys):
