@@ -3,6 +3,8 @@
 from typing import Literal, NamedTuple
 
 import numpy as np
+from jaxtyping import Float
+from numpy import ndarray
 from scipy.special import stdtr
 
 
@@ -15,7 +17,7 @@ class Test(NamedTuple):
 
 
 def diebold_mariano(
-    difference: np.ndarray,
+    difference: Float[ndarray, " time"],
     horizon: int = 1,
     variance: Literal["acf", "bartlett"] = "acf",
     alternative: Literal["two.sided", "less", "greater"] = "two.sided",
@@ -27,7 +29,8 @@ def diebold_mariano(
     n = len(difference)
     if n <= max(horizon, 1):
         return Test(np.nan, np.nan, horizon)
-    centred, lags = difference - difference.mean(), np.arange(horizon)
+    centred = difference - difference.mean()
+    lags = np.arange(horizon)
     autocovariance = np.array([centred[lag:] @ centred[: n - lag] for lag in lags]) / n
     weight = np.where(lags > 0, 2, 1) * (1 - lags / horizon if variance == "bartlett" else 1)
     spread = weight @ autocovariance / n

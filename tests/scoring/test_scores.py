@@ -73,3 +73,22 @@ def test_dm_at_one_step_is_a_t_test():
 def test_mape_leaves_zeros_out_and_counts_them():
     scores = point_scores(np.array([0, 10, 20, np.nan]), np.array([5, 1, -4, np.nan]))
     assert (scores["mape"], scores["mape_zeros"], scores["n"]) == (pytest.approx(15), 1, 3)
+
+
+def test_dm_at_several_steps_has_the_variance_of_a_hac_regression_and_holds_its_size():
+    import statsmodels.api as sm
+
+    rng = np.random.default_rng(0)
+    gaps = np.array([np.convolve(rng.normal(size=83), np.ones(4), "valid") for _ in range(1500)])
+    hac = sm.OLS(gaps[0], np.ones(80)).fit(cov_type="HAC", cov_kwds={"maxlags": 3, "use_correction": False})
+    harvey = np.sqrt((80 - 4) * (80 - 3)) / 80
+    assert diebold_mariano(gaps[0], 4, "bartlett").statistic == pytest.approx(harvey * hac.tvalues[0])
+    rejected = {steps: np.mean([diebold_mariano(gap, steps).p_value < 0.05 for gap in gaps]) for steps in (1, 4)}
+    assert rejected[4] == pytest.approx(0.05, abs=0.025) and rejected[1] > 0.25
+
+
+@pytest.mark.parametrize(("y", "over", "under"), [(10, 0, 0), (5, 3 + 2.5, 0), (13, 0, 1.5), (20, 0, 6 + 5)])
+def test_the_parts_of_wis_by_hand(y, over, under):
+    """One 50% interval from 8 to 14, with weight ¼, and a median of 10, with weight ½; all over 1.5."""
+    parts = wis(np.array(y, float), np.array([8.0, 10, 14]), np.array([0.25, 0.5, 0.75]))
+    assert tuple(parts) == pytest.approx((6 / 4 / 1.5, over / 1.5, under / 1.5))

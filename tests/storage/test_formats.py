@@ -13,6 +13,7 @@ from pydantic.json_schema import models_json_schema
 
 import bayesbed
 from bayesbed import InputError
+from bayesbed.core.panel import STAYS_SO_FAR
 from bayesbed.storage import journal, manifest, schema
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -53,7 +54,7 @@ def assert_whole(path, folder):
 
 def next_rows(run):
     """Each site's latest values again, a fortnight further, with the covariates that a forecast needs."""
-    rows = run.ledger.rows().astype({"site": str})
+    rows = run.ledger.rows().astype({"site": str}).drop(columns=list(STAYS_SO_FAR), errors="ignore")
     rows = rows[rows["date"] > run.ledger.end - pd.Timedelta(days=14)]
     if run.reading.weekly:
         days = pd.date_range(run.ledger.end, periods=15)[1:]
@@ -77,7 +78,10 @@ def test_a_released_run_opens_whole_and_lives_on(folder, tmp_path):
     bayesbed.undo(path)
     np.testing.assert_array_equal(assert_whole(path, folder).forecast.quantiles, opened.forecast.quantiles)
 
-    settings = QUICK | {"networks.kinds": opened.run.spec.networks.kinds[:1], "average.meta": "analytic"}
+    spec = opened.run.spec
+    settings = QUICK | {"networks.kinds": spec.networks.kinds[:1], "average.meta": "analytic"}
+    if spec.combiner == "meta-model":
+        settings |= {"networks.kinds": [], "pool.members": ["ridge"]}
     bayesbed.refit(path, members=MEMBERS, settings=settings)
     pd.testing.assert_frame_equal(bayesbed.issue(path, members=MEMBERS).track_record, opened.track_record)
 
