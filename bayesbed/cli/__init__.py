@@ -55,7 +55,7 @@ def main(arguments: list[str] | None = None) -> None:
             stream.reconfigure(errors="replace")
     try:
         with show_progress():
-            app(arguments, prog_name="bayesbed")
+            app(arguments, prog_name="bayesbed", windows_expand_args=False)  # a pattern is one DATA
     except BayesbedError as error:
         typer.echo(f"Error: {error}", err=True)
         sys.exit(error.exit_code)

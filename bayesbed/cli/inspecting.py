@@ -9,7 +9,7 @@ from bayesbed.cli import show
 from bayesbed.cli.options import READING, given, takes
 from bayesbed.core.errors import InputError
 
-Data = Annotated[Path, Argument(metavar="DATA")]
+Data = Annotated[Path, Argument(metavar="DATA", help="A file, a folder, or a pattern in quotes.")]
 
 
 @takes(READING)
@@ -36,10 +36,11 @@ def tidy(
     """Show a file as it was understood."""
     import bayesbed
     from bayesbed.core.files import write_csv
+    from bayesbed.reading.several import files
 
     table = bayesbed.read(data, flows=flows, **given(options))
-    if out and out.resolve() == data.resolve():
-        raise InputError(f"{data} is the input, and writing there would destroy it. Choose another name.")
+    if out and out.resolve() in [file.resolve() for file in files(data)]:
+        raise InputError(f"{out} is the input, and writing there would destroy it. Choose another name.")
     sites = table.groupby("site").agg(
         values=("occupied", "count"),
         first=("date", "min"),

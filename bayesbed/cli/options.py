@@ -12,18 +12,22 @@ from bayesbed.core.errors import InputError
 type Options = dict[str, tuple[Any, str, str]]  # type, placeholder, help
 
 READING: Options = {
-    "date": (str, "COLUMN", "The column of dates."),
-    "site": (str, "COLUMN", "The column of sites or wards."),
+    "date": (list[str], "COLUMN", "The column of dates. Repeat it for a year and a week, say."),
+    "site": (list[str], "COLUMN", "The column of sites or wards. Repeat it to join several."),
     "value": (str, "COLUMN", "The column of occupancy."),
-    "capacity": (str, "COLUMN|N", "The column of capacity, or a number of beds."),
+    "capacity": (str, "COLUMN|N|FILE", "The column of capacity, a number of beds, or a table of site,capacity[,from]."),
+    "free": (str, "COLUMN", "The column of free beds; capacity is occupied plus free."),
     "admissions": (str, "COLUMN", "The column that counts admissions."),
     "discharges": (str, "COLUMN", "The column that counts discharges."),
     "group": (list[str], "COLUMN", "The column of each site's group. May be repeated, innermost first."),
+    "sum_to": (str, "COLUMN", "Sum the rows up to this column, which becomes the site."),
     "where": (list[str], "COLUMN=VALUE", "Keep only these rows. May be repeated."),
     "sheet": (str, "NAME|N", "The sheet of a workbook; the first visible one by default."),
     "sites_as_columns": (bool, "", "Each column of numbers is a site."),
     "unit": (str, "beds|percent|fraction", "What occupancy is measured in."),
     "date_order": (str, "dmy|mdy", "For dates that could be read both ways."),
+    "weeks": (str, "iso|us", "How weeks such as 2024-W05 are numbered: from Monday, or as the CDC does."),
+    "year_starts": (int, "MONTH", "The month, 1 to 12, in which a year such as 2020-21 starts; April by default."),
     "decimal": (str, ".|,", "The decimal mark, for numbers that could be read both ways."),
     "encoding": (str, "NAME", "For text that is not Unicode or Western European Windows."),
     "timezone": (str, "NAME", "Convert time stamps that carry a zone, such as to Europe/London."),
@@ -35,6 +39,8 @@ READING: Options = {
     "census_at": (str, "HH:MM", "The time of the daily count; for a stay list, midnight by default."),
     "extract_date": (str, "DATE", "A stay list's last census day; by default, that of its last admission."),
     "from_empty": (bool, "", "The wards were empty before a stay list's first admission."),
+    "skip_bad_rows": (bool, "", "Leave out a few rows that cannot be read, and list them."),
+    "keep_later": (bool, "", "Of two different values for one site and date, keep the later row's."),
 }
 UPDATING: Options = {
     "until": (str, "DATE", "Take back the data, capacity, sites and forecasts after this date."),

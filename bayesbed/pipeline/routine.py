@@ -16,6 +16,7 @@ from bayesbed.pipeline.fit import instant
 from bayesbed.pipeline.publish import Issue, Outputs
 from bayesbed.pipeline.questions import Questions
 from bayesbed.pipeline.run import Run
+from bayesbed.reading.numbers import is_number
 from bayesbed.reading.read import Source
 from bayesbed.scoring import risks
 from bayesbed.storage import opening, store
@@ -49,7 +50,7 @@ def issue(
         run = Run.opened(contents, members).updated(data, **options)
         issued = _published(run, run.forecast(), questions, outputs)
         ledger = run.ledger
-        if data is None and _sets_many_capacities(ledger, contents.ledger):
+        if data is None and is_number(options.get("capacity")) and _sets_many_capacities(ledger, contents.ledger):
             progress.say("One capacity for several sites is not remembered. To keep a site's, add --where site=NAME.")
             ledger = ledger.undone()
             if all(own.origin != issued.forecast.origin for own in ledger.forecasts):

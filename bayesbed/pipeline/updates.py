@@ -54,7 +54,7 @@ def with_data(
 
 
 def with_capacity(ledger: Ledger, options: dict[str, Any]) -> Ledger:
-    """Without data, a number of beds holds from the latest report of each site that `where` leaves."""
+    """Without data, a given capacity holds from the latest report of each site that `where` leaves."""
     conform.check_options(ledger, options)
     ledger.reading.given(**options)  # refuses a misspelt option
     if "group" in options:
@@ -66,8 +66,8 @@ def with_capacity(ledger: Ledger, options: dict[str, Any]) -> Ledger:
     rows = ledger.rows().dropna(subset="occupied").sort_values("date").drop_duplicates("site", keep="last")
     chosen = {name: options.get(name) for name in ("capacity", "where")} | {"unit": "beds"}
     latest = rows[["date", "site", "occupied"]].astype({"site": str})
-    beds = read_like(latest, ReadOptions(), chosen).rows[["site", "capacity"]]
-    return _entered(ledger, latest.merge(beds), ledger.reading, "", {})[0]
+    beds = read_like(latest, ReadOptions(), chosen, _known(ledger)).rows
+    return _entered(ledger, beds, ledger.reading, "", {})[0]
 
 
 def limit_of(until: Any) -> pd.Timestamp:
@@ -127,7 +127,8 @@ def _known(ledger: Ledger) -> Known:
 
 def _lasting(earlier: ReadOptions, settled: ReadOptions, given: dict[str, Any]) -> ReadOptions:
     """How the export is laid out is remembered. A filter, a unit or a number of beds applies to this data only."""
-    return earlier.given(**{name: getattr(settled, name, None) for name in given.keys() - {"where", "unit"}})
+    names = {*given, "parts"} - {"where", "unit"}
+    return earlier.given(**{name: getattr(settled, name, None) for name in names})
 
 
 def _new_groups(ledger: Ledger, reading: Reading) -> dict[str, dict[str, str]]:

@@ -1,16 +1,18 @@
 """Cells and columns before they are interpreted. Rows are numbered as a spreadsheet shows them."""
 
 import datetime as dt
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Bool, Shaped
+from jaxtyping import Bool, Int, Shaped
 from numpy import ndarray
 
 from bayesbed.core.errors import InputError
+from bayesbed.reading import stamps
 
 HEAD = 200  # rows examined to find the separator and the header
 UNCALCULATED = "\0formula"  # stands for a formula that was saved without its result; no file's text holds a NUL
@@ -22,6 +24,15 @@ _ROWS_LISTED = 10
 
 class Share(float):
     """A workbook's fraction that is shown as a percentage: 0.85 as 85%."""
+
+
+class BadRows(InputError):
+    """A fault of some rows, without which the rest could be read. A (row, column name) is one cell of a wide table."""
+
+    def __init__(self, message: str, rows: Iterable[Any], fault: str) -> None:
+        super().__init__(message)
+        self.rows = list(dict.fromkeys(rows))
+        self.fault = fault
 
 
 class Dialect(NamedTuple):
@@ -45,11 +56,34 @@ class Column:
     """
 
     def __init__(self, cells: pd.Series, name: str, private: bool = False) -> None:
-        self.codes, distinct = pd.factorize(cells, use_na_sentinel=False)
-        self.distinct = [tidy_cell(cell) for cell in distinct]
         self.name = name
         self.rows = cells.index
+        self._cells = cells
         self._private = private
+
+    @cached_property
+    def _factorized(self) -> tuple[Int[ndarray, " row"], pd.Index]:
+        return pd.factorize(self._cells, use_na_sentinel=False)
+
+    @property
+    def codes(self) -> Int[ndarray, " row"]:
+        """Which distinct cell each row holds."""
+        return self._factorized[0]
+
+    @cached_property
+    def distinct(self) -> list[Any]:
+        return [tidy_cell(cell) for cell in self._factorized[1].tolist()]
+
+    @cached_property
+    def by_day(self) -> tuple["Column", Shaped[ndarray, " row"]]:
+        """A column of time stamps as their days, and each row's time of day."""
+        if isinstance(self._cells.dtype, pd.StringDtype):
+            days, seconds = stamps.split(self._cells)
+        else:  # each has to be written as text first
+            days, seconds = stamps.split(pd.Series(self._factorized[1]))
+            days = pd.Series(pd.Categorical.from_codes(*pd.factorize(days)).take(self.codes), self.rows)
+            seconds = self.spread(seconds)
+        return Column(days, self.name, self._private), seconds.astype("timedelta64[s]")
 
     def spread(self, values: Any) -> Shaped[ndarray, " row"]:
         """From one value for each distinct cell to one for each row."""
@@ -66,6 +100,11 @@ class Column:
         quote = "" if self._private or text == UNCALCULATED else f": {text[:_QUOTED_LENGTH]!r}"
         return f"Row {row}, column {name!r}{quote}"
 
+    def bad(self, which: Sequence[int], fault: str, remedy: str) -> BadRows:
+        """The error for some distinct cells, which names the first."""
+        rows = self.rows[np.isin(self.codes, which)]
+        return BadRows(f"{self.locate(which[0])} {fault}. {remedy}", rows, f"a cell {fault}")
+
     def refuse_uncalculated(self) -> None:
         if UNCALCULATED in self.distinct:
             raise InputError(
@@ -74,10 +113,10 @@ class Column:
             )
 
 
-def row_numbers(rows: Collection[int]) -> str:
+def row_numbers(rows: Collection[Any], most: int = _ROWS_LISTED) -> str:
     """Row numbers for a message, cut short."""
-    more = f" and {len(rows) - _ROWS_LISTED} more" * (len(rows) > _ROWS_LISTED)
-    return ", ".join(map(str, islice(rows, _ROWS_LISTED))) + more
+    names = (" under ".join(map(str, row)) if isinstance(row, tuple) else str(row) for row in islice(rows, most))
+    return ", ".join(names) + f" and {len(rows) - most} more" * (len(rows) > most)
 
 
 def tidy_cell(cell: Any) -> Any:

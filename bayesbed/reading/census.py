@@ -11,9 +11,9 @@ from bayesbed.core.calendar import DAYS_A_YEAR
 from bayesbed.core.errors import InputError, listing
 from bayesbed.core.panel import STAYS_SO_FAR, check_size
 from bayesbed.reading import clocks, coverage, dates, overlap
+from bayesbed.reading.capacity import with_capacity
 from bayesbed.reading.cells import row_numbers
 from bayesbed.reading.clocks import DAY, HOUR
-from bayesbed.reading.occupancy import with_capacity
 from bayesbed.reading.options import FLOWS, ReadOptions
 from bayesbed.reading.result import Found, Known
 from bayesbed.reading.stays import Stays, read_stays
@@ -48,12 +48,15 @@ class Rounds(NamedTuple):
 def read_census(table: Table, start: int, end: int, options: ReadOptions, known: Known | None) -> Found:
     if others := set(options.covariates) - set(FLOWS):
         raise InputError(f"A stay list gives only admissions and discharges as covariates, not {listing(others)}.")
+    if options.free:
+        raise InputError("A stay list has no free beds to read. Give --capacity a number or a file.")
     notes: list[str] = []
     stays, choices, groups = read_stays(table, start, end, options, notes)
     if known and (names := known.former_names):
         stays = stays._replace(wards=pd.Categorical(stays.wards.map(lambda ward: names.get(ward, ward))))
     rounds = Rounds.of(options)
-    wards = f"by {choices['site']!r}" if choices["site"] else "as one site (--site can name a ward column)"
+    ward = options.sum_to or choices["site"]
+    wards = f"by {ward!r}" if ward else "as one site (--site can name a ward column)"
     when = "every hour" if rounds.step == HOUR else f"at {options.census_at or '00:00'} each day"
     description = f"{len(stays.rows):,} stays {wards}, counted {when}"
 
@@ -77,7 +80,8 @@ def read_census(table: Table, start: int, end: int, options: ReadOptions, known:
         counts = counts[~clocks.in_skipped_hour(counts["date"].to_numpy(), options.timezone)]
     if counts.empty:
         raise InputError(f"No day of this list is both complete and new. {_EXPORT_ALL} {_REALLY_EMPTY * finished}")
-    return Found(with_capacity(counts, options), "beds", choices, [description, *notes], groups)
+    counts = with_capacity(counts, options, known, notes)
+    return Found(counts, "beds", choices, [description, *notes], groups)
 
 
 def _day(time: np.datetime64 | pd.Timestamp) -> str:

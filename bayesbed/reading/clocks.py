@@ -76,7 +76,8 @@ def with_clock(days: Shaped[ndarray, " row"], column: Column) -> Shaped[ndarray,
     hours = _counts_hours(column.name)
     clocks = [dt.timedelta(0) if is_missing(cell) else _clock(cell, hours) for cell in column.distinct]
     if None in clocks:
-        raise InputError(f"{column.locate(clocks.index(None))} is not a time like 14:30. Correct it.")
+        wrong = [i for i, clock in enumerate(clocks) if clock is None]
+        raise column.bad(wrong, "is not a time like 14:30", "Correct it.")
     return days + column.spread(np.array(clocks, "timedelta64[s]"))
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Float
+from jaxtyping import Float, Int, Shaped
 from numpy import ndarray
 
 from bayesbed.reading.clocks import DAY
@@ -62,18 +62,21 @@ def extracted_at(stays: Stays) -> np.datetime64:
 
 def _last_real_discharge(stays: Stays, last_admission: np.datetime64) -> np.datetime64 | None:
     """The discharge after which admissions go on, but for far longer than ever before nobody leaves."""
-    discharges = stays.discharges[stays.discharges <= last_admission]
+    discharges = stays.only(stays.discharged <= last_admission).discharges
     gaps = pd.Series(np.diff(np.append(discharges, last_admission)) / DAY)
     before = gaps.shift().rolling(_RECENT_DISCHARGES, min_periods=_ENOUGH_DISCHARGES)
-    for i in np.flatnonzero((gaps > before.max()) & (gaps > _LULL * before.mean())):
-        present = stays.present(discharges[i])
-        left_later = (stays.discharged[present] <= last_admission).sum()
-        frozen = present.sum() >= _FROZEN_PATIENTS and left_later <= _STRAY_SHARE * present.sum()
-        if i == len(gaps) - 1 and present.any():
-            return discharges[i]
-        if frozen and i >= (1 - _STRAY_SHARE) * len(gaps):
-            return discharges[i]
-    return None
+    lulls = np.flatnonzero((gaps > before.max()) & (gaps > _LULL * before.mean()))
+    lulls = lulls[(lulls >= (1 - _STRAY_SHARE) * len(gaps)) | (lulls == len(gaps) - 1)]
+    gone = np.searchsorted(discharges, discharges[lulls], "right")
+
+    def in_at_lulls(admitted: Shaped[ndarray, " stay"]) -> Int[ndarray, " lull"]:
+        return np.searchsorted(np.sort(admitted), discharges[lulls], "right") - gone
+
+    present = in_at_lulls(stays.admitted)
+    left_later = in_at_lulls(stays.admitted[stays.discharged <= last_admission])
+    frozen = (present >= _FROZEN_PATIENTS) & (left_later <= _STRAY_SHARE * present)
+    final = (lulls == len(gaps) - 1) & (present > 0)
+    return next(iter(discharges[lulls[frozen | final]]), None)
 
 
 def _refuse_stray_admission(stays: Stays) -> None:

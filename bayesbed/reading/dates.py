@@ -2,6 +2,7 @@
 
 import datetime as dt
 import re
+from itertools import takewhile
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -11,16 +12,16 @@ from jaxtyping import Int, Shaped
 from numpy import ndarray
 
 from bayesbed.core.errors import InputError
-from bayesbed.reading.cells import EPOCH_1900, Column, as_text
-from bayesbed.reading.header import plain
+from bayesbed.reading import periods
+from bayesbed.reading.cells import EPOCH_1900, Column
 from bayesbed.reading.moments import moment, serial, swappable
 from bayesbed.reading.numbers import is_missing
+from bayesbed.reading.periods import Numbering
 
 type Moments = dict[int, Any]  # for each distinct cell, its datetime or None
 
 _LIKELY_YEARS = range(1900, 2201)
-_YEAR_AND_NUMBER = re.compile(r"((?:19|20)\d\d)[-/ ]?(\d\d?)")
-_NUMBERED_PERIODS = {"W": r"(year|iso|epi)?(week|wk)s?|kw|woche", "Q": r"(year)?(quarter|qtr)", "M": r"(year)?month"}
+_UNSTATED = Numbering()
 _EVEN_DATES = 12  # gaps enough to show a rhythm: a year of months
 _EVEN_SPREAD = 2.2  # the longest gap over the shortest, with one report missed
 _RUN_OF_DATES = 40  # more than a month, so that the days are seen to roll over
@@ -31,27 +32,40 @@ class Dates(NamedTuple):
     values: Shaped[ndarray, " row"]  # datetime64[s] on the local clock, NaT where blank
     order: str | None  # "dmy", "mdy" or "ymd", if the column needed one
     utc: bool  # stamped in UTC, and left so
+    numbering: Numbering  # what the labels of periods needed
 
 
 def parse(
-    column: Column, order: str | None = None, timezone: str | None = None, epoch: dt.datetime = EPOCH_1900
+    column: Column,
+    order: str | None = None,
+    timezone: str | None = None,
+    epoch: dt.datetime = EPOCH_1900,
+    numbering: Numbering = _UNSTATED,
 ) -> Dates:
     """`order` settles a column that could be read both ways.
 
     Times keep the clock that they were written in, unless they carry a zone and `timezone` names another.
     """
-    column.refuse_uncalculated()
-    cells = {i: cell for i, cell in enumerate(column.distinct) if not is_missing(cell)}
-    moments, order = _in_one_order(column, _with_period_letter(cells, column.name), order, epoch)
-    _refuse_missing_year(column, cells, moments)
-    local = zone(timezone)
-    values = [None] * len(column.distinct)
-    for i, found in moments.items():
-        if found.year not in _LIKELY_YEARS:
-            raise InputError(f"{column.locate(i)} has an unlikely year. Correct it.")
-        values[i] = (found.astimezone(local) if local and found.tzinfo else found).replace(tzinfo=None)
+    days, time_of_day = column.by_day
+    days.refuse_uncalculated()
+    cells = {i: cell for i, cell in enumerate(days.distinct) if not is_missing(cell)}
+    resolved = periods.resolve(cells, column.name, numbering)
+    if no_such_week := [i for i, cell in resolved.cells.items() if cell is None]:
+        system = "a US" if resolved.used.weeks == "us" else "an ISO"
+        raise InputError(f"{days.locate(no_such_week[0])} is not {system} week. Correct it, or check --weeks iso|us.")
+    moments, order = _in_one_order(days, resolved.cells, order, epoch)
+    _refuse_missing_year(days, cells, moments)
+    if unlikely := [i for i, found in moments.items() if found.year not in _LIKELY_YEARS]:
+        raise days.bad(unlikely, "has an unlikely year", "Correct it.")
+    each = [moments.get(i) for i in range(len(days.distinct))]
+    written = days.spread(np.array([found and found.replace(tzinfo=None) for found in each], "datetime64[s]"))
+    values = written + time_of_day
+    if local := zone(timezone):
+        offsets = days.spread(np.array([found and found.utcoffset() for found in each], "timedelta64[s]"))
+        converted = pd.DatetimeIndex(values - offsets, tz=dt.UTC).tz_convert(local).tz_localize(None)
+        values = np.where(np.isnat(offsets), values, converted.to_numpy())
     utc = not local and all(found.utcoffset() == dt.timedelta(0) for found in moments.values())
-    return Dates(column.spread(pd.DatetimeIndex(values).as_unit("s")), order, utc)
+    return Dates(values, order, utc, resolved.used)
 
 
 def zone(name: str | None) -> ZoneInfo | None:
@@ -61,16 +75,6 @@ def zone(name: str | None) -> ZoneInfo | None:
         raise InputError(f"--timezone {name!r} is not known. Give a name such as Europe/London.") from None
 
 
-def _with_period_letter(cells: dict[int, Any], header: str) -> dict[int, Any]:
-    """2024-01 and 202401 are the first week, quarter or month, as the header says."""
-    words = plain(header).split()
-    letters = [key for key, name in _NUMBERED_PERIODS.items() if any(re.fullmatch(name, word) for word in words)]
-    if len(letters) != 1:
-        return cells
-    numbered = {i: match for i, cell in cells.items() if (match := _YEAR_AND_NUMBER.fullmatch(as_text(cell)))}
-    return cells | {i: f"{match[1]}-{letters[0]}{int(match[2])}" for i, match in numbered.items()}
-
-
 def _in_one_order(
     column: Column, cells: dict[int, Any], order: str | None, epoch: dt.datetime
 ) -> tuple[Moments, str | None]:
@@ -78,8 +82,9 @@ def _in_one_order(
     day_first = {i: moment(cell) or serial(cell, epoch) for i, cell in cells.items()}
     month_first = {i: moment(cell, "mdy") for i, cell in cells.items() if swappable(cell)}
     if month_first:
-        year_first = {i: moment(cell, "ymd") for i, cell in cells.items()}
-        if None not in year_first.values() and (order == "ymd" or _runs_on(year_first)):
+        in_turn = ((i, moment(cell, "ymd")) for i, cell in cells.items())
+        year_first = dict(takewhile(lambda pair: pair[1], in_turn))
+        if len(year_first) == len(cells) and (order == "ymd" or _runs_on(year_first)):
             return year_first, "ymd"
     readings = {"dmy": day_first, "mdy": day_first | month_first}
     failures = {name: [i for i, found in reading.items() if found is None] for name, reading in readings.items()}
@@ -98,7 +103,7 @@ def _in_one_order(
 def _unreadable(column: Column, failures: dict[str, list[int]]) -> InputError:
     hopeless = sorted(set(failures["dmy"]) & set(failures["mdy"]))
     if hopeless:
-        return InputError(f"{column.locate(hopeless[0])} is not a date. Write it like 2024-03-31.")
+        return column.bad(hopeless, "is not a date", "Write it like 2024-03-31.")
     return InputError(
         f"{column.locate(failures['dmy'][0])} has the month first, but {column.locate(failures['mdy'][0])} has "
         "the day first. Use one order throughout."

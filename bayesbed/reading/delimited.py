@@ -7,13 +7,16 @@ from collections import Counter
 from itertools import islice
 
 import pandas as pd
+import pyarrow as pa
 
 from bayesbed.core.errors import InputError
 from bayesbed.reading.cells import HEAD, Dialect, Grid
 
 MAX_COLUMNS = 40_000
 _SEPARATORS = "\t;|,"  # in a tie the first wins, since a comma is the likeliest to stand inside a cell
+_MARKUP = re.compile(r"\s*<(\?xml|!doctype|html|table)\b", re.IGNORECASE)
 _HEAD_CHARACTERS = 2**22
+_HEAD_LINES = 10 * HEAD  # a quoted cell may hold several
 _SPARE_COLUMNS = 4  # room for a footer or a broken row, which is then reported by number
 
 
@@ -31,8 +34,11 @@ def decode(content: bytes, encoding: str | None) -> str:
 def read_delimited(text: str) -> Grid:
     text = text.removeprefix("\ufeff")
     if "\0" in text or not text.strip():
-        raise InputError("It is empty, or it is not a text table. Give a CSV, TSV, Excel (.xlsx) or Parquet file.")
-    widths = {separator: _row_widths(text, separator) for separator in _SEPARATORS}
+        raise InputError("It is empty, or it is not a text table. Give a CSV or TSV file, a workbook, or Parquet.")
+    if _MARKUP.match(text):
+        raise InputError("It is a web page or XML, whatever it is called. Open it, and save it as .xlsx or .csv.")
+    head = list(islice(io.StringIO(text[:_HEAD_CHARACTERS], newline=None), _HEAD_LINES))
+    widths = {separator: _row_widths(head, separator) for separator in _SEPARATORS}
     separator = max(widths, key=lambda own: _rows_alike(widths[own]))
     width = max(widths[separator], default=1)
     if width > MAX_COLUMNS:
@@ -43,11 +49,11 @@ def read_delimited(text: str) -> Grid:
             sep=separator,
             header=None,
             names=range(width + _SPARE_COLUMNS),
-            dtype=str,
+            dtype=pd.ArrowDtype(pa.large_string()),  # ten times as fast as by way of Python's strings
             na_filter=False,
             skip_blank_lines=False,
             skipinitialspace=True,
-        )
+        ).astype(str)
     except pd.errors.ParserError as error:
         reason = str(error).strip()
         raise InputError(f"Its rows do not form a table ({reason}). Look for a stray quote there.") from None
@@ -57,9 +63,8 @@ def read_delimited(text: str) -> Grid:
     return Grid(cells, Dialect(separator))
 
 
-def _row_widths(text: str, separator: str) -> list[int]:
+def _row_widths(lines: list[str], separator: str) -> list[int]:
     """The number of cells in each of the first rows."""
-    lines = io.StringIO(text[:_HEAD_CHARACTERS], newline=None)
     widths = []
     try:
         for row in islice(csv.reader(lines, delimiter=separator, skipinitialspace=True), HEAD):

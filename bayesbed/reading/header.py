@@ -2,20 +2,31 @@
 
 import re
 import unicodedata
-from typing import Any
+from itertools import accumulate, takewhile
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bayesbed.core.errors import InputError
 from bayesbed.reading.cells import as_text
 from bayesbed.reading.moments import is_date
-from bayesbed.reading.numbers import is_number
+from bayesbed.reading.numbers import is_missing, is_number, is_withheld
 
 type Row = list[Any]
 
 _HEADER_WORDS = re.compile(r"\b(date|datum|day|week|month|quarter|period|site|ward|hospital|occupied|occupancy)\b")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _COLUMNS_EXAMINED = 30
+
+
+class Dated(NamedTuple):
+    """The name of a column that holds one of several measures for a date."""
+
+    date: Any
+    measure: str
+
+    def __str__(self) -> str:
+        return f"{as_text(self.date)} {self.measure}"
 
 
 def plain(name: Any) -> str:
@@ -29,7 +40,7 @@ def find_header(head: list[Row]) -> tuple[Row, int]:
     top = bottom = _main_row(head)
     names = head[top]
     if sum(map(is_date, names[:_COLUMNS_EXAMINED])):
-        return names, bottom + 1
+        return _dated_header(head, top)
     while bottom + 1 < len(head) and _subdivides(head[bottom + 1], names):
         bottom += 1
         names = _joined(names, head[bottom])
@@ -37,6 +48,44 @@ def find_header(head: list[Row]) -> tuple[Row, int]:
         top -= 1
         names = _joined(head[top], names)
     return names, bottom + 1
+
+
+def _dated_header(head: list[Row], at: int) -> tuple[Row, int]:
+    """Dates across, each perhaps over several measures, or repeated under each measure."""
+    dates = head[at]
+    first = next(j for j, cell in enumerate(dates) if is_date(cell))
+    wordy = takewhile(lambda i: _only_words(head[i]), range(at + 1, len(head)))
+    if lower := [i for i in wordy if not all(map(is_missing, head[i][first:]))]:
+        carried = _carried(dates)
+        below = head[lower[-1]]
+        names = [label or date for date, label in zip(dates, below, strict=True)]
+        for measures in (below, _joined(head[lower[0]], below)):
+            labelled = [(carried[j], measures[j]) for j in range(first, len(dates)) if measures[j] != ""]
+            if _repeats([date for date, _ in labelled]) and not _repeats(labelled):
+                return _with_measures(names, carried, measures, first), lower[-1] + 1
+        if not any(dates[:first]):  # weekdays or a unit, beside the names of the other columns
+            return head[lower[0]][:first] + dates[first:], lower[0] + 1
+    if at and _repeats(dates[first:]):
+        measures = _carried(head[at - 1])
+        if not _repeats([pair for pair in zip(dates[first:], measures[first:], strict=True) if pair[0] != ""]):
+            names = [date or label for label, date in zip(head[at - 1], dates, strict=True)]
+            return _with_measures(names, dates, measures, first), at + 1
+    return dates, at + 1
+
+
+def _only_words(row: Row) -> bool:
+    return not any(is_number(cell) or is_withheld(cell) or is_date(cell) for cell in row if cell != "")
+
+
+def _carried(row: Row) -> Row:
+    """A label that is merged across several columns stands only in the first."""
+    return list(accumulate(row, lambda left, cell: left if cell == "" else cell))
+
+
+def _with_measures(names: Row, dates: Row, measures: Row, first: int) -> Row:
+    dated = [j for j in range(first, len(names)) if measures[j] != "" and is_date(dates[j])]
+    labels = {j: Dated(dates[j], " ".join(as_text(measures[j]).split())) for j in dated}
+    return [labels.get(j, name) for j, name in enumerate(names)]
 
 
 def _main_row(head: list[Row]) -> int:
@@ -60,9 +109,7 @@ def _main_row(head: list[Row]) -> int:
 
 def _subdivides(row: Row, names: Row) -> bool:
     """Whether a row of words below the header names columns that the header leaves blank."""
-    if any(is_number(cell) or is_date(cell) for cell in row if cell != ""):
-        return False
-    return any(name == "" and cell != "" for name, cell in zip(names[1:], row[1:], strict=True))
+    return _only_words(row) and any(name == "" and cell != "" for name, cell in zip(names[1:], row[1:], strict=True))
 
 
 def _groups(row: Row, names: Row) -> bool:

@@ -13,6 +13,7 @@ import pandas as pd
 
 from bayesbed.reading.cells import EPOCH_1900, as_text
 
+FINANCIAL_YEAR_STARTS = 4  # April, as in the NHS, Canada, India and Japan
 _SERIAL_DAYS = (30_000, 60_000)  # 1982 to 2064: any other number is not taken for a date
 _CENTURY_PIVOT = 69  # as in POSIX, the year 68 is 2068 and 69 is 1969
 _LONGEST = 64
@@ -37,23 +38,65 @@ _SHAPES = [
         rf"(?P<m>[a-z]+)[-/.,' ]*{_YEAR}",
         r"(?P<y>\d{4})(?:[-/ ]|-?m)(?P<m>\d\d?|[a-z]{3,})",
         r"(?P<m>\d\d?)[-/](?P<y>\d{4})",
-        r"(?P<y>\d{4})[-/ ]?k?w(?P<week>\d\d?)(?:-(?P<weekday>[1-7]))?",
-        r"(?P<y>\d{4})[-/ ]?q(?P<quarter>[1-4])",
+        r"(?P<y>\d{4})[-/ ]?(?:k?w|week ?)(?P<week>\d\d?)(?:-(?P<weekday>[1-7]))?",
+        r"(?P<y>\d{4})[-/ ]?q(?:uarter ?)?(?P<quarter>[1-4])",
         r"q(?P<quarter>[1-4])[-/ ]?(?P<y>\d{4})",
     )
 ]
+_TWO_YEARS = r"(?:fy ?)?(?P<y>\d{4}|\d\d)[-/–](?P<next>\d{4}|\d\d)"
+_PART_OF_YEAR = r"(?:q(?:uarter ?)?(?P<quarter>[1-4])|(?P<m>[a-z]{3,}))"
+_FINANCIAL = [
+    re.compile(pattern, re.ASCII)
+    for pattern in (rf"{_TWO_YEARS}[-/,: ]*{_PART_OF_YEAR}", rf"{_PART_OF_YEAR}[-/,: ]+{_TWO_YEARS}")
+]
+
+
+def iso_week(year: int, week: int) -> dt.datetime | None:
+    """The Sunday that ends an ISO week, or None if the year has no such week."""
+    with suppress(ValueError):
+        return dt.datetime.fromisocalendar(year, week, 7)
+    return None
+
+
+def us_week(year: int, week: int) -> dt.datetime | None:
+    """The Saturday that ends an epidemiological (MMWR) week. A week belongs to the year of its Wednesday."""
+    with suppress(ValueError, OverflowError):
+        new_year = dt.datetime(year, 1, 1)
+        wednesday = new_year + dt.timedelta((calendar.WEDNESDAY - new_year.weekday()) % 7, weeks=week - 1)
+        return wednesday + dt.timedelta(calendar.SATURDAY - calendar.WEDNESDAY) if wednesday.year == year else None
+    return None
+
+
+def financial_period(text: str, starts: int = FINANCIAL_YEAR_STARTS) -> dt.datetime | None:
+    """The date of a quarter or a month in a year such as 2020-21, which begins in the month `starts`."""
+    match = next(filter(None, (shape.fullmatch(text) for shape in _FINANCIAL)), None)
+    if not match or (int(match["next"]) - int(match["y"])) % 100 != 1 or match["m"] not in (None, *_MONTHS):
+        return None
+    months_in = 3 * int(match["quarter"]) - 1 if match["quarter"] else (_MONTHS[match["m"]] - starts) % 12
+    year, month = divmod(12 * _year(match["y"]) + starts - 1 + months_in, 12)
+    with suppress(ValueError):
+        return _last_day(year, month + 1) if match["quarter"] else dt.datetime(year, month + 1, 1)
+    return None
+
+
+def _year(digits: str) -> int:
+    year = int(digits)
+    return year if len(digits) > 2 else year + (2000 if year < _CENTURY_PIVOT else 1900)
+
+
+def _last_day(year: int, month: int) -> dt.datetime:
+    return dt.datetime(year, month, calendar.monthrange(year, month)[1])
 
 
 def _day(parts: dict[str, Any], order: str) -> dt.datetime:
     """A week or a quarter is labelled by its last day, and a month by its first."""
-    year = int(parts["y"])
-    if len(parts["y"]) == 2:
-        year += 2000 if year < _CENTURY_PIVOT else 1900
+    year = _year(parts["y"])
     if "week" in parts:
-        return dt.datetime.fromisocalendar(year, int(parts["week"]), int(parts["weekday"] or 7))
+        week = int(parts["week"])
+        only_in_us = None if parts["weekday"] or iso_week(year, week) else us_week(year, week)
+        return only_in_us or dt.datetime.fromisocalendar(year, week, int(parts["weekday"] or 7))
     if "quarter" in parts:
-        month = 3 * int(parts["quarter"])
-        return dt.datetime(year, month, calendar.monthrange(year, month)[1])
+        return _last_day(year, 3 * int(parts["quarter"]))
     if "a" in parts and order == "ymd":
         return _day({"y": parts["a"].zfill(2), "m": parts["b"], "d": parts["y"]}, order)
     if "a" in parts:
@@ -92,7 +135,7 @@ def moment(cell: Any, order: str = "dmy") -> dt.datetime | None:
                 return _with_clock(day, clock) if clock else day
             except (ValueError, OverflowError):
                 continue
-    return None
+    return financial_period(text)
 
 
 def is_date(cell: Any) -> bool:

@@ -60,12 +60,11 @@ def parse(column: Column, decimal: str | None, separator: str | None, count: boo
     """`decimal` settles a column that could be read both ways. A `count` may not be negative."""
     column.refuse_uncalculated()
     values = np.full(len(column.distinct), np.nan)
+    cells = {i: cell for i, cell in enumerate(column.distinct) if not (is_missing(cell) or is_withheld(cell))}
+    if words := [i for i, cell in cells.items() if not is_number(cell)]:
+        raise column.bad(words, "is not a number", "Correct it, or leave it blank if it is unknown.")
     written = {}
-    for i, cell in enumerate(column.distinct):
-        if is_missing(cell) or is_withheld(cell):
-            continue
-        if not is_number(cell):
-            raise InputError(f"{column.locate(i)} is not a number. Correct it, or leave it blank if it is unknown.")
+    for i, cell in cells.items():
         if isinstance(cell, str) and (match := _match(cell)):
             written[i] = match
         else:
@@ -78,7 +77,7 @@ def parse(column: Column, decimal: str | None, separator: str | None, count: boo
     values[placeholder] = np.nan
     for wrong, reason in ((np.abs(values) > _LARGEST, "is far too large"), ((values < 0) & count, "is negative")):
         if wrong.any():
-            raise InputError(f"{column.locate(int(wrong.argmax()))} {reason}. Correct it, or leave it blank.")
+            raise column.bad(np.flatnonzero(wrong).tolist(), reason, "Correct it, or leave it blank.")
     unit = _shown_unit(column, values, [i for i, match in written.items() if match[4]])
     placeholders = int(column.spread(placeholder).sum())
     return Numbers(column.spread(values), unit, mark, placeholders, int(column.where(is_withheld).sum()))

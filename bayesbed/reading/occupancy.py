@@ -1,16 +1,16 @@
 """A table of occupancy becomes tidy rows."""
 
-import re
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Shaped
+from jaxtyping import Bool, Shaped
 from numpy import ndarray
 
 from bayesbed.core.errors import InputError, listing
 from bayesbed.core.panel import Unit
-from bayesbed.reading import clocks, dates, numbers, rows, units
-from bayesbed.reading.cells import Column
+from bayesbed.reading import clocks, dates, numbers, periods, rows, sums, units
+from bayesbed.reading.capacity import with_capacity
 from bayesbed.reading.columns import Layout
 from bayesbed.reading.groups import groups_of
 from bayesbed.reading.layouts import lay_out
@@ -19,9 +19,16 @@ from bayesbed.reading.result import Found, Known
 from bayesbed.reading.sites import LONE_SITE, site_names
 from bayesbed.reading.table import Table
 
-_COUNTS = ("capacity", *FLOWS)
 _DAYS_WITH_SEVERAL = 0.25  # in daily data, a second row for a day is a rare correction
 _EUROPEAN_MIDNIGHTS = {21, 22, 23, 0}  # the hours in UTC, summer and winter
+
+
+class _Sites(NamedTuple):
+    """For each row, what reports it and what is forecast. They differ with --sum-to, and `wholes` then links them."""
+
+    reporting: pd.Categorical | str
+    forecast: pd.Categorical | str
+    wholes: dict[str, str]
 
 
 def read_occupancy(
@@ -34,51 +41,65 @@ def read_occupancy(
     value = numbers.parse(layout.value, options.decimal, table.dialect.separator)
     if np.isnan(value.values).all() and not (run_unit and layout.extras):
         raise InputError(f"Column {layout.value.name!r} has no values. Choose the occupancy column with --value.")
-    when = dates.parse(layout.date, options.date_order, options.timezone, table.dialect.epoch)
+    # An update that numbered its weeks otherwise than its run would be out of step with it.
+    numbering = periods.Numbering(options.weeks or ("iso" if known else None), options.year_starts)
+    when = dates.parse(layout.date, options.date_order, options.timezone, table.dialect.epoch, numbering)
+    notes += periods.notes_on(when.numbering)
     times = clocks.with_clock(when.values, layout.clock) if layout.clock else when.values
-    sites = site_names(layout.site, np.isfinite(value.values), times) if layout.site else LONE_SITE
-    groups = groups_of(layout.groups, sites, times, notes)
-    tidy = pd.DataFrame({"date": times, "site": sites, "occupied": value.values}, layout.value.rows.get_level_values(0))
+    sites = _sites(layout, np.isfinite(value.values), times)
+    groups = groups_of(layout.groups, sites.forecast, times, notes)
+    counts = FLOWS if options.free else ("capacity", *FLOWS)  # an over-full ward has fewer than no free beds
     extras = {
-        name: numbers.parse(column, value.decimal or options.decimal, table.dialect.separator, name in _COUNTS)
+        name: numbers.parse(column, value.decimal or options.decimal, table.dialect.separator, name in counts)
         for name, column in layout.extras.items()
     }
-    tidy = tidy.assign(**{name: extra.values for name, extra in extras.items()}).dropna(subset="date")
+    columns = {"date": times, "site": sites.reporting, "occupied": value.values}
+    columns |= {name: extra.values for name, extra in extras.items()}
+    tidy = pd.DataFrame(columns, layout.value.rows.get_level_values(0)).dropna(subset="date")
+    tidy = _one_row_each(tidy, when.utc, options, known, notes)
+    notes += _missing_values(tidy, [value, *extras.values()])
+
+    if options.free:
+        tidy["capacity"] = (tidy["capacity"] + tidy["occupied"]).clip(lower=0)
+    if not sites.wholes:
+        tidy = with_capacity(tidy, options, known, notes)
+    unit = stated or value.unit or _unit_by_size(tidy, layout, earlier, known)
+    if "capacity" in extras and (unit == "beds" or sites.wholes):
+        units.refuse_share_as_capacity(layout.extras["capacity"], extras["capacity"])
+    choices = layout.choices | {"date_order": when.order, "decimal": value.decimal, "weeks": when.numbering.weeks}
+    if sites.wholes:
+        tidy, choices["parts"] = sums.summed(tidy, sites.wholes, unit, options, known, notes)
+        tidy = with_capacity(tidy, options, known, notes)
+    if unit != "beds" and "capacity" in tidy:
+        notes.append("no capacity is kept, since occupancy is already a share of it")
+        tidy = tidy.drop(columns="capacity")
+    return Found(tidy, unit, choices, [layout.description, *notes], groups)
+
+
+def _sites(layout: Layout, needed: Bool[ndarray, " row"], times: Shaped[ndarray, " row"]) -> _Sites:
+    if layout.whole is None:
+        sites = site_names(layout.site, needed, times) if layout.site else LONE_SITE
+        return _Sites(sites, sites, {})
+    wholes = site_names(layout.whole, needed)
+    parts, whole_of = sums.part_names(wholes, site_names(layout.site, needed, times) if layout.site else wholes)
+    return _Sites(parts, wholes, whole_of)
+
+
+def _one_row_each(
+    tidy: pd.DataFrame, utc: bool, options: ReadOptions, known: Known | None, notes: list[str]
+) -> pd.DataFrame:
+    """One row for each site and day, or for each site and time if there are several readings a day."""
     rows.refuse_patients(tidy)
     if _finer_than_daily(tidy, known):
         _refuse_unless_hourly(tidy, options, known)
         tidy = rows.with_one_autumn_hour(tidy, options.timezone, notes)
-    elif clocks.has_times(times):
-        if when.utc:
+    elif clocks.has_times(tidy["date"].to_numpy()):
+        if utc:
             _check_utc_days(tidy["date"].to_numpy(), notes)
         tidy["date"] = tidy["date"].dt.normalize()
-    tidy = rows.without_repeats(tidy, notes)
+    tidy = rows.without_repeats(tidy, bool(options.keep_later), notes)
     if known is None:  # an update's dates are judged against its run, where a pause can be told from a slip
         rows.refuse_stray_dates(tidy)
-    notes += _missing_values(tidy, [value, *extras.values()])
-
-    tidy = with_capacity(tidy, options)
-    unit = stated or value.unit or _unit_by_size(tidy, layout, earlier, known)
-    if unit != "beds" and "capacity" in tidy:
-        notes.append("the capacity is not used, since occupancy is already a share of it")
-        tidy = tidy.drop(columns="capacity")
-    elif "capacity" in extras:
-        _refuse_share_as_capacity(layout.extras["capacity"], extras["capacity"])
-    choices = layout.choices | {"date_order": when.order, "decimal": value.decimal}
-    return Found(tidy, unit, choices, [layout.description, *notes], groups)
-
-
-def with_capacity(tidy: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:
-    """With --capacity N beside each value."""
-    if options.capacity is None or "capacity" in tidy:
-        return tidy
-    if not numbers.is_number(options.capacity):
-        raise InputError(f"--capacity {options.capacity!r}: for a stay list, give a number of beds.")
-    beds = numbers.parse(Column(pd.Series([options.capacity], [1]), "--capacity"), ".", None, count=False)
-    if beds.unit or not beds.values[0] > 0:
-        raise InputError("--capacity must be a column, or a number of beds above zero.")
-    tidy = tidy.copy()
-    tidy.insert(3, "capacity", np.where(tidy["occupied"].notna(), beds.values[0], np.nan))
     return tidy
 
 
@@ -89,16 +110,6 @@ def _unit_by_size(tidy: pd.DataFrame, layout: Layout, earlier: ReadOptions, know
         return units.first_unit(tidy, share)
     overruled = run_unit == "beds" and layout.value.name == earlier.value
     return units.update_unit(tidy, share and not overruled, run_unit, known.rows if known else None)
-
-
-def _refuse_share_as_capacity(column: Column, capacity: numbers.Numbers) -> None:
-    values = capacity.values[np.isfinite(capacity.values)]
-    fractions = (values % 1 != 0).any() and values.max() <= numbers.LARGEST_FRACTION
-    if capacity.unit or fractions or re.search(r"%|percent|pct", column.name.casefold()):
-        raise InputError(
-            f"The capacity in column {column.name!r} is a percentage, not a number of beds. "
-            "Give --capacity another column, or a number."
-        )
 
 
 def _finer_than_daily(tidy: pd.DataFrame, known: Known | None) -> bool:

@@ -1,13 +1,18 @@
 """How to read a file. A run saves these, so that next week's file is read the same way."""
 
 import codecs
+import datetime as dt
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from bayesbed.core.errors import InputError
 
+type Stretches = tuple[tuple[dt.datetime, dt.datetime], ...]
+type Parts = dict[str, dict[str, Stretches]]  # for each summed site, when each of its parts is expected to report
+
 FLOWS = ("admissions", "discharges")
+JOINT = " + "  # between the names of columns that together hold a date or a site
 
 
 class ReadOptions(BaseModel):
@@ -18,14 +23,19 @@ class ReadOptions(BaseModel):
     date: str | None = None
     site: str | None = None
     value: str | None = None
-    capacity: str | float | None = None
+    capacity: Any = None  # a column, a number, or a table of its own
+    free: str | None = None
     covariates: tuple[str, ...] = ()
     group: tuple[str, ...] = ()
+    sum_to: str | None = None
+    parts: Parts | None = None  # never given, but learnt from the files
     where: tuple[str, ...] = ()
     sheet: str | None = None
     sites_as_columns: bool | None = None
     unit: Literal["beds", "percent", "fraction"] | None = None
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    weeks: Literal["iso", "us"] | None = None
+    year_starts: int | None = Field(default=None, ge=1, le=12)
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None
     timezone: str | None = None
@@ -39,11 +49,18 @@ class ReadOptions(BaseModel):
     hourly: bool | None = None
     daily: Literal["mean", "peak"] | None = None
     from_empty: bool | None = None
+    skip_bad_rows: bool | None = None
+    keep_later: bool | None = None
 
     @property
     def flows_summed(self) -> tuple[str, ...]:
         """The columns that add up over a longer period. A mere covariate of the same name is averaged."""
         return tuple(name for name in FLOWS if getattr(self, name) or self.admitted or name not in self.covariates)
+
+    @field_validator("date", "site", mode="before")
+    @classmethod
+    def _joined(cls, columns: Any) -> Any:
+        return (JOINT.join(map(str, columns)) or None) if isinstance(columns, list | tuple) else columns
 
     @field_validator("encoding")
     @classmethod
@@ -60,7 +77,7 @@ class ReadOptions(BaseModel):
             if isinstance(chosen.get(name), str):
                 chosen[name] = (chosen[name],)
         try:
-            return self.model_validate(self.model_dump() | chosen)
+            return self.model_validate(dict(self) | chosen)
         except ValidationError as error:
             first = error.errors()[0]
             flag = "--" + str(first["loc"][0]).replace("_", "-")

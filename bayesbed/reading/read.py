@@ -1,35 +1,45 @@
 """`bayesbed.read`: from a file or a DataFrame to the tidy table date, site, occupied[, capacity, covariates]."""
 
-import io
 import os
-from pathlib import Path
-from typing import Any
+from collections.abc import Sequence
+from typing import IO, Any, Protocol
 
 import pandas as pd
 
 from bayesbed.core import progress
 from bayesbed.core.calendar import Calendar
-from bayesbed.core.errors import InputError
+from bayesbed.core.errors import InputError, listing
 from bayesbed.core.panel import STAYS_SO_FAR
-from bayesbed.reading import clocks, weeks
+from bayesbed.reading import clocks, several, weeks, wide
+from bayesbed.reading.bad_rows import leaving_out_bad_rows
 from bayesbed.reading.census import read_census
 from bayesbed.reading.coarsen import informative
+from bayesbed.reading.joined import with_joined_site
 from bayesbed.reading.occupancy import read_occupancy
-from bayesbed.reading.options import FLOWS, ReadOptions
-from bayesbed.reading.result import Known, Reading
+from bayesbed.reading.options import FLOWS, JOINT, ReadOptions
+from bayesbed.reading.result import Found, Known, Reading
 from bayesbed.reading.sources import Loaded, load
 from bayesbed.reading.stays import stay_columns
 from bayesbed.reading.table import Table
 from bayesbed.reading.units import without_unit_column
 
-type Source = str | Path | pd.DataFrame | pd.Series | io.IOBase
+
+class ArrowStream(Protocol):
+    """A data frame of Polars, pyarrow, DuckDB or the like."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
+
+type OneSource = str | os.PathLike[str] | pd.DataFrame | pd.Series | ArrowStream | IO[Any]
+type Source = OneSource | Sequence[OneSource]
 
 # What still applies when a run that was fitted on an export is given our own tidy form.
 _BEYOND_LAYOUT = {"unit", "covariates", "capacity", "date_order", "decimal", "timezone", "weekly", "daily", "census_at"}
+_BEYOND_LAYOUT |= {"weeks", "year_starts", "skip_bad_rows", "keep_later"}
 
 
 def read(source: Source, *, flows: bool = False, **options: Any) -> pd.DataFrame:
-    """Read occupancy from CSV, TSV, Excel, Parquet or pandas.
+    """Read occupancy from a path, a folder, a pattern, an open file, a data frame, or a list of them.
 
     The options are those of the command line, as in `read("beds.csv", value="icu", where=["type=adult"])`;
     docs/input-files.md lists them. Occupancy that is not in beds has a last column, "unit", which says so.
@@ -48,50 +58,84 @@ def read_like(source: Source, earlier: ReadOptions, given: dict[str, Any], known
     With `known`, rows that would spoil it are left out: part of a week that it holds as one weekly report, and
     days that a stay list undercounts. The rest may replace the known values of the same site and date.
     """
-    name = f"{source}: " if isinstance(source, str | os.PathLike) else ""
+    options = earlier.given(**given)
+    path = str(source) if isinstance(source, str | os.PathLike) else ""
+    place = path
     loaded = Loaded(pd.DataFrame())
+    notes: list[str] = []
     try:
-        loaded = load(source, earlier.given(**given))
-        reading = _interpret(loaded.table(), earlier, given, known)
+        sources = several.named_sources(source)
+        tables = {}
+        for name, own in sources.items():
+            place = name if len(sources) > 1 else path
+            loaded = Loaded(pd.DataFrame())
+            loaded = load(own, options)
+            tables[name] = _long(loaded.table(), name, options, notes)
+        place = path
+        reading = _interpret(several.stacked(tables), earlier, given, known, list(dict.fromkeys(notes)))
         on_periods = _check_periods(reading) if known is None and earlier.unit is None else []
     except InputError as error:
         others = f" (This is sheet {loaded.sheet!r}; --sheet can choose {loaded.other_sheets}.)" * bool(loaded.sheet)
-        raise InputError(f"{name}{error}{others}") from None
-    if name:
-        sheet = f", sheet {loaded.sheet!r}" * bool(loaded.sheet)
-        progress.say(f"Read {source}{sheet}: {'; '.join([reading.description, *on_periods])}.")
+        raise InputError(f"{place}{': ' * bool(place)}{error}{others}") from None
+    what = f"{len(sources)} files ({listing(sources)})" if len(sources) > 1 else path or "the data"
+    sheet = f", sheet {loaded.sheet!r}" * bool(loaded.sheet)
+    if path or len(sources) > 1 or options.skip_bad_rows or options.keep_later or options.sum_to:
+        progress.say(f"Read {what}{sheet}: {'; '.join([reading.description, *on_periods])}.")
     return reading
 
 
-def _interpret(table: Table, earlier: ReadOptions, given: dict[str, Any], known: Known | None) -> Reading:
+def _long(table: Table, name: str, options: ReadOptions, notes: list[str]) -> Table:
+    """One file's table, ready to go below the others."""
+    labels = (*(options.site or "").split(JOINT), options.sum_to, *options.group)
+    table = wide.lengthened(table, options, notes)
+    return several.with_file_column(table, name) if several.FILE_COLUMN in labels else table
+
+
+def _interpret(
+    table: Table, earlier: ReadOptions, given: dict[str, Any], known: Known | None, first_notes: list[str]
+) -> Reading:
     if table.body.empty:
         raise InputError("The table has a header but no rows.")
     table, stated = without_unit_column(table)
-    options = _applicable(earlier, table).given(**given)
-    if options.census_at and (options.daily or options.hourly):
-        raise InputError("--census-at takes one reading a day, so it cannot go with --daily or --hourly.")
-    table = table.filtered(options.where)
-    if columns := stay_columns(table, options):
-        found = read_census(table, *columns, options, known)
-    else:
-        found = read_occupancy(table, options, earlier, given.get("unit") or stated, known)
+    options = _options_for(table, earlier, given)
+
+    def read_rows(table: Table) -> Found:
+        table.refuse_spilled()
+        table = with_joined_site(table.filtered(options.where), options.site)
+        if columns := stay_columns(table, options):
+            return read_census(table, *columns, options, known)
+        return read_occupancy(table, options, earlier, given.get("unit") or stated, known)
+
+    found = leaving_out_bad_rows(table, read_rows, bool(options.skip_bad_rows))
     # A number of beds stays with the rows it was given for, and holds until another is given.
     settled = options.model_copy(update={"capacity": None, "extract_date": None, "from_empty": None})
     settled = settled.given(**found.choices, unit=found.unit)
     rows = informative(found.rows.astype({"site": str}).sort_values(["site", "date"]), options.covariates)
-    notes = found.notes
+    notes = [*first_notes, *found.notes]
     if options.weekly and known and (spoils := weeks.would_spoil(rows, known.rows)).any():
         notes.append(f"left out {spoils.sum():,} days of weeks that the run has whole")
         rows = rows[~spoils].reset_index(drop=True)
     return Reading(rows, found.unit, settled, "; ".join([*notes, f"in {found.unit}"]), found.groups)
 
 
+def _options_for(table: Table, earlier: ReadOptions, given: dict[str, Any]) -> ReadOptions:
+    applicable = _applicable(earlier, table)
+    if given.get("capacity") is not None:
+        if given.get("free"):
+            raise InputError("--free makes the capacity from occupied and free beds, so it cannot go with --capacity.")
+        applicable = applicable.model_copy(update={"free": None})
+    options = applicable.given(**given)
+    if options.census_at and (options.daily or options.hourly):
+        raise InputError("--census-at takes one reading a day, so it cannot go with --daily or --hourly.")
+    return options
+
+
 def _applicable(earlier: ReadOptions, table: Table) -> ReadOptions:
     """The earlier choices that make sense for this table. Without its capacity column, the last capacity holds."""
-    lacking = [name for name in ("capacity", *FLOWS) if not table.has(str(getattr(earlier, name)))]
+    lacking = [name for name in ("capacity", "free", *FLOWS) if not table.has(str(getattr(earlier, name)))]
     group = tuple(filter(table.has, earlier.group))
     applicable = earlier.model_copy(update=dict.fromkeys(lacking) | {"group": group})
-    extras = set(table.names[3:]) - set(group)
+    extras = set(table.names[3:]) - (set(group) - {earlier.sum_to})
     if table.names[:3] != ["date", "site", "occupied"] or not extras <= {"capacity", *FLOWS, *earlier.covariates}:
         return applicable
     flows = {name: name for name in FLOWS if name in extras and (getattr(earlier, name) or earlier.admitted)}

@@ -7,9 +7,8 @@ import pandas as pd
 from jaxtyping import Bool, Shaped
 from numpy import ndarray
 
-from bayesbed.core.errors import InputError
 from bayesbed.core.files import unguarded
-from bayesbed.reading.cells import Column, as_text
+from bayesbed.reading.cells import BadRows, Column, as_text
 
 LONE_SITE = "hospital"
 _SHARED_DAYS = 0.25  # two spellings of one site seldom both report on a day
@@ -28,8 +27,9 @@ def site_names(
     names = np.array([unguarded(unicodedata.normalize("NFC", as_text(cell))) for cell in column.distinct], object)
     blank = column.spread(names == "") & needed
     if blank.any():
-        row = column.rows[blank.argmax()]
-        raise InputError(f"Row {row} has no site in column {column.name!r}. Fill it in or delete the row.")
+        rows = column.rows[blank]
+        message = f"Row {rows[0]} has no site in column {column.name!r}. Fill it in or delete the row."
+        raise BadRows(message, rows, "there is no site")
     uses = np.bincount(column.codes, minlength=len(names))
     alike: dict[str, list[int]] = {}
     for i, name in enumerate(names):

@@ -6,16 +6,18 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
+import pyarrow as pa
 
 from bayesbed.core.errors import InputError, listing
 from bayesbed.reading.cells import Grid
 from bayesbed.reading.delimited import decode, read_delimited
 from bayesbed.reading.options import ReadOptions
 from bayesbed.reading.table import Table
-from bayesbed.reading.workbook import MAX_BYTES, read_sheet
+from bayesbed.reading.workbook import MAX_BYTES, WORKBOOK_STARTS, read_sheet
 
 MAX_PARQUET_CELLS = 400_000_000
-_UNREADABLE = (".xls", ".ods", ".xlsb", ".numbers", ".gz", ".zip")
+_PARQUET_START = b"PAR1"
+_UNREADABLE = (".numbers", ".gz", ".zip")
 
 
 class Loaded(NamedTuple):
@@ -33,42 +35,69 @@ def load(source: Any, options: ReadOptions) -> Loaded:
     if isinstance(source, pd.DataFrame | pd.Series):
         return Loaded(pd.DataFrame(source))
     if isinstance(source, str | os.PathLike):
-        try:
-            return _file(Path(source), options)
-        except OSError as error:
-            reason = error.strerror or error
-            raise InputError(f"{reason}. Check that you may read it, and that it is not open elsewhere.") from None
-    if isinstance(source, io.IOBase):
-        content = source.read()
-        return Loaded(read_delimited(content if isinstance(content, str) else decode(content, options.encoding)))
-    if hasattr(source, "to_pandas"):
+        return _content(_file(Path(source)), options)
+    if hasattr(type(source), "__arrow_c_stream__"):
+        return Loaded(_arrow(source))
+    if hasattr(type(source), "to_pandas"):
         return Loaded(pd.DataFrame(source.to_pandas()))
-    raise InputError(f"The data is a {type(source).__name__}. Give the path of a file, or a pandas DataFrame.")
+    if hasattr(source, "read"):
+        return _content(_open_file(source), options)
+    remedy = "Call its collect()" if hasattr(source, "collect") else "Give a path, an open file or a data frame"
+    raise InputError(f"The data is of type {type(source).__name__}. {remedy}.")
 
 
-def _file(path: Path, options: ReadOptions) -> Loaded:
-    if not path.exists() or path.is_dir():
-        raise InputError("There is no such file. Check the path.")
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"The file is larger than {MAX_BYTES // 2**30} GB. Keep only the columns and sites you need.")
-    suffix = path.suffix.lower()
-    if suffix in _UNREADABLE:
-        raise InputError(f"A {suffix} file cannot be read. Save it as .xlsx or .csv.")
-    if suffix in (".parquet", ".pq"):
-        return Loaded(_parquet(path))
-    if suffix in (".xlsx", ".xlsm"):
-        sheet = read_sheet(path, options.sheet)
+def _file(path: Path) -> bytes:
+    if path.suffix.lower() in _UNREADABLE:
+        raise InputError(f"A {path.suffix} file cannot be read. Save it as .xlsx or .csv.")
+    try:
+        if not path.exists() or path.is_dir():
+            raise InputError("There is no such file. Check the path.")
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"It is larger than {MAX_BYTES // 2**30} GB. Keep only the columns and sites you need.")
+        return path.read_bytes()
+    except OSError as error:
+        reason = error.strerror or error
+        raise InputError(f"{reason}. Check that you may read it, and that it is not open elsewhere.") from None
+
+
+def _open_file(file: Any) -> str | bytes:
+    """The rest of it. It is left where it was, so that it can be read again."""
+    try:
+        start = file.tell() if hasattr(file, "seekable") and file.seekable() else None
+        content = file.read()
+        if start is not None:
+            file.seek(start)
+    except (OSError, ValueError) as error:
+        raise InputError(f"The open file cannot be read ({error}). Open it with mode 'rb'.") from None
+    return content
+
+
+def _content(content: str | bytes, options: ReadOptions) -> Loaded:
+    """By what it holds, since an open file has no name, and many an export called .xls is text."""
+    if isinstance(content, str):
+        return Loaded(read_delimited(content))
+    if content.startswith(_PARQUET_START):
+        return Loaded(_parquet(content))
+    if content.startswith(WORKBOOK_STARTS):
+        sheet = read_sheet(content, options.sheet)
         return Loaded(sheet.grid, sheet.name, listing(sheet.others)) if sheet.others else Loaded(sheet.grid)
-    return Loaded(read_delimited(decode(path.read_bytes(), options.encoding)))
+    return Loaded(read_delimited(decode(content, options.encoding)))
 
 
-def _parquet(path: Path) -> pd.DataFrame:
+def _arrow(source: Any) -> pd.DataFrame:
+    try:
+        return pa.table(source).to_pandas()
+    except (ValueError, TypeError, pa.ArrowException) as error:
+        raise InputError(f"The data cannot be read as an Arrow table ({error}). Give a data frame.") from None
+
+
+def _parquet(content: bytes) -> pd.DataFrame:
     import pyarrow.parquet
 
     try:
-        size = pyarrow.parquet.read_metadata(path)
+        size = pyarrow.parquet.read_metadata(io.BytesIO(content))
         if size.num_rows * size.num_columns <= MAX_PARQUET_CELLS:
-            return pd.read_parquet(path)
-    except (ValueError, OSError, pyarrow.ArrowException) as error:
+            return pd.read_parquet(io.BytesIO(content))
+    except (ValueError, OSError, pa.ArrowException) as error:
         raise InputError(f"It cannot be read as Parquet ({error}). Export it again.") from None
     raise InputError(f"It holds more than {MAX_PARQUET_CELLS:,} cells. Keep only the columns and sites you need.")

@@ -9,7 +9,8 @@ from numpy import ndarray
 
 from bayesbed.core.errors import InputError, listing
 from bayesbed.reading import clocks, dates
-from bayesbed.reading.cells import Column, as_text, row_numbers
+from bayesbed.reading.cells import BadRows, Column, as_text, row_numbers
+from bayesbed.reading.columns import label_columns
 from bayesbed.reading.groups import group_columns, groups_of
 from bayesbed.reading.moments import is_date, serial, swappable
 from bayesbed.reading.options import ReadOptions
@@ -48,8 +49,8 @@ class Stays(NamedTuple):
 
     @property
     def discharges(self) -> Shaped[ndarray, " discharge"]:
-        """The times of the discharges, in order."""
-        return np.sort(self.discharged[~np.isnat(self.discharged)])
+        """The times of the discharges, in order. NumPy sorts whole numbers far faster than times."""
+        return np.sort(self.discharged[~np.isnat(self.discharged)].view(np.int64)).view(self.discharged.dtype)
 
 
 def stay_columns(table: Table, options: ReadOptions) -> tuple[int, int] | None:
@@ -85,8 +86,10 @@ def read_stays(
     table: Table, start: int, end: int, options: ReadOptions, notes: list[str]
 ) -> tuple[Stays, dict[str, str | None], Groups]:
     """The stays, the options that were worked out, and the wards' groups."""
+    table.refuse_lacking(start, end)
     table = _stays_only(table, start, end)
-    if set(table.matching(_IDENTIFIER)) - set(_ward_columns(table)):  # without one, twins may be two patients
+    identifiers = _identifiers(table, options)
+    if identifiers and not any(table.body[j].is_unique for j in identifiers):  # without one, twins may be two patients
         repeated = table.body.duplicated().to_numpy()
         notes += [f"{repeated.sum():,} repeated row(s) counted once"] * bool(repeated.any())
         table = table.rows(~repeated)
@@ -105,20 +108,60 @@ def read_stays(
     as_clocks_go_back = clocks.in_repeated_hour(admitted, options.timezone) & (admitted - discharged < clocks.HOUR)
     refuse_rows(table.body.index[backward & ~as_clocks_go_back], "the discharge is before the admission")
     ward, wards = _wards(table, options)
-    choices = {"admitted": table.names[start], "discharged": table.names[end], "site": ward, "date_order": order}
+    choices = {
+        "admitted": table.names[start],
+        "discharged": table.names[end],
+        "site": None if options.sum_to else ward,
+        "date_order": order,
+    }
     columns = {name: _impersonal(table, j, "--group") for name, j in group_columns(table, options).items()}
     stays = Stays(admitted, np.where(backward, admitted, discharged), wards, table.body.index)
-    return stays, choices, groups_of(columns, wards, admitted, notes)
+    groups = groups_of(columns, wards, admitted, notes)
+    if table.files().any():
+        stays = stays.only(_latest_of_each(table, stays, identifiers, bool(options.keep_later), notes))
+    return stays, choices, groups
+
+
+def _identifiers(table: Table, options: ReadOptions) -> list[int]:
+    return sorted(set(table.matching(_IDENTIFIER)) - set(_ward_columns(table)) - label_columns(table, options))
+
+
+def _latest_of_each(
+    table: Table, stays: Stays, identifiers: list[int], keep_later: bool, notes: list[str]
+) -> Bool[ndarray, " stay"]:
+    """Extracts overlap: a patient who is still in when one is made comes again in the next, perhaps discharged."""
+    rows = pd.DataFrame({"file": table.files(), "left": stays.discharged, "came": stays.admitted})
+    largest = table.rows((rows["file"] == rows["file"].mode()[0]).to_numpy())
+    patient = {j: _labels(table.column(j)) for j in identifiers if _personal(largest, j)}
+    same_stay = rows.groupby([rows["came"], *(patient.values() or [stays.wards.codes])])
+    if patient:  # a row that is closed in one file is not reopened by another, whichever of them is the later
+        rows["file"] += len(rows) * rows["left"].notna()
+    superseded = (rows["file"] < rows["file"].groupby(same_stay.ngroup()).transform("max")).to_numpy()
+    if patient or keep_later:
+        notes += [f"{superseded.sum():,} stay(s) in several files counted once"] * bool(superseded.any())
+        return ~superseded
+    twins = rows.assign(ward=stays.wards.codes).duplicated(["ward", "came", "left"], keep=False)
+    if (doubtful := superseded & (twins | rows["left"].isna()).to_numpy()).any():
+        raise InputError(
+            f"Row {stays.rows[doubtful][0]} may be a stay that a later file has too, and no column tells patients "
+            "apart. With --keep-later, the latest file that has a ward and admission time stands for its stays."
+        )
+    return np.ones(len(rows), bool)
+
+
+def _labels(column: Column) -> Shaped[ndarray, " stay"]:
+    """A workbook has the number 7 where a CSV file has the text."""
+    return column.spread(pd.factorize(pd.Index([as_text(cell) for cell in column.distinct]))[0])
 
 
 def refuse_rows(rows: pd.Index, reason: str) -> None:
     if len(rows):
-        raise InputError(f"In row {row_numbers(rows)}, {reason}. Correct or delete each such row.")
+        raise BadRows(f"In row {row_numbers(rows)}, {reason}. Correct or delete each such row.", rows, reason)
 
 
 def _stays_only(table: Table, start: int, end: int) -> Table:
     """Without blank rows and footnotes: rows that have no time and at most one filled cell."""
-    keep = table.column(start).where(lambda cell: is_date(cell) or serial(cell))
+    keep = table.column(start, private=True).by_day[0].where(lambda cell: is_date(cell) or serial(cell))
     keep[~keep] = [
         is_date(row[end]) or sum(as_text(cell) != "" for cell in row) > 1 for row in table.body[~keep].to_numpy(object)
     ]
@@ -133,10 +176,11 @@ def _times(
     """Admissions and discharges, and the order of day and month, which they share."""
     admitted = table.column(start, private=True)
     discharged = table.column(end, private=True)
-    discharged.distinct = ["" if _never(cell) else cell for cell in discharged.distinct]
+    if (never := discharged.by_day[0].where(_never)).any():
+        discharged = Column(table.body[end].mask(never), discharged.name, private=True)
     order: str | None = options.date_order
-    if not order and any(map(swappable, admitted.distinct + discharged.distinct)):
-        order = dates.parse(_together([admitted, discharged])).order
+    if not order and (unclear := _swappable_days([admitted, discharged])).distinct:
+        order = dates.parse(unclear).order
 
     def parsed(column: Column, j: int) -> Shaped[ndarray, " stay"]:
         times = dates.parse(column, order, options.timezone, table.dialect.epoch).values
@@ -151,8 +195,12 @@ def _never(cell: object) -> bool:
     return "9999" in as_text(cell)[:10] and not serial(cell)
 
 
-def _together(columns: list[Column]) -> Column:
-    cells = {own.name: pd.Series(own.spread(np.array(own.distinct, object)), own.rows) for own in columns}
+def _swappable_days(columns: list[Column]) -> Column:
+    """Each day whose order is in question, once for each column, in the row where it first stands."""
+    cells = {}
+    for days in (column.by_day[0] for column in columns):
+        first = ~pd.Index(days.codes).duplicated() & days.where(lambda cell: swappable(cell) and is_date(cell))
+        cells[days.name] = pd.Series([days.distinct[i] for i in days.codes[first]], days.rows[first], object)
     return Column(pd.concat(cells).swaplevel(), "", private=True)
 
 
@@ -167,15 +215,17 @@ def _ward_columns(table: Table) -> list[int]:
 
 
 def _wards(table: Table, options: ReadOptions) -> tuple[str | None, pd.Categorical]:
-    if options.site:
-        likely = [table.position(options.site, "--site")]
+    flag = "--sum-to" if options.sum_to else "--site"
+    if name := options.sum_to or options.site:
+        likely = [table.position(name, flag)]
     else:
-        likely = [j for j in _ward_columns(table) if j not in group_columns(table, options).values()]
+        likely = [j for j in _ward_columns(table) if j not in label_columns(table, options)]
     if not likely:
         return None, pd.Categorical([LONE_SITE] * len(table.body))
     if len(likely) > 1:
         raise InputError(f"Choose the ward column with --site: {listing(table.names[j] for j in likely)}.")
-    column = _impersonal(table, likely[0], "--site")
+    table.refuse_lacking(*likely)
+    column = _impersonal(table, likely[0], flag)
     return column.name, site_names(column, np.ones(len(table.body), bool))
 
 

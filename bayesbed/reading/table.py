@@ -8,11 +8,11 @@ from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Bool
+from jaxtyping import Bool, Int
 from numpy import ndarray
 
 from bayesbed.core.errors import InputError, listing
-from bayesbed.reading.cells import HEAD, UNCALCULATED, Column, Dialect, Grid, as_text, tidy_cell
+from bayesbed.reading.cells import HEAD, UNCALCULATED, BadRows, Column, Dialect, Grid, as_text, tidy_cell
 from bayesbed.reading.header import find_header, plain
 from bayesbed.reading.moments import is_date
 from bayesbed.reading.numbers import is_missing, is_number, is_withheld
@@ -24,6 +24,7 @@ _CELLS_SAMPLED = 40
 _FEW_CELLS = 8  # among so few, footnotes may outnumber the dates
 _VALUES_LISTED = 40
 NAMES_LISTED = 25
+OF_FILE = " of "  # among several files, a row's number is like "12 of march.csv"
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +34,10 @@ class Table:
     header: list[Any]
     body: pd.DataFrame
     dialect: Dialect = field(default_factory=Dialect)
+    measures: tuple[str, ...] = ()  # the columns that were made from the cells of a wide table
+    spilled: tuple[Any, ...] = ()  # the rows that have more cells than the header
+    lacking: dict[str, str] = field(default_factory=dict)  # for a column that only some files have, one that does not
+    _columns: dict[tuple[int, bool], Column] = field(default_factory=dict, init=False)
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame) -> Self:
@@ -56,16 +61,17 @@ class Table:
         body = grid.cells.iloc[above:]
         last_named = max(j for j, name in enumerate(header) if name != "")
         keep = []
+        spilled = []
         for j, name in enumerate(header):
-            filled = None if name != "" else Column(body.iloc[:, j], "").where(lambda cell: cell != "")
+            filled = None if name != "" else _filled(body.iloc[:, j])
             if filled is not None and j > last_named and grid.dialect.separator:
-                _refuse_spill(body[filled], last_named)
+                spilled += _spilled(body[filled], last_named)
             elif filled is None or filled.any():
                 keep.append(j)
         names = [header[j] if header[j] != "" else f"column {j + 1}" for j in keep]
         if UNCALCULATED in names:
             Column(pd.Series(names, [above] * len(names)), "names").refuse_uncalculated()
-        return cls(names, body.iloc[:, keep].set_axis(range(len(keep)), axis=1), grid.dialect)
+        return cls(names, body.iloc[:, keep].set_axis(range(len(keep)), axis=1), grid.dialect, spilled=tuple(spilled))
 
     @cached_property
     def names(self) -> list[str]:
@@ -97,7 +103,26 @@ class Table:
         return [j for j in columns if re.fullmatch(pattern, self.plain_names[j])]
 
     def column(self, j: int, private: bool = False) -> Column:
-        return Column(self.body[j], self.names[j], private)
+        if (j, private) not in self._columns:
+            self._columns[j, private] = Column(self.body[j], self.names[j], private)
+        return self._columns[j, private]
+
+    def files(self) -> Int[ndarray, " row"]:
+        """The number of the file that each row is from."""
+        if self.body.index.dtype.kind == "i":
+            return np.zeros(len(self.body), int)
+        return pd.factorize(self.body.index.str.replace(f"^.*?({OF_FILE}|$)", "", n=1, regex=True))[0]
+
+    def refuse_lacking(self, *columns: int | None) -> None:
+        """A file without one of these columns would silently add nothing."""
+        for name in (self.names[j] for j in columns if j is not None):
+            if name in self.lacking:
+                raise InputError(f"{self.lacking[name]} has no column {name!r}. Rename its column, or leave it out.")
+
+    def refuse_spilled(self) -> None:
+        if rows := [row for row in self.spilled if row in self.body.index]:
+            remedy = "Put quotes round a value that holds the separator, or give the extra column a name."
+            raise BadRows(f"Row {rows[0]} has more cells than the header. {remedy}", rows, "there are too many cells")
 
     def sample(self, j: int) -> list[Any]:
         """Some distinct cells from all along a column, without those that are missing."""
@@ -116,11 +141,25 @@ class Table:
         return "number" if np.mean([stands_for_number(cell) for cell in sample]) >= 0.5 else "text"
 
     def rows(self, keep: Bool[ndarray, " row"]) -> Self:
-        return replace(self, body=self.body[keep])
+        return self if keep.all() else replace(self, body=self.body[keep])
 
-    def without(self, j: int) -> Self:
-        body = self.body.drop(columns=j).set_axis(range(len(self.header) - 1), axis=1)
-        return replace(self, header=self.header[:j] + self.header[j + 1 :], body=body)
+    def without_rows(self, rows: list[Any]) -> Self:
+        """A (row, column name) is only blanked."""
+        body = self.body.drop(index=[row for row in rows if not isinstance(row, tuple)])
+        for row, name in (cell for cell in rows if isinstance(cell, tuple)):
+            j = self.names.index(name)
+            body[j] = body[j].mask(body.index == row)
+        return replace(self, body=body)
+
+    def without(self, *columns: int) -> Self:
+        kept = [j for j in range(len(self.header)) if j not in columns]
+        body = self.body[kept].set_axis(range(len(kept)), axis=1)
+        return replace(self, header=[self.header[j] for j in kept], body=body)
+
+    def with_column(self, name: str, cells: Any) -> Self:
+        body = self.body.copy(deep=False)
+        body[len(self.header)] = cells
+        return replace(self, header=[*self.header, name], body=body)
 
     def filtered(self, conditions: tuple[str, ...]) -> Self:
         """Keep the rows that meet COLUMN=VALUE. Several values for one column are alternatives."""
@@ -131,6 +170,7 @@ class Table:
                 raise InputError(f"--where {condition!r} has no '='. Write it as COLUMN=VALUE.")
             wanted.setdefault(self.position(name.strip(), "--where"), set()).add(value.strip())
         table = self
+        self.refuse_lacking(*wanted)
         for j, values in wanted.items():
             table = table.rows(_holds_one_of(table.column(j), values))
         return table
@@ -159,11 +199,13 @@ def _without_nesting(cells: pd.Series) -> pd.Series:
     return cells.map(lambda cell: cell if pd.api.types.is_scalar(cell) else str(cell))
 
 
-def _refuse_spill(rows: pd.DataFrame, last_named: int) -> None:
+def _filled(cells: pd.Series) -> Bool[ndarray, " row"]:
+    filled = cells.ne("").to_numpy(copy=True)
+    filled[filled] = Column(cells[filled], "").where(lambda cell: cell != "")
+    return filled
+
+
+def _spilled(rows: pd.DataFrame, last_named: int) -> list[int]:
     """Cells beyond the header mean that a row's values have shifted. A footnote may run on harmlessly."""
-    for number, cells in zip(rows.index, rows.iloc[:, : last_named + 1].to_numpy(object), strict=True):
-        if any(is_number(tidy_cell(cell)) for cell in cells):
-            raise InputError(
-                f"Row {number} has more cells than the header. Put quotes round a value that holds the "
-                "separator, or give the extra column a name."
-            )
+    named = zip(rows.index, rows.iloc[:, : last_named + 1].to_numpy(object), strict=True)
+    return [number for number, cells in named if any(is_number(tidy_cell(cell)) for cell in cells)]

@@ -2,12 +2,14 @@
 
 import re
 
+import numpy as np
 import pandas as pd
 
 from bayesbed.core.errors import InputError
 from bayesbed.core.panel import Unit
+from bayesbed.reading.cells import Column
 from bayesbed.reading.header import plain
-from bayesbed.reading.numbers import LARGEST_FRACTION
+from bayesbed.reading.numbers import LARGEST_FRACTION, Numbers
 from bayesbed.reading.table import Table
 
 _SHARE_WORDS = re.compile(r"%|percent|prozent|pct\b|\b(perc|proportion|fraction|ratio|share)\b|(\b|occ\w*)rate\b")
@@ -31,6 +33,16 @@ def without_unit_column(table: Table) -> tuple[Table, Unit | None]:
         if units in ({"percent"}, {"fraction"}):
             return table.without(j), units.pop()
     return table, None
+
+
+def refuse_share_as_capacity(column: Column, capacity: Numbers) -> None:
+    values = capacity.values[np.isfinite(capacity.values)]
+    fractions = (values % 1 != 0).any() and values.max() <= LARGEST_FRACTION
+    if capacity.unit or fractions or re.search(r"%|percent|pct", column.name.casefold()):
+        raise InputError(
+            f"The capacity in column {column.name!r} is a percentage, not a number of beds. "
+            "Give --capacity another column, or a number."
+        )
 
 
 def first_unit(rows: pd.DataFrame, share: bool) -> Unit:

@@ -1,83 +1,140 @@
-"""Tables with a column for each site, or for each date."""
+"""Tables with a column for each date, or with several for each site, are made long."""
 
 import re
+from collections import Counter
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Int
-from numpy import ndarray
 
 from bayesbed.core.errors import InputError, listing
 from bayesbed.reading.cells import Column, as_text, row_numbers
-from bayesbed.reading.columns import SITE_NAMES, Layout, capacity_column, choose
-from bayesbed.reading.groups import group_columns
-from bayesbed.reading.header import plain
+from bayesbed.reading.columns import MEASURES, SITE_NAMES
+from bayesbed.reading.header import Dated, plain
+from bayesbed.reading.moments import is_date
 from bayesbed.reading.options import ReadOptions
 from bayesbed.reading.table import Table, stands_for_number
 
+type Spread = dict[int, tuple[Any, str]]  # for some columns, the date or site that each is of, and its measure
+
 _TOTAL = re.compile(r"(grand )?total( (all|beds|sites|wards|hospitals))?|sum|summe|gesamt|average|mean")
+_BETWEEN = r"[\s_:|/,.–-]+"
+_BRACKETED = re.compile(r"[(\[]([^()\[\]]+)[)\]]")
 
 
-def sites_as_columns(table: Table, date: int, clock: int | None, sites: list[int], extras: dict[str, int]) -> Layout:
-    if "capacity" in extras or not sites:
-        raise InputError("With sites as columns, each site needs a column of numbers, and --capacity must be a number.")
-    value, row, column = _melt(table, sites)
-
-    def repeated(j: int) -> Column:
-        return Column(table.body[j].iloc[row], table.names[j])
-
-    return Layout(
-        date=repeated(date),
-        clock=None if clock is None else repeated(clock),
-        site=Column(pd.Series(np.array(table.names, object)[sites][column], value.rows), "the header"),
-        value=value,
-        extras={name: repeated(j) for name, j in extras.items()},
-        groups={},
-        choices={"date": table.names[date], "sites_as_columns": True},
-        description=f"date = {table.names[date]!r}, sites as columns",
-    )
+def lengthened(table: Table, options: ReadOptions, notes: list[str]) -> Table:
+    """With a row for each date and site, and a column for each measure. Any other table stays as it is."""
+    headers = (own if isinstance(own, Dated) else Dated(own, "") for own in table.header)
+    dated = {j: own for j, own in enumerate(headers) if is_date(own.date)}
+    if dated and not (options.date and table.has(options.date)):
+        _refuse_strays(table, list(dated))
+        notes.append("dates as columns")
+        spread = {j: (date, measure or options.value or "occupied") for j, (date, measure) in dated.items()}
+        return _turned(_with_numbers(table, list(dated), notes), spread, options.date or "date", others=[])
+    if sited := _sites_with_measures(table, options):
+        notes.append("sites as columns")
+        sites = {plain(site) for site, _ in sited.values()}
+        others = [j for j, name in enumerate(table.plain_names) if j not in sited and _names_one_of(name, sites)]
+        return _turned(table, sited, "site", others)
+    return table
 
 
-def dates_as_columns(table: Table, dated: list[int], options: ReadOptions, notes: list[str]) -> Layout:
-    if options.covariates or options.admissions or options.discharges:
-        raise InputError("Covariates, admissions and discharges need a long table, with a row for each date and site.")
+def without_total(table: Table, site: int, labels: list[int], notes: list[str]) -> Table:
+    """A wide table's last line is often the sum of the others. If it has no site, another label may say so."""
+    last = {j: as_text(table.body[j].iloc[-1]) for j in (site, *labels)}
+    totals = [j for j, text in last.items() if _TOTAL.fullmatch(plain(text)) and (j == site or not last[site])]
+    if len(table.column(site).distinct) <= 2 or not totals:
+        return table
+    notes.append(f"left out the total called {last[totals[0]]!r}")
+    alike = [
+        table.column(j).spread([as_text(cell) == last[j] for cell in table.column(j).distinct])
+        for j in (site, totals[0])
+    ]
+    return table.rows(~np.all(alike, axis=0))
+
+
+def refuse_mixed_measures(names: list[str]) -> None:
+    """Headers like "(Elm) In hospital" and "(Elm) Pending" are two measures of one site, and not two sites."""
+    measures = Counter(name[match.end() :].strip() for name in names if (match := _BRACKETED.match(name)))
+    if len(shared := [measure for measure, sites in measures.items() if sites > 1]) > 1:
+        raise InputError(f"Each site has several columns. Choose one with --value: {listing(shared)}.")
+
+
+def _refuse_strays(table: Table, dated: list[int]) -> None:
     others = sorted(set(range(len(table.header))) - set(dated))
     strays = [j for j in others if dated[0] < j < dated[-1] or re.fullmatch(r"\d+([-/.]\d+)+", table.names[j])]
     if strays:
         names = listing(table.names[j] for j in strays)
         raise InputError(f"The header {names} stands among the dates but is not one. Correct or remove it.")
-    has_number = table.body[dated].map(lambda cell: stands_for_number(as_text(cell))).any(axis=1).to_numpy()
-    has_text = table.body[dated].map(as_text).ne("").any(axis=1).to_numpy()
+
+
+def _with_numbers(table: Table, dated: list[int], notes: list[str]) -> Table:
+    """Without blank rows, footnotes and headings."""
+    cells = Column(pd.Series(table.body[dated].to_numpy(object).ravel()), "the cells")
+    has_number = cells.where(lambda cell: stands_for_number(as_text(cell))).reshape(-1, len(dated)).any(axis=1)
+    has_text = cells.where(as_text).reshape(-1, len(dated)).any(axis=1)
     if (wordy := table.body.index[has_text & ~has_number]).size:
         notes.append(f"left out row {row_numbers(wordy)}, without any number")
-    table = table.rows(has_number)
-    groups = group_columns(table, options)
-    others = [j for j in others if j not in groups.values()]
-    likely = table.matching(SITE_NAMES, others) or [j for j in others if table.kind(j) == "text"] or others
-    site = choose(table, options.site, "--site", "the sites", likely)
-    if len(table.body) > 2 and _TOTAL.fullmatch(plain(table.body[site].iloc[-1])):
-        notes.append(f"left out the total in row {table.body.index[-1]}")
-        table = table.rows(np.arange(len(table.body)) < len(table.body) - 1)
-    value, row, column = _melt(table, dated)
-    capacity = capacity_column(table, options)
-    return Layout(
-        date=Column(pd.Series(np.array(table.header, object)[dated][column], value.rows), "the header"),
-        clock=None,
-        site=Column(table.body[site].iloc[row], table.names[site]),
-        value=value,
-        extras={} if capacity is None else {"capacity": Column(table.body[capacity].iloc[row], table.names[capacity])},
-        groups={name: Column(table.body[j].iloc[row], name) for name, j in groups.items()},
-        choices={"site": table.names[site]},
-        description=f"site = {table.names[site]!r}, dates as columns",
-    )
+    return table.rows(has_number)
 
 
-def _melt(table: Table, columns: list[int]) -> tuple[Column, Int[ndarray, " cell"], Int[ndarray, " cell"]]:
-    """Some columns end to end, with the row and the column that each cell came from."""
-    row, column = (part.ravel() for part in np.meshgrid(np.arange(len(table.body)), np.arange(len(columns))))
-    names = pd.Index([table.names[j] for j in columns])
-    if names.has_duplicates:
-        repeated = listing(names[names.duplicated()].unique())
-        raise InputError(f"More than one column is called {repeated}. Rename or remove the others.")
-    index = pd.MultiIndex(levels=[table.body.index, names], codes=[row, column])
-    return Column(pd.Series(table.body[columns].to_numpy(object).ravel("F"), index), "the cells"), row, column
+def _sites_with_measures(table: Table, options: ReadOptions) -> Spread:
+    """Where --value names no column but the ending of several, as "occupied" does of "Elm occupied"."""
+    if (
+        not options.value
+        or table.has(options.value)
+        or table.matching(SITE_NAMES)
+        or options.site not in (None, "site")
+    ):
+        return {}
+    forced = bool(options.sites_as_columns)
+    sites = _sites_beside(table, options.value, forced)
+    if not forced and (len(sites) < 2 or any(re.fullmatch(MEASURES, plain(site)) for site in sites.values())):
+        return {}
+    spread = {j: (site, options.value) for j, site in sites.items()}
+    for measure in (options.capacity, options.free, options.admissions, options.discharges, *options.covariates):
+        if sites and isinstance(measure, str) and not table.has(measure):
+            own = _sites_beside(table, measure, forced)
+            spread |= {j: (site, measure) for j, site in own.items() if site in sites.values()}
+    return spread
+
+
+def _sites_beside(table: Table, measure: str, either_side: bool) -> dict[int, str]:
+    words = _BETWEEN.join(map(re.escape, re.split(_BETWEEN, measure.strip())))
+    forms = [rf"(.+?){_BETWEEN}[(\[]?{words}[)\]]?", rf"{words}{_BETWEEN}(.+)"]
+    for form in forms if either_side else forms[:1]:
+        matches = {j: re.fullmatch(form, name, re.IGNORECASE) for j, name in enumerate(table.names)}
+        if sites := {j: match[1] for j, match in matches.items() if match}:
+            return {j: bare[1] if (bare := _BRACKETED.fullmatch(site)) else site for j, site in sites.items()}
+    return {}
+
+
+def _names_one_of(name: str, sites: set[str]) -> bool:
+    words = name.split()
+    return any(" ".join(part) in sites for cut in range(1, len(words)) for part in (words[:cut], words[cut:]))
+
+
+def _turned(table: Table, spread: Spread, name: str, others: list[int]) -> Table:
+    """The spread columns end to end, beside a column `name` of what each was of. `others` are of no use then."""
+    table.refuse_spilled()
+    places: dict[tuple[Any, int], dict[str, int]] = {}  # a date may head a second column of the same measure
+    seen: Counter[tuple[Any, str]] = Counter()
+    for j, (key, measure) in spread.items():
+        places.setdefault((key, seen[key, measure]), {})[measure] = j
+        seen[key, measure] += 1
+    measures = tuple(dict.fromkeys(measure for _, measure in spread.values()))
+    kept = sorted(set(range(len(table.header))) - set(spread) - set(others))
+    row = np.tile(np.arange(len(table.body)), len(places))
+    place = np.arange(len(places)).repeat(len(table.body))
+
+    def end_to_end(measure: str) -> pd.Series:
+        cells = table.body.reindex(columns=[columns.get(measure, -1) for columns in places.values()])
+        return pd.Series(cells.to_numpy(object).ravel("F"), dtype=object)
+
+    keys = pd.Series([key for key, _ in places], dtype=object).take(place)
+    columns = [*(table.body[j].take(row) for j in kept), *map(end_to_end, measures), keys]
+    body = pd.concat([column.reset_index(drop=True) for column in columns], axis=1, ignore_index=True)
+    headings = [f" under {as_text(key).removesuffix(' 00:00:00')}{' again' * again}" for key, again in places]
+    body.index = table.body.index.astype(str).take(row) + pd.Index(headings).take(place)
+    return replace(table, header=[*(table.header[j] for j in kept), *measures, name], body=body, measures=measures)

@@ -1,14 +1,14 @@
-"""A sheet of an Excel workbook, as a grid.
+"""A sheet of a workbook, as a grid.
 
 Calamine reads the values. It does not tell which are shown as percentages, which formulas lack a result, or when
-serial dates begin, so those are looked up in the workbook's XML.
+serial dates begin, so those are looked up in the workbook's XML where it has any: .xls and .xlsb have none.
 """
 
+import io
 import re
 import zipfile
 import zlib
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
@@ -16,8 +16,11 @@ import pandas as pd
 import python_calamine as calamine
 
 from bayesbed.core.errors import InputError, listing
+from bayesbed.reading import ods
 from bayesbed.reading.cells import EPOCH_1900, EPOCH_1904, UNCALCULATED, Dialect, Grid, Share
 
+_ZIP_START = b"PK\x03\x04"
+WORKBOOK_STARTS = (_ZIP_START, b"\xd0\xcf\x11\xe0")  # the second begins .xls, and any workbook with a password
 MAX_BYTES = 2 * 2**30
 MAX_SHEET_CELLS = 100_000_000  # blank ones count: calamine holds the whole rectangle
 _BUILT_IN_FORMATS = {"9": "0%", "10": "0.00%"}
@@ -33,18 +36,23 @@ class Sheet(NamedTuple):
     others: list[str]
 
 
-def read_sheet(path: Path, wanted: str | None) -> Sheet:
+def read_sheet(content: bytes, wanted: str | None) -> Sheet:
     """The sheet with this name or number; by default, the first that is not hidden."""
     try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(item.file_size for item in archive.infolist()) > MAX_BYTES:
-                raise InputError(f"The workbook unpacks to more than {MAX_BYTES // 2**30} GB. Save the sheet as .csv.")
-            with calamine.CalamineWorkbook.from_path(path) as book:
-                name = _choose(book.sheets_metadata, wanted)
-                return Sheet(_grid(book, archive, name), name, [own for own in book.sheet_names if own != name])
+        archive = zipfile.ZipFile(io.BytesIO(content)) if content.startswith(_ZIP_START) else None
+        if archive and sum(item.file_size for item in archive.infolist()) > MAX_BYTES:
+            raise InputError(f"The workbook unpacks to more than {MAX_BYTES // 2**30} GB. Save the sheet as .csv.")
+        with calamine.CalamineWorkbook.from_filelike(io.BytesIO(content)) as book:
+            name = _choose(book.sheets_metadata, wanted)
+            if archive and "xl/workbook.xml" in archive.namelist():
+                grid = _xlsx_grid(book, archive, name)
+            else:
+                ods_xml = archive.read("content.xml") if archive and "content.xml" in archive.namelist() else None
+                grid = _other_grid(book, ods_xml, name)
+            return Sheet(grid, name, [own for own in book.sheet_names if own != name])
     except _DAMAGE:
         raise InputError(
-            "It is not an Excel workbook, or it is damaged or has a password. Save it again as .xlsx or .csv."
+            "It is not a workbook, or it is damaged or has a password. Save it again as .xlsx or .csv."
         ) from None
 
 
@@ -58,14 +66,14 @@ def _choose(sheets: list[calamine.SheetMetadata], wanted: str | None) -> str:
     raise InputError(f"There is no sheet {wanted or 1!r}. Give --sheet one of {listing(own.name for own in tables)}.")
 
 
-def _grid(book: calamine.CalamineWorkbook, archive: zipfile.ZipFile, name: str) -> Grid:
+def _xlsx_grid(book: calamine.CalamineWorkbook, archive: zipfile.ZipFile, name: str) -> Grid:
     settings = ElementTree.fromstring(archive.read("xl/workbook.xml"))
     xml = archive.read(_sheet_part(archive, settings, name))
     _refuse_vast(xml)
     sheet = book.get_sheet_by_name(name, load_merged_cells=True)
     rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     if b't="e"' in xml:
-        rows = [[cell.value if isinstance(cell, calamine.CellError) else cell for cell in row] for row in rows]
+        rows = _with_error_marks(rows)
     _mark_percentages(rows, xml, _number_formats(archive))
     for i, j in _uncalculated(xml, _is_set(settings, "calcPr", "fullCalcOnLoad")):
         rows.extend([] for _ in range(i + 1 - len(rows)))
@@ -73,7 +81,22 @@ def _grid(book: calamine.CalamineWorkbook, archive: zipfile.ZipFile, name: str) 
         rows[i][j] = UNCALCULATED
     _fill_merged_labels(rows, sheet.merged_cell_ranges)
     epoch = EPOCH_1904 if _is_set(settings, "workbookPr", "date1904") else EPOCH_1900
-    return Grid(pd.DataFrame(rows, pd.RangeIndex(1, len(rows) + 1), dtype=object), Dialect(epoch=epoch))
+    return _grid(rows, Dialect(epoch=epoch))
+
+
+def _other_grid(book: calamine.CalamineWorkbook, ods_xml: bytes | None, name: str) -> Grid:
+    sheet = book.get_sheet_by_name(name, load_merged_cells=ods_xml is None)
+    rows = _with_error_marks(sheet.to_python(skip_empty_area=False, preserve_errors=True))
+    _fill_merged_labels(rows, sheet.merged_cell_ranges if ods_xml is None else ods.mark_up(rows, ods_xml, name))
+    return _grid(rows, Dialect())
+
+
+def _with_error_marks(rows: list[list[Any]]) -> list[list[Any]]:
+    return [[cell.value if isinstance(cell, calamine.CellError) else cell for cell in row] for row in rows]
+
+
+def _grid(rows: list[list[Any]], dialect: Dialect) -> Grid:
+    return Grid(pd.DataFrame(rows, pd.RangeIndex(1, len(rows) + 1), dtype=object), dialect)
 
 
 def _is_set(settings: ElementTree.Element, element: str, flag: str) -> bool:
@@ -140,7 +163,7 @@ def _uncalculated(xml: bytes, awaits_calculation: bool) -> Iterator[tuple[int, i
             yield _position(letters, digits)
 
 
-def _fill_merged_labels(rows: list[list[Any]], merged: list[tuple[tuple[int, int], tuple[int, int]]]) -> None:
+def _fill_merged_labels(rows: list[list[Any]], merged: list[ods.Merge]) -> None:
     """A site or a date merged down several rows belongs to each of them. A number was reported only once."""
     for (top, j), (bottom, _) in merged:
         if top < len(rows) and j < len(rows[top]) and not isinstance(rows[top][j], int | float):

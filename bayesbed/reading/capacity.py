@@ -1,0 +1,135 @@
+"""Capacity that is not in the data: one number of beds, or a small table of its own."""
+
+import numpy as np
+import pandas as pd
+
+from bayesbed.core.errors import InputError, listing
+from bayesbed.reading import dates, numbers
+from bayesbed.reading.cells import Column
+from bayesbed.reading.columns import CAPACITY_NAMES, SITE_NAMES, is_capacity_table
+from bayesbed.reading.joined import with_joined_site
+from bayesbed.reading.options import JOINT, ReadOptions
+from bayesbed.reading.result import Known
+from bayesbed.reading.rows import calendar_of
+from bayesbed.reading.sites import LONE_SITE, site_key, site_names
+from bayesbed.reading.sources import load
+from bayesbed.reading.table import Table
+from bayesbed.reading.units import refuse_share_as_capacity
+
+_ALWAYS = pd.Timestamp("1900-01-01")  # the date of a capacity that has none
+_EVERY_SITE = "\0every site"
+_FROM = r".*\b(from|start\w*|since|effective)\b.*|date"
+_UNTIL = r".*\b(to|until|end\w*)\b.*"
+_FORM = "It needs the columns site and capacity, and may have a date from which each row holds."
+
+
+def with_capacity(tidy: pd.DataFrame, options: ReadOptions, known: Known | None, notes: list[str]) -> pd.DataFrame:
+    """With what --capacity gives beside each value, and with a row for each change that is yet to come."""
+    if options.capacity is None or "capacity" in tidy:
+        return tidy
+    if numbers.is_number(options.capacity):
+        tidy = tidy.assign(capacity=np.where(tidy["occupied"].notna(), _number(options.capacity), np.nan))
+    elif is_capacity_table(options.capacity):
+        tidy = tidy.astype({"site": str, "date": "datetime64[s]"})
+        changes = _for_sites(_read(options), list(tidy["site"].unique()), known, notes)
+        tidy = _beside(tidy, changes, known)
+    else:
+        raise InputError(f"--capacity {options.capacity!r}: for a stay list, give a number of beds, or a file of them.")
+    first = ["date", "site", "occupied", "capacity"]
+    return tidy[[*first, *tidy.columns.drop(first)]]
+
+
+def _number(capacity: str | float) -> float:
+    beds = numbers.parse(Column(pd.Series([capacity], [1]), "--capacity"), ".", None, count=False)
+    if beds.unit or not beds.values[0] > 0:
+        raise InputError("--capacity must be a column, a file, or a number of beds above zero.")
+    return float(beds.values[0])
+
+
+def _read(options: ReadOptions) -> pd.DataFrame:
+    source = options.capacity
+    if isinstance(source, dict | pd.Series):
+        source = pd.Series(source, name="capacity").rename_axis("site")
+    try:
+        table = load(source, ReadOptions()).table()
+        table.refuse_spilled()
+        return _changes(table, options)
+    except InputError as error:
+        raise InputError(f"In the table given with --capacity: {error}") from None
+
+
+def _changes(table: Table, options: ReadOptions) -> pd.DataFrame:
+    """The table as date, site and capacity."""
+    kinds = [table.kind(j) for j in range(len(table.header))]
+    dated = [j for j, kind in enumerate(kinds) if kind == "date"]
+    if table.matching(_UNTIL, dated):
+        raise InputError("It has a date at which a capacity ends. Give the next capacity a row of its own instead.")
+    date = _only(table, table.matching(_FROM) or dated, "the date")
+    numeric = [j for j, kind in enumerate(kinds) if kind == "number" and j != date]
+    beds = _only(table, table.matching("capacity") or table.matching(f"{CAPACITY_NAMES}|beds") or numeric, "capacity")
+    if beds is None:
+        raise InputError(_FORM)
+    capacity = numbers.parse(table.column(beds), options.decimal, table.dialect.separator)
+    refuse_share_as_capacity(table.column(beds), capacity)
+    changes = pd.DataFrame({"date": _ALWAYS, "site": _EVERY_SITE, "capacity": capacity.values}, table.body.index)
+    if date is not None:
+        changes["date"] = dates.parse(table.column(date), options.date_order, epoch=table.dialect.epoch).values
+    if sites := _site_column(table, options, [j for j in range(len(kinds)) if j not in (date, beds)]):
+        changes["site"] = site_names(sites, np.isfinite(capacity.values)).astype(str)
+    changes = changes.dropna(subset="capacity").fillna({"date": _ALWAYS}).drop_duplicates()
+    if changes.empty:
+        raise InputError(f"It holds no capacity. {_FORM}")
+    if (twice := changes.duplicated(["date", "site"])).any():
+        raise InputError(f"Row {twice.idxmax()} gives a site a second capacity. Remove it, or give it a later date.")
+    return changes.astype({"date": "datetime64[s]"})
+
+
+def _only(table: Table, likely: list[int], role: str) -> int | None:
+    if len(likely) > 1:
+        raise InputError(f"Several columns could hold {role}: {listing(table.names[j] for j in likely)}. {_FORM}")
+    return likely[0] if likely else None
+
+
+def _site_column(table: Table, options: ReadOptions, among: list[int]) -> Column | None:
+    """Named as in the data, or else as sites usually are."""
+    name = options.sum_to or options.site
+    if name and all(map(table.has, name.split(JOINT))):
+        table = with_joined_site(table, name)
+        return table.column(table.position(name, "--site"))
+    site = _only(table, table.matching("site", among) or table.matching(SITE_NAMES, among) or among, "the sites")
+    return None if site is None else table.column(site)
+
+
+def _for_sites(changes: pd.DataFrame, sites: list[str], known: Known | None, notes: list[str]) -> pd.DataFrame:
+    """Under the data's own spelling of each site. A lone site is the table's lone site, if it has no name."""
+    today = known.former_names if known else {}
+
+    def key(site: str) -> str:
+        return site_key(today.get(site, site)).lstrip("0")
+
+    listed = {site: site for site in changes["site"].unique()}
+    alike = {key(site): site for site in listed}
+    anyone = _EVERY_SITE if _EVERY_SITE in listed else None
+    if sites == [LONE_SITE] and len(listed) == 1:
+        anyone = next(iter(listed))
+    names = {site: listed.get(site) or alike.get(key(site), anyone) for site in sites if site}
+    if not any(names.values()):
+        raise InputError(f"The table given with --capacity has {listing(listed)}, but the sites are {listing(names)}.")
+    if unlisted := [site for site, name in names.items() if name is None]:
+        notes.append(f"the table of capacity lacks {listing(unlisted)}")
+    pairs = pd.DataFrame({"site": list(names), "listed": list(names.values())})
+    return pairs.merge(changes.rename(columns={"site": "listed"})).drop(columns="listed").sort_values("date")
+
+
+def _beside(tidy: pd.DataFrame, changes: pd.DataFrame, known: Known | None) -> pd.DataFrame:
+    """A change between two periods holds from the later one."""
+    reported = tidy["date"][tidy["occupied"].notna()]
+    ahead = changes[changes["date"] > reported.max()]
+    calendar = calendar_of(reported, known)
+    nearest = calendar.number(pd.DatetimeIndex(ahead["date"]))
+    following = calendar.dates(nearest + (calendar.dates(nearest) < ahead["date"].to_numpy()))
+    planned = pd.DataFrame({"date": following.as_unit("s"), "site": ahead["site"].to_numpy()}).astype({"site": str})
+    rows = pd.concat([tidy, planned]).drop_duplicates(["date", "site"]).sort_values("date", kind="stable")
+    rows = pd.merge_asof(rows, changes, on="date", by="site")
+    is_planned = pd.MultiIndex.from_frame(rows[["date", "site"]]).isin(pd.MultiIndex.from_frame(planned))
+    return rows.assign(capacity=rows["capacity"].where(rows["occupied"].notna() | is_planned))

@@ -1,0 +1,129 @@
+"""Parts, such as wards, are summed to the sites that hold them.
+
+A sum is missing wherever a part that usually reports is. A part is expected from its first report until it has been
+silent for so long that it counts as closed. That looks only backward, and a run remembers when each part was expected,
+so a file gives the same sums whole or in slices.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Bool
+from numpy import ndarray
+
+from bayesbed.core.calendar import DAYS_A_YEAR, Calendar
+from bayesbed.core.errors import InputError, listing
+from bayesbed.core.panel import Unit
+from bayesbed.reading import clocks, days
+from bayesbed.reading.joined import joined, site_name
+from bayesbed.reading.options import Parts, ReadOptions, Stretches
+from bayesbed.reading.result import Known
+from bayesbed.reading.rows import calendar_of
+from bayesbed.reading.sites import site_key
+
+_USUAL_SHARE = 0.5  # of the dates: a part that reports on fewer, like an overflow ward, counts only when it does
+_LATE_START = 3  # dates: a part whose first report comes within so few was there from the start
+
+
+class Sums(NamedTuple):
+    rows: pd.DataFrame
+    parts: Parts
+
+
+def part_names(wholes: pd.Categorical, parts: pd.Categorical) -> tuple[pd.Categorical, dict[str, str]]:
+    """Each row's part, named after its whole since two hospitals may have a Ward 1, and the whole of each name."""
+    names = joined([wholes, parts], site_name)
+    first = ~pd.Index(names.codes).duplicated()
+    return names, dict(zip(names[first], wholes[first], strict=True))
+
+
+def summed(
+    tidy: pd.DataFrame, wholes: dict[str, str], unit: Unit, options: ReadOptions, known: Known | None, notes: list[str]
+) -> Sums:
+    """Shares of the beds are weighted by their capacity."""
+    if unit != "beds":
+        if "capacity" not in tidy or (tidy["occupied"].notna() & tidy["capacity"].isna()).any():
+            raise InputError(
+                f"Occupancy in {unit} cannot be summed without each row's capacity. "
+                "Name that column with --capacity, or give --value a column of beds."
+            )
+        tidy = tidy.assign(occupied=tidy["occupied"] * tidy["capacity"])
+    tidy = tidy[tidy["site"] != ""].astype({"site": str})
+    if clocks.has_times(tidy["date"].to_numpy()):
+        tidy = days.hourly(tidy, options.flows_summed)
+    calendar = calendar_of(tidy["date"][tidy["occupied"].notna()], known)
+    parts = dict(options.parts or {})
+    sums = {}
+    absent: list[str] = []
+    for whole, rows in tidy.groupby(tidy["site"].map(wholes)):
+        grids = rows.assign(site=rows["site"].map(site_key)).groupby(["date", "site"]).sum(min_count=1).unstack()
+        key = site_key(whole)
+        parts[key] = _expected(grids["occupied"].notna(), parts.get(key, {}), calendar)
+        sums[whole], lacking = _sum(grids, parts[key], options.flows_summed)
+        absent += lacking
+    result = pd.concat(sums, names=["site"]).reset_index()[tidy.columns]
+    if unit != "beds":
+        result["occupied"] /= result["capacity"].where(result["capacity"] > 0)
+    notes.append(f"{tidy['site'].nunique():,} parts summed to {options.sum_to!r}")
+    if absent:
+        spelt = {site_key(name): name for name in wholes}
+        names = listing(spelt.get(part, part) for part in absent)
+        notes.append(f"no sum on the dates that lack {names} (give 0 for a part that is closed or empty)")
+    return Sums(result, parts)
+
+
+def _expected(reported: pd.DataFrame, earlier: dict[str, Stretches], calendar: Calendar) -> dict[str, Stretches]:
+    """When each part of one site is expected to report. One that reports only now and then never is."""
+    frequency = calendar.frequency
+    patience = pd.Timedelta(days=frequency.silent_after * DAYS_A_YEAR / frequency.per_year).round("h")
+    dates = reported.index[reported.any(axis=1)]
+    expected = dict(earlier)
+    for part in reported.columns[reported.any()]:
+        own = reported.index[reported[part]]
+        begins = dates[0] if not earlier and own[0] in dates[: _LATE_START + 1] else own[0]
+        stretches = _merged(earlier.get(part, ()), own.insert(0, begins), patience)
+        too_soon_to_tell = part in earlier and len(dates) < frequency.lookback
+        usual = len(own) >= _USUAL_SHARE * _within(stretches, dates).sum() and not too_soon_to_tell
+        expected[part] = stretches if usual or earlier.get(part) else ()
+    return expected
+
+
+def _merged(earlier: Stretches, reports: pd.DatetimeIndex, patience: pd.Timedelta) -> Stretches:
+    """The stretches, and one after each report, with those that overlap made one."""
+    spans = np.concatenate([_as_array(earlier), np.column_stack([reports, reports + patience]).astype("datetime64[s]")])
+    first, last = spans[np.argsort(spans[:, 0])].T
+    last = np.maximum.accumulate(last)
+    opens = np.append(True, first[1:] > last[:-1])
+    return tuple(zip(first[opens].tolist(), last[np.append(opens[1:], True)].tolist(), strict=True))
+
+
+def _as_array(stretches: Stretches) -> ndarray:
+    return np.array(stretches, "datetime64[s]").reshape(-1, 2)
+
+
+def _within(stretches: Stretches, dates: pd.Index) -> Bool[ndarray, " date"]:
+    first, last = _as_array(stretches).T
+    return ((first <= dates.to_numpy()[:, None]) & (dates.to_numpy()[:, None] <= last)).any(axis=1)
+
+
+def _sum(grids: pd.DataFrame, parts: dict[str, Stretches], flows: tuple[str, ...]) -> tuple[pd.DataFrame, list[str]]:
+    """One site's rows, from a grid of dates by parts for each column, and the parts that spoil a sum."""
+    names = sorted({*parts, *grids["occupied"].columns})
+    reported = grids["occupied"].reindex(columns=names).notna()
+    any_report = reported.any(axis=1)
+    latest = grids.index[any_report].max()
+    as_of = grids.index.where(~(grids.index > latest), latest)  # plans are for the parts that there are today
+    expected = pd.DataFrame({part: _within(parts.get(part, ()), as_of) for part in names}, grids.index)
+    lacking = (expected & ~reported)[any_report]
+    counted = expected | reported
+    spoilt = lacking.any(axis=1).reindex(grids.index, fill_value=False) | ~counted.any(axis=1)
+    sums = {}
+    for name in grids.columns.unique(0):
+        grid = grids[name].reindex(columns=names)
+        if name in ("occupied", "capacity", *flows):
+            grid = grid.ffill() if name == "capacity" else grid
+            sums[name] = grid.where(counted, 0).sum(axis=1, skipna=False).mask(spoilt)
+        else:
+            sums[name] = grid.mean(axis=1)
+    return pd.DataFrame(sums), list(lacking.columns[lacking.any()])
