@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 import bayesbed
 from bayesbed.cli import show
-from bayesbed.cli.forecasting import RunFolder
+from bayesbed.cli.forecasting import Restart, RunFolder
 from bayesbed.cli.options import ARRANGING, FITTING, READING, UNTRAINED, given, takes
 
 Results = Annotated[Path | None, Option(metavar="DIR", help="Where to write; by default, a folder in the run.")]
@@ -25,11 +25,13 @@ def backtest(
         list[Path] | None, Option(metavar="FILE", help="Score your own forecasts beside ours. May be repeated.")
     ] = None,
     out: Annotated[Path, Option(metavar="DIR", help="Where to write the forecasts and scores.")] = Path("backtest"),
+    restart: Restart = False,
     **options: Any,
 ) -> None:
     """Score forecasts from rolling origins, beside a last-value forecast."""
-    origins = {"train_end": train_end, "every": every, "refit_every": refit_every}
-    result = bayesbed.backtest(data, **origins, against=against or (), out=out, paths=paths, **given(options))
+    origins: dict[str, Any] = {"train_end": train_end, "every": every, "refit_every": refit_every}
+    outputs: dict[str, Any] = {"out": out, "paths": paths, "restart": restart}
+    result = bayesbed.backtest(data, **origins, against=against or (), **outputs, **given(options))
     label = " (simulated data)" * result.issued[0].simulated
     show.scores(f"Scores over {len(result.issued)} origins{label}", result.summary)
     tests = result.tests.query("first == 'forecast' and second == 'last-value' and loss == 'wis'")

@@ -1,6 +1,7 @@
 """`bayesbed.backtest`: rolling origins through the code that `fit` and `forecast` run."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,8 @@ from bayesbed.members.series import SeriesModel
 from bayesbed.pipeline.evaluate import Stretch, score
 from bayesbed.pipeline.forecaster import FIT, Forecaster
 from bayesbed.pipeline.learn import learn
-from bayesbed.pipeline.prepare import prepare
+from bayesbed.pipeline.prepare import Task, prepare
+from bayesbed.pipeline.resume import resumable
 from bayesbed.pipeline.rivals import Rivals, enter_rivals, read_rivals
 from bayesbed.reading import dates
 from bayesbed.reading.read import Source
@@ -94,13 +96,15 @@ def backtest(
     against: Rivals = (),
     out: str | Path | None = None,
     paths: int = 0,
+    restart: bool = False,
     **options: Any,
 ) -> Backtest:
     """Fit on the data up to `train_end`, then forecast from it and from every `every`-th period after it
     whose whole horizon is in the data. With `refit_every`, fit anew after that many origins.
 
     `against` holds your own forecasts, as files or DataFrames, to score beside these. With `out` the tables are saved
-    there, and `paths` joint paths from each origin. The other arguments are those of `fit`.
+    there, and `paths` joint paths from each origin, and an interrupted search resumes. The other arguments are
+    those of `fit`.
     """
     if every < 1 or (refit_every is not None and refit_every < 1):
         raise InputError("--every and --refit-every must be at least 1.")
@@ -111,16 +115,27 @@ def backtest(
     panel = task.panel
     origins = _origins(panel, dates.option(train_end, "--train-end"), task.spec.steps_ahead, every)
     rivals = read_rivals(against, panel, origins, task.spec.steps_ahead)
-    size = refit_every or len(origins)
-    stretches: list[Stretch] = []
-    for own in np.split(origins, range(size, len(origins), size)):
-        fitted = learn(replace(task, panel=panel.as_of(int(own[0]) + 1)), Resources(scheduler), scored=False).forecaster
-        stretches.append((_carried_on(fitted, panel, int(own[-1])), own))
-
-    result = _scored(stretches, panel, every, rivals)
-    if out is not None:
-        result.save(out, paths)
+    with nullcontext() if out is None else resumable(_working_name(Path(out)), task, restart) as checkpoints:
+        stretches = _fitted(task, origins, refit_every or len(origins), Resources(scheduler, checkpoints))
+        result = _scored(stretches, panel, every, rivals)
+        if out is not None:
+            result.save(out, paths)
     return result
+
+
+def _working_name(out: Path) -> Path:
+    """Finished trials wait beside a new folder, but inside one that exists, whose parent may not be the user's."""
+    return out / "backtest" if out.is_dir() else out
+
+
+def _fitted(task: Task, origins: Int[ndarray, " origin"], size: int, resources: Resources) -> list[Stretch]:
+    """A forecaster for every `size` origins, fitted on the data up to the first of them."""
+    stretches = []
+    for own in np.split(origins, range(size, len(origins), size)):
+        known = replace(task, panel=task.panel.as_of(int(own[0]) + 1))
+        fitted = learn(known, resources, scored=False).forecaster
+        stretches.append((_carried_on(fitted, task.panel, int(own[-1])), own))
+    return stretches
 
 
 def _carried_on(fitted: Forecaster, panel: Panel, last: int) -> Forecaster:

@@ -1,4 +1,4 @@
-"""The folder RUN.partial, which holds a fit's finished trials until the run is saved."""
+"""The folder RUN.partial, which holds the finished trials of a fit or a backtest until its results are saved."""
 
 import hashlib
 import shutil
@@ -12,7 +12,8 @@ from bayesbed.core.errors import InputError
 from bayesbed.core.files import write_text, writing
 from bayesbed.pipeline.prepare import Task
 
-_STAMP, _LOCK = "bayesbed-search.txt", "bayesbed-search.lock"
+_STAMP = "bayesbed-search.txt"
+_LOCK = "bayesbed-search.lock"
 
 
 def _fingerprint(task: Task) -> str:
@@ -29,7 +30,8 @@ def _fingerprint(task: Task) -> str:
 def resumable(out: Path, task: Task, restart: bool) -> Iterator[Path]:
     """Hold the folder for one fit. It is removed when the fit succeeds, or fails with nothing to keep."""
     folder = out.resolve().with_name(out.resolve().name + ".partial")
-    stamp, fingerprint = folder / _STAMP, _fingerprint(task)
+    stamp = folder / _STAMP
+    fingerprint = _fingerprint(task)
     if (
         folder.exists()
         and not (folder / _LOCK).exists()

@@ -11,7 +11,11 @@ from bayesbed.search.program import Data
 def spec():
     search = {"units": [4], "batch_size": [16], "learning_rate": [1e-4, 0.03], "dropout": [0.0, 0.2], "draws": 3}
     return bayesbed.Spec.load("weekly-study").changed(
-        {"search": search | {"repeats": 2}, "training": {"epochs": 20, "patience": 2}, "networks.kinds": ["rnn"]}
+        {
+            "search": search | {"repeats": 2, "lanes": 1},
+            "training": {"epochs": 20, "patience": 2},
+            "networks.kinds": ["rnn"],
+        }
     )
 
 

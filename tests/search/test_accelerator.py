@@ -41,10 +41,11 @@ pickle.dump((table, places, program._compiled.cache_info().misses), sys.stdout.b
 
 def test_two_devices_share_a_search_and_compile_each_shape_once(spec, data):
     spec = spec.changed({"networks.kinds": ["rnn", "mlp"], "search.activation": ["tanh"], "training.epochs": 4})
+    wide = spec.changed({"search.lanes": "auto"})
     flags = {"JAX_PLATFORMS": "cpu", "XLA_FLAGS": "--xla_force_host_platform_device_count=2"}
     child = subprocess.run(
         [sys.executable, "-c", ON_TWO_DEVICES],
-        input=pickle.dumps((spec, data)),
+        input=pickle.dumps((wide, data)),
         stdout=subprocess.PIPE,
         env=os.environ | flags,
         cwd=Path(bayesbed.__file__).parents[1],

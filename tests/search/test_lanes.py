@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from bayesbed import FitError
+from bayesbed.networks.device import platform
 from bayesbed.networks.predict import Trained
 from bayesbed.search import lanes
 from bayesbed.search.program import compiled
@@ -25,7 +26,9 @@ def assert_same(outcomes, expected):
 
 @pytest.fixture(scope="module")
 def train(spec, data):
-    return lambda trials, count: lanes.train(trials[0].setting.program(spec), trials, data, count, lanes.Place())
+    return lambda trials, count: lanes.train(
+        trials[0].setting.program(spec, platform()), trials, data, count, lanes.Place()
+    )
 
 
 @pytest.fixture(scope="module")
@@ -98,7 +101,7 @@ def test_a_trial_that_cannot_fit_is_an_error_with_a_remedy(train, monkeypatch):
 
 @pytest.mark.parametrize(("room", "expected"), [(1.01, 2), (0.99, 1)])
 def test_lanes_follow_the_compilers_memory_figure(spec, data, train, monkeypatch, room, expected):
-    needed = lanes.needed_bytes(compiled(TRIALS[0].setting.program(spec), data, 2, lanes.Place().device))
+    needed = lanes.needed_bytes(compiled(TRIALS[0].setting.program(spec, platform()), data, 2, lanes.Place().device))
     monkeypatch.setattr(lanes, "memory_bytes", lambda device: room * needed * lanes.JOBS_AT_ONCE / lanes._USABLE_MEMORY)
     ran = crowd(monkeypatch, ValueError, 0, fitting=2)
     train(TRIALS, 2)
