@@ -18,7 +18,7 @@ from functools import cache, cached_property
 from itertools import count
 from pathlib import Path
 from types import ModuleType
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -87,9 +87,10 @@ class Task:
 
     @cached_property
     def origins(self) -> Int[ndarray, " origin"]:
-        """Every `every`-th period from the cut-off whose horizon is in the data, if anything was reported in it."""
+        """Every `every`-th period from the cut-off whose horizon is in the data, if that horizon holds any report."""
         regular = np.arange(self.cut_off, len(self._plain) - self.horizon, self.every)
-        return regular[np.isfinite(self._plain.values[:, regular]).any(0)]
+        ahead = regular[:, None] + np.arange(1, self.horizon + 1)
+        return regular[np.isfinite(self._plain.values[:, ahead]).any((0, 2))]
 
     @property
     def targets(self) -> Int[ndarray, "origin horizon"]:
@@ -123,6 +124,11 @@ class Task:
         every = next(step for step in count(shortest) if math.gcd(step, cycle) == 1)
         return replace(self, rows=rows[rows["site"].isin(sites)], train_end=train_end, every=every)
 
+    def for_scorer(self) -> Any:
+        """As score.py's own Task."""
+        panel = self._plain
+        return scorer(self.folder).Task(pd.DataFrame(panel.values.T), self.origins, self.horizon, panel.calendar.season)
+
     @cached_property
     def reference(self) -> Quantiles:
         """score.py's last-value forecast. It is slow, so it is kept in the user's cache folder."""
@@ -130,10 +136,8 @@ class Task:
         key = hashlib.sha256(values.tobytes() + self.origins.tobytes() + str(self.horizon).encode()).hexdigest()
         path = platformdirs.user_cache_path("bayesbed") / "benchmarks" / f"{key}.npy"
         if not path.exists():
-            module = scorer(self.folder)
-            task = module.Task(pd.DataFrame(values.T), self.origins, self.horizon, self._plain.calendar.season)
             path.parent.mkdir(parents=True, exist_ok=True)
-            np.save(path, module.persistence(task))
+            np.save(path, scorer(self.folder).persistence(self.for_scorer()))
         return np.load(path)
 
     def score(self, quantiles: Quantiles) -> dict[str, float]:

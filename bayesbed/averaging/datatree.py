@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
+from jaxtyping import Float, Int, Shaped
+from numpy import ndarray
 
 from bayesbed.averaging.posterior import Posterior
 from bayesbed.averaging.predictive import log_density
@@ -16,7 +18,7 @@ from bayesbed.averaging.problem import Problem
 MOST_ROWS = 400
 
 
-def chains(draws: dict[str, np.ndarray], names: tuple[str, ...], count: int) -> xr.Dataset:
+def chains(draws: dict[str, Shaped[ndarray, "draw ..."]], names: tuple[str, ...], count: int) -> xr.Dataset:
     """Independent draws, dealt into chains."""
     dims = ("chain", "draw", "member")
     variables = {k: (dims[: v.ndim + 1], v.reshape(count, -1, *v.shape[1:])) for k, v in draws.items()}
@@ -24,11 +26,13 @@ def chains(draws: dict[str, np.ndarray], names: tuple[str, ...], count: int) -> 
     return xr.Dataset(variables, {"chain": np.arange(count), "draw": np.arange(length), "member": list(names)})
 
 
-def independent_tree(draws: dict[str, np.ndarray], names: tuple[str, ...]) -> xr.DataTree:
+def independent_tree(draws: dict[str, Shaped[ndarray, "draw ..."]], names: tuple[str, ...]) -> xr.DataTree:
     return xr.DataTree.from_dict({"posterior": chains(draws, names, 4)})
 
 
-def stacked(draws: xr.Dataset) -> tuple[np.ndarray, np.ndarray, np.ndarray, Any]:
+def stacked(
+    draws: xr.Dataset,
+) -> tuple[Float[ndarray, " draw"], Float[ndarray, "draw member"], Float[ndarray, " draw"], Any]:
     """Intercept, coefficients, σ and ν (None under normal noise), with the chains end to end."""
     sigma = draws["sigma"].to_numpy().ravel()
     intercept = draws["intercept"].to_numpy().ravel() if "intercept" in draws else np.zeros(len(sigma))
@@ -37,15 +41,17 @@ def stacked(draws: xr.Dataset) -> tuple[np.ndarray, np.ndarray, np.ndarray, Any]
 
 
 def _observation_groups(draws: xr.Dataset, problem: Problem, rng: np.random.Generator) -> dict[str, xr.Dataset]:
-    (intercept, coef, sigma, nu), rows = stacked(draws), problem.typical_rows(MOST_ROWS)[0]
+    intercept, coef, sigma, nu = stacked(draws)
+    rows = problem.typical_rows(MOST_ROWS)[0]
     X, y, weights = (part[rows] for part in (problem.X, problem.y, problem.weights))
-    location, scale = intercept[:, None] + coef @ (X - problem.x_mean).T, sigma[:, None] / np.sqrt(weights)
+    location = intercept[:, None] + coef @ (X - problem.x_mean).T
+    scale = sigma[:, None] / np.sqrt(weights)
     df = None if nu is None else nu[:, None]
     noise = rng.standard_normal(location.shape) if df is None else rng.standard_t(df, location.shape)
     coords = {"chain": draws["chain"], "draw": draws["draw"], "row": rows}
     constant = {"forecast": (("row", "member"), X), "weight": ("row", weights)}
 
-    def group(values: np.ndarray) -> xr.Dataset:
+    def group(values: Float[ndarray, "draw row"]) -> xr.Dataset:
         return xr.Dataset({"y": (tuple(coords), values.reshape(*draws["sigma"].shape, -1))}, coords)
 
     return {
@@ -59,11 +65,12 @@ def _observation_groups(draws: xr.Dataset, problem: Problem, rng: np.random.Gene
 def assemble(
     posterior: Posterior,
     groups: dict[str, xr.Dataset],
-    draw_g: Callable[[np.ndarray, np.random.Generator], np.ndarray],
+    draw_g: Callable[[Int[ndarray, " draw"], np.random.Generator], Float[ndarray, " draw"]],
     seed: int,
 ) -> xr.DataTree:
     """Add the other groups, on at most MOST_ROWS rows. The prior is drawn at the posterior mean of σ²."""
-    problem, space, rng = posterior.problem, posterior.space, np.random.default_rng([seed, 1])
+    problem, space = posterior.problem, posterior.space
+    rng = np.random.default_rng([seed, 1])
     groups = groups | _observation_groups(groups["posterior"], problem, rng)
     models = rng.choice(len(space.size), 1000, p=np.exp(space.log_prior))
     g = draw_g(models, rng)

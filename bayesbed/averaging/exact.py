@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Float, Int, Shaped
+from numpy import ndarray
 from scipy.special import expit
 
 from bayesbed.averaging.posterior import Posterior
-from bayesbed.averaging.predictive import Components
+from bayesbed.averaging.predictive import Components, Parts
 from bayesbed.averaging.priors import Prior
 from bayesbed.averaging.problem import Problem
 from bayesbed.averaging.spaces import Space
@@ -35,27 +37,32 @@ class _Conditional:
     prior: Prior
     space: Space
 
-    def point(self) -> np.ndarray:
+    def point(self) -> Float[ndarray, " model"]:
         problem, space = self.problem, self.space
         if self.prior.g != "eb":
             return np.full(len(space.size), self.prior.fixed_g(problem.n, len(problem.names)))
         f = (1 - space.unexplained) * (problem.df - space.size) / np.maximum(space.size, 1)
         return np.maximum(f / np.maximum(space.unexplained, 1e-300) - 1, 0) * np.isfinite(space.log_prior)
 
-    def grid(self, refine: int = 1) -> np.ndarray:
+    def grid(self, refine: int = 1) -> Float[ndarray, " node"]:
         """The integrand's peak narrows as models grow, and moves right as their fit improves."""
         closest = self.space.unexplained[np.isfinite(self.space.log_prior)].min()
         step = 1.2 / np.sqrt(self.space.size.max() + 8) / refine
         return np.arange(-22, np.log(self.problem.n / closest) + 24, step)
 
-    def log_bayes_factor(self, g: np.ndarray, size: np.ndarray, unexplained: np.ndarray) -> np.ndarray:
+    def log_bayes_factor(
+        self, g: Float[ndarray, "..."], size: Int[ndarray, "..."], unexplained: Float[ndarray, "..."]
+    ) -> Float[ndarray, "..."]:
         df = self.problem.df
         return (df - size) / 2 * np.log1p(g) - df / 2 * np.log1p(g * unexplained)
 
-    def integrate(self, models: np.ndarray, grid: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    def integrate(
+        self, models: Int[ndarray, " model"], grid: Float[ndarray, " node"]
+    ) -> Iterator[tuple[Int[ndarray, " block"], Float[ndarray, " block"], Float[ndarray, "block node"]]]:
         """Blocks of models, with their log Bayes factors and their weights (model, node)."""
         log_prior = self.prior.log_density(grid, self.problem.n) + np.log(grid[1] - grid[0])
-        g, space = np.exp(grid), self.space
+        g = np.exp(grid)
+        space = self.space
         for first in range(0, len(models), _MODELS_AT_ONCE):
             block = models[first : first + _MODELS_AT_ONCE]
             terms = self.log_bayes_factor(g, space.size[block, None], space.unexplained[block, None]) + log_prior
@@ -64,24 +71,29 @@ class _Conditional:
             total = weight.sum(1, keepdims=True)
             yield block, (peak + np.log(total))[:, 0], weight / total
 
-    def moments(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def moments(self) -> tuple[Float[ndarray, " model"], Float[ndarray, " model"], Float[ndarray, " model"]]:
         """For each model, the log Bayes factor against the null, E[s] and E[s²], where s = g/(1+g)."""
         space = self.space
         if not self.prior.hierarchical:
             g = self.point()
             return self.log_bayes_factor(g, space.size, space.unexplained), g / (1 + g), (g / (1 + g)) ** 2
-        grid, result = self.grid(), np.zeros((3, len(space.size)))
+        grid = self.grid()
+        result = np.zeros((3, len(space.size)))
         powers = expit(grid)[:, None] ** [1, 2]
         for block, log_bf, weight in self.integrate(np.flatnonzero(np.isfinite(space.log_prior)), grid):
-            result[0, block], result[1:, block] = log_bf * (space.size[block] > 0), (weight @ powers).T
+            result[0, block] = log_bf * (space.size[block] > 0)
+            result[1:, block] = (weight @ powers).T
         return result[0], result[1], result[2]
 
-    def mixture(self, probability: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def mixture(
+        self, probability: Float[ndarray, " model"]
+    ) -> tuple[Int[ndarray, " pair"], Float[ndarray, " pair"], Float[ndarray, " pair"]]:
         """The (model, g) pairs that carry any posterior mass, and that mass."""
         models = np.flatnonzero(probability > _NEGLIGIBLE)
         if not self.prior.hierarchical:
             return models, self.point()[models], probability[models]
-        grid, parts = self.grid(), []
+        grid = self.grid()
+        parts = []
         for block, _, weight in self.integrate(models, grid):
             mass = weight * probability[block, None]
             model, node = np.nonzero(mass > _NEGLIGIBLE)
@@ -89,7 +101,7 @@ class _Conditional:
         model, g, mass = map(np.concatenate, zip(*parts, strict=True))
         return model, g, mass
 
-    def draw(self, models: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def draw(self, models: Int[ndarray, " model"], rng: np.random.Generator) -> Float[ndarray, " model"]:
         if not self.prior.hierarchical:
             return self.point()[models]
         grid = self.grid(refine=8)
@@ -104,8 +116,8 @@ class _Conditional:
 class Exact(Posterior):
     """The posterior in closed form. `log_bf` and `shrinkage`, E[g/(1+g)], have one entry for each model."""
 
-    log_bf: np.ndarray
-    shrinkage: np.ndarray
+    log_bf: Float[ndarray, " model"]
+    shrinkage: Float[ndarray, " model"]
 
     @property
     def _g(self) -> _Conditional:
@@ -131,9 +143,10 @@ class Exact(Posterior):
         probability = np.bincount(which, mass) / mass.sum()
         return pd.DataFrame({"g": values, "log_g": log_g, "shrinkage": expit(log_g), "probability": probability})
 
-    def sample(self, count: int, seed: int) -> dict[str, np.ndarray]:
+    def sample(self, count: int, seed: int) -> dict[str, Shaped[ndarray, "draw ..."]]:
         """Independent draws of the model, g, σ, the intercept and the coefficients."""
-        problem, space, rng = self.problem, self.space, np.random.default_rng(seed)
+        problem, space = self.problem, self.space
+        rng = np.random.default_rng(seed)
         model = rng.choice(len(space.size), count, p=self.model_probability)
         g = self._g.draw(model, rng)
         s = g / (1 + g)
@@ -156,27 +169,28 @@ class Exact(Posterior):
     def to_datatree(self, seed: int = 0) -> "xr.DataTree":
         from bayesbed.averaging.datatree import assemble, chains
 
-        def draw_g(models: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        def draw_g(models: Int[ndarray, " model"], rng: np.random.Generator) -> Float[ndarray, " model"]:
             hierarchical = self.prior.hierarchical
             return self.prior.draw_g(rng, self.problem.n, len(models)) if hierarchical else self._g.point()[models]
 
         return assemble(self, {"posterior": chains(self.sample(4000, seed), self.names, 4)}, draw_g, seed)
 
-    def _squares(self, models: np.ndarray, g: np.ndarray) -> np.ndarray:
+    def _squares(self, models: Int[ndarray, " model"], g: Float[ndarray, " model"]) -> Float[ndarray, " model"]:
         """SST·(1 − s·R²), without cancellation."""
         return self.problem.total_squares * (1 + g * self.space.unexplained[models]) / (1 + g)
 
-    def _variances(self, rows: np.ndarray) -> tuple[np.ndarray, float]:
+    def _variances(self, rows: Float[ndarray, "row member"]) -> tuple[Float[ndarray, " row"], float]:
         return self.intercept_sd**2 + ((rows @ self.coef_cov) * rows).sum(1).clip(0), self.sigma2_mean
 
-    def _components(self, rows: np.ndarray, weights: np.ndarray) -> Components:
+    def _components(self, rows: Float[ndarray, "row member"], weights: Float[ndarray, " row"]) -> Components:
         problem, space = self.problem, self.space
         model, g, mass = self._g.mixture(self.model_probability)
         distinct, which = np.unique(model, return_inverse=True)
-        s, variance = g / (1 + g), self._squares(model, g) / problem.df
+        s = g / (1 + g)
+        variance = self._squares(model, g) / problem.df
         blocks = np.array_split(distinct, -(-len(distinct) // 4096))
 
-        def at(chosen: slice) -> tuple[np.ndarray, np.ndarray]:
+        def at(chosen: slice) -> tuple[Parts, Parts]:
             z = rows[chosen]
             leverage = np.concatenate([((z @ space.basis(block)) ** 2).sum(-1) for block in blocks]).T
             base = problem.y_mean + z @ problem.prior_mean
@@ -200,7 +214,8 @@ def solve(problem: Problem, prior: Prior) -> Exact:
     log_posterior = log_bf + space.log_prior
     probability = np.exp(log_posterior - log_posterior.max())
     probability /= probability.sum()
-    r2, unit = 1 - space.unexplained, problem.total_squares / (problem.df - 2)
+    r2 = 1 - space.unexplained
+    unit = problem.total_squares / (problem.df - 2)
     sigma2 = float(probability @ (1 - s * r2) * unit)
     shift = space.ols @ (probability * s)
     between = (space.ols * (probability * s2)) @ space.ols.T - np.outer(shift, shift)

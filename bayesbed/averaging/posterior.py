@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Float
+from numpy import ndarray
 
 from bayesbed.averaging.predictive import Components, Predictive
 from bayesbed.averaging.priors import Prior
@@ -23,9 +25,9 @@ class Posterior(ABC):
     problem: Problem
     prior: Prior
     space: Space
-    model_probability: np.ndarray
-    coef_mean: np.ndarray
-    coef_cov: np.ndarray
+    model_probability: Float[ndarray, " model"]
+    coef_mean: Float[ndarray, " member"]
+    coef_cov: Float[ndarray, "member member"]
     intercept_mean: float
     intercept_sd: float
     sigma2_mean: float
@@ -35,11 +37,11 @@ class Posterior(ABC):
         return self.problem.names
 
     @property
-    def inclusion(self) -> np.ndarray:
+    def inclusion(self) -> Float[ndarray, " member"]:
         return self.space.inclusion(self.model_probability)
 
     @property
-    def coef_sd(self) -> np.ndarray:
+    def coef_sd(self) -> Float[ndarray, " member"]:
         return np.sqrt(np.diag(self.coef_cov).clip(0))
 
     @property
@@ -73,8 +75,8 @@ class Posterior(ABC):
         """Draws, with the prior, predictive, log-likelihood and data groups that ArviZ uses."""
 
     @abstractmethod
-    def _variances(self, rows: np.ndarray) -> tuple[np.ndarray, float]:
+    def _variances(self, rows: Float[ndarray, "row member"]) -> tuple[Float[ndarray, " row"], float]:
         """Of the regression mean at each centred row, and of the noise."""
 
     @abstractmethod
-    def _components(self, rows: np.ndarray, weights: np.ndarray) -> Components: ...
+    def _components(self, rows: Float[ndarray, "row member"], weights: Float[ndarray, " row"]) -> Components: ...

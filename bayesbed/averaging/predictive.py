@@ -5,15 +5,19 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from jaxtyping import Float, Shaped
+from numpy import ndarray
 from scipy import special
 
 from bayesbed.averaging.problem import numbers
 from bayesbed.core.errors import InputError
 
+type Parts = Float[ndarray, "row component"]
+
 _CELLS_AT_ONCE = 2_000_000
 
 
-def log_density(standard: np.ndarray, df: Any) -> np.ndarray:
+def log_density(standard: Float[ndarray, "*value"], df: Any) -> Float[ndarray, "*value"]:
     """Of the standard t, or of the normal where `df` is None."""
     if df is None:
         return -0.5 * (standard**2 + np.log(2 * np.pi))
@@ -22,44 +26,46 @@ def log_density(standard: np.ndarray, df: Any) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Components:
-    weight: np.ndarray  # (component,)
+    weight: Float[ndarray, " component"]
     df: Any  # a number, one for each component, or None for normal components
-    at: Callable[[slice], tuple[np.ndarray, np.ndarray]]  # location and scale, each (row, component)
+    at: Callable[[slice], tuple[Parts, Parts]]  # location and scale
 
 
 @dataclass(frozen=True, eq=False)
 class Predictive:
     """`sd` and every method describe a new observation. `fit_sd` is for the regression mean alone."""
 
-    mean: np.ndarray
-    sd: np.ndarray
-    fit_sd: np.ndarray
+    mean: Float[ndarray, " row"]
+    sd: Float[ndarray, " row"]
+    fit_sd: Float[ndarray, " row"]
     _components: Callable[[], Components]
 
-    def _blocks(self) -> Iterator[tuple[slice, Components, np.ndarray, np.ndarray]]:
+    def _blocks(self) -> Iterator[tuple[slice, Components, Parts, Parts]]:
         parts = self._components()
         size = max(_CELLS_AT_ONCE // len(parts.weight), 1)
         for first in range(0, len(self.mean), size):
             rows = slice(first, first + size)
             yield rows, parts, *parts.at(rows)
 
-    def _observations(self, y: Any) -> np.ndarray:
+    def _observations(self, y: Any) -> Float[ndarray, " row"]:
         return numbers(np.full(self.mean.shape, y) if np.ndim(y) == 0 else y, "y", 1, len(self.mean))
 
-    def logpdf(self, y: Any) -> np.ndarray:
-        y, result = self._observations(y), np.empty(len(self.mean))
+    def logpdf(self, y: Any) -> Float[ndarray, " row"]:
+        y = self._observations(y)
+        result = np.empty(len(self.mean))
         for rows, parts, location, scale in self._blocks():
             each = log_density((y[rows, None] - location) / scale, parts.df) - np.log(scale)
             result[rows] = special.logsumexp(each, axis=1, b=parts.weight)
         return result
 
-    def cdf(self, y: Any) -> np.ndarray:
-        y, result = self._observations(y), np.empty(len(self.mean))
+    def cdf(self, y: Any) -> Float[ndarray, " row"]:
+        y = self._observations(y)
+        result = np.empty(len(self.mean))
         for rows, parts, location, scale in self._blocks():
             result[rows] = _cdf(y[rows], parts, location, scale)
         return result
 
-    def quantile(self, level: Any) -> np.ndarray:
+    def quantile(self, level: Any) -> Float[ndarray, "row ..."]:
         """(row,) for one level, and (row, level) for several."""
         levels = np.atleast_1d(np.asarray(level, float))
         if not ((levels > 0) & (levels < 1)).all():
@@ -69,22 +75,23 @@ class Predictive:
             result[rows] = np.transpose([self._solve(p, rows, *mixture) for p in levels])
         return result if np.ndim(level) else result[:, 0]
 
-    def _solve(self, p: float, rows: slice, *mixture: Any) -> np.ndarray:
+    def _solve(self, p: float, rows: slice, *mixture: Any) -> Float[ndarray, " row"]:
         from scipy.optimize.elementwise import find_root
 
         parts, location, scale = mixture
         mean, sd = self.mean[rows], self.sd[rows]
 
-        def excess(x: np.ndarray, row: np.ndarray) -> np.ndarray:
+        def excess(x: Float[ndarray, "*root"], row: Shaped[ndarray, "*root"]) -> Float[ndarray, "*root"]:
             return _cdf(mean[row] + sd[row] * x, parts, location[row], scale[row]) - p
 
         cantelli = (-np.sqrt((1 - p) / p) - 1, np.sqrt(p / (1 - p)) + 1)
         root = find_root(excess, cantelli, args=(np.arange(len(mean)),), tolerances={"xatol": 1e-11})
         return mean + sd * root.x
 
-    def draws(self, count: int, seed: int) -> np.ndarray:
-        """(draw, row), each row drawn from its own marginal distribution."""
-        rng, result = np.random.default_rng(seed), np.empty((len(self.mean), count))
+    def draws(self, count: int, seed: int) -> Float[ndarray, "draw row"]:
+        """Each row drawn from its own marginal distribution."""
+        rng = np.random.default_rng(seed)
+        result = np.empty((len(self.mean), count))
         for rows, parts, location, scale in self._blocks():
             picked = rng.choice(len(parts.weight), (len(location), count), p=parts.weight)
             if parts.df is None:
@@ -95,6 +102,6 @@ class Predictive:
         return result.T
 
 
-def _cdf(y: np.ndarray, parts: Components, location: np.ndarray, scale: np.ndarray) -> np.ndarray:
+def _cdf(y: Float[ndarray, " row"], parts: Components, location: Parts, scale: Parts) -> Float[ndarray, " row"]:
     standard = (y[:, None] - location) / scale
     return (special.ndtr(standard) if parts.df is None else special.stdtr(parts.df, standard)) @ parts.weight

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from numbers import Real
 
 import numpy as np
+from jaxtyping import Float, Int
+from numpy import ndarray
 from scipy.special import betaln
 
 from bayesbed.core.errors import InputError, listing
@@ -39,20 +41,20 @@ class Prior:
         rules = {"n": n, "k2": members**2, "bric": max(n, members**2)}
         return float(rules[self.g] if isinstance(self.g, str) else self.g)
 
-    def log_density(self, log_g: np.ndarray, n: float) -> np.ndarray:
+    def log_density(self, log_g: Float[ndarray, " node"], n: float) -> Float[ndarray, " node"]:
         """The hierarchical prior's density of log g (Liang et al. 2008, with a = 3)."""
         if self.g == "zellner-siow":
             return 0.5 * np.log(n / (2 * np.pi)) - 0.5 * log_g - 0.5 * n * np.exp(-log_g)
         scaled = log_g - (np.log(n) if self.g == "hyper-g/n" else 0)
         return np.log(0.5) + scaled - 1.5 * np.logaddexp(0, scaled)
 
-    def draw_g(self, rng: np.random.Generator, n: float, size: int) -> np.ndarray:
+    def draw_g(self, rng: np.random.Generator, n: float, size: int) -> Float[ndarray, " draw"]:
         """From the hierarchical prior."""
         if self.g == "zellner-siow":
             return n / rng.chisquare(1, size)
         return rng.pareto(0.5, size) * (n if self.g == "hyper-g/n" else 1)
 
-    def log_model_prior(self, size: np.ndarray, members: int) -> np.ndarray:
+    def log_model_prior(self, size: Int[ndarray, " model"], members: int) -> Float[ndarray, " model"]:
         """Up to a constant, for models with `size` members."""
         if self.model_prior == "uniform":
             return np.zeros(size.shape)

@@ -6,6 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Float, Int, Real
+from numpy import ndarray
 
 from bayesbed.core.errors import InputError, listing
 
@@ -18,13 +20,13 @@ class Problem:
     overlapping rows can count for less than one each; n is the sum of the powers.
     """
 
-    X: np.ndarray
-    y: np.ndarray
+    X: Float[ndarray, "row member"]
+    y: Float[ndarray, " row"]
     names: tuple[str, ...]
-    weights: np.ndarray
-    prior_mean: np.ndarray
+    weights: Float[ndarray, " row"]
+    prior_mean: Float[ndarray, " member"]
     intercept: bool
-    power: np.ndarray
+    power: Float[ndarray, " row"]
 
     @classmethod
     def build(
@@ -73,7 +75,7 @@ class Problem:
         return self.n - self.intercept
 
     @cached_property
-    def mass(self) -> np.ndarray:
+    def mass(self) -> Float[ndarray, " row"]:
         """Each row's say in the sums of squares."""
         return self.power * self.weights
 
@@ -82,7 +84,7 @@ class Problem:
         return float(self.mass.sum())
 
     @cached_property
-    def x_mean(self) -> np.ndarray:
+    def x_mean(self) -> Float[ndarray, " member"]:
         return self.mass @ self.X / self.total_weight * self.intercept
 
     @cached_property
@@ -90,8 +92,8 @@ class Problem:
         return float(self.mass @ self.y / self.total_weight) * self.intercept
 
     @cached_property
-    def centred(self) -> np.ndarray:
-        """The centred members, then what the prior mean leaves of y: (row, K + 1)."""
+    def centred(self) -> Float[ndarray, "row column"]:
+        """The centred members, then what the prior mean leaves of y."""
         members = self.X - self.x_mean
         table = np.column_stack([members, self.y - self.y_mean - members @ self.prior_mean])
         # What is left of a constant column is rounding error, which must not pass for signal.
@@ -99,7 +101,7 @@ class Problem:
         return table * (np.abs(table).max(0) > 1e-12 * size)
 
     @cached_property
-    def gram(self) -> np.ndarray:
+    def gram(self) -> Float[ndarray, "column column"]:
         """The weighted cross-products of `centred`."""
         return (self.centred.T * self.mass) @ self.centred
 
@@ -111,7 +113,7 @@ class Problem:
     def informative(self) -> bool:
         return self.df >= 3 and self.total_squares > 0
 
-    def new_rows(self, X: Any, weights: Any) -> tuple[np.ndarray, np.ndarray]:
+    def new_rows(self, X: Any, weights: Any) -> tuple[Float[ndarray, "row member"], Float[ndarray, " row"]]:
         """Rows to predict, centred, with their weights. A DataFrame's columns are matched by name."""
         unnamed = self.names == tuple(f"x{j + 1}" for j in range(len(self.names)))
         if isinstance(X, pd.DataFrame):
@@ -128,7 +130,7 @@ class Problem:
             raise InputError("weights must be positive.")
         return rows - self.x_mean, row_weights
 
-    def typical_rows(self, most: int) -> tuple[np.ndarray, np.ndarray]:
+    def typical_rows(self, most: int) -> tuple[Int[ndarray, " kept"], Real[ndarray, " kept"]]:
         """At most `most` rows, picked in proportion to their power, always the same; and how often each was."""
         if len(self.y) <= most:
             return np.arange(len(self.y)), self.power
@@ -142,7 +144,7 @@ class Problem:
         return type(self)(*rows, self.prior_mean, self.intercept, counts * min(self.n, most) / counts.sum())
 
 
-def numbers(values: Any, label: str, dimensions: int, length: int | None = None) -> np.ndarray:
+def numbers(values: Any, label: str, dimensions: int, length: int | None = None) -> Float[ndarray, "..."]:
     try:
         array = np.array(values, dtype=float)
     except (TypeError, ValueError) as error:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
+from jaxtyping import Float, Int
 from numpy import ndarray
 from threadpoolctl import threadpool_limits
 
@@ -16,7 +17,7 @@ from bayesbed.averaging.convergence import Convergence
 from bayesbed.averaging.datatree import assemble, stacked
 from bayesbed.averaging.exact import check_proper
 from bayesbed.averaging.posterior import Posterior
-from bayesbed.averaging.predictive import Components
+from bayesbed.averaging.predictive import Components, Parts
 from bayesbed.averaging.priors import Prior
 from bayesbed.averaging.problem import Problem
 from bayesbed.averaging.spaces import Space
@@ -49,7 +50,7 @@ class Sampled(Posterior):
         return build_model(self.problem, self.prior, self.space, self.noise, self.priors)
 
     def to_datatree(self, seed: int = 0) -> xr.DataTree:
-        def draw_g(models: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        def draw_g(models: Int[ndarray, " model"], rng: np.random.Generator) -> Float[ndarray, " model"]:
             import pymc as pm
 
             with sampler_environment():
@@ -65,18 +66,19 @@ class Sampled(Posterior):
         options = {"extend_inferencedata": False, "progressbar": False, "compile_kwargs": {"mode": "FAST_COMPILE"}}
         return pm.stats.compute_log_prior(tree, model=self.model, **options)
 
-    def _variances(self, rows: np.ndarray) -> tuple[np.ndarray, float]:
+    def _variances(self, rows: Float[ndarray, "row member"]) -> tuple[Float[ndarray, " row"], float]:
         intercept, coef, sigma, nu = stacked(self.draws)
-        design, covariance = np.c_[np.ones(len(rows)), rows], np.cov(np.c_[intercept, coef].T, bias=True)
+        design = np.c_[np.ones(len(rows)), rows]
+        covariance = np.cov(np.c_[intercept, coef].T, bias=True)
         if nu is not None and nu.min() <= 2:
             raise InputError("With nu ≤ 2 the predictive variance is infinite. Give nu a prior above 2.")
         noise = sigma**2 * (1 if nu is None else nu / (nu - 2))
         return ((design @ covariance) * design).sum(1), float(noise.mean())
 
-    def _components(self, rows: np.ndarray, weights: np.ndarray) -> Components:
+    def _components(self, rows: Float[ndarray, "row member"], weights: Float[ndarray, " row"]) -> Components:
         intercept, coef, sigma, nu = stacked(self.draws)
 
-        def at(chosen: slice) -> tuple[np.ndarray, np.ndarray]:
+        def at(chosen: slice) -> tuple[Parts, Parts]:
             return intercept + rows[chosen] @ coef.T, sigma / np.sqrt(weights[chosen, None])
 
         return Components(np.full(len(sigma), 1 / len(sigma)), nu, at)

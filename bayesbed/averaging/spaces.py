@@ -3,6 +3,8 @@
 from abc import ABC, abstractmethod
 
 import numpy as np
+from jaxtyping import Bool, Float, Int
+from numpy import ndarray
 
 from bayesbed.averaging.priors import Prior
 from bayesbed.averaging.problem import Problem
@@ -15,10 +17,10 @@ _COLLINEAR = 1e-10  # a member with less of its variance unexplained by the othe
 class Space(ABC):
     """Models that have no g-prior, being collinear or too large for the rows, get prior probability zero."""
 
-    size: np.ndarray  # (model,)
-    ols: np.ndarray  # (member, model)
-    unexplained: np.ndarray  # (model,): 1 − R²
-    log_prior: np.ndarray  # (model,)
+    size: Int[ndarray, " model"]
+    ols: Float[ndarray, "member model"]
+    unexplained: Float[ndarray, " model"]  # 1 − R²
+    log_prior: Float[ndarray, " model"]
 
     @staticmethod
     def of(problem: Problem, prior: Prior) -> "Space":
@@ -32,42 +34,44 @@ class Space(ABC):
         return space
 
     @abstractmethod
-    def includes(self, models: np.ndarray) -> np.ndarray:
-        """(model, member)."""
+    def includes(self, models: Int[ndarray, " model"]) -> Bool[ndarray, "model member"]:
+        """Which members each model holds."""
 
     @abstractmethod
-    def inclusion(self, probability: np.ndarray) -> np.ndarray:
+    def inclusion(self, probability: Float[ndarray, " model"]) -> Float[ndarray, " member"]:
         """For each member, the total over the models that hold it."""
 
     @abstractmethod
-    def inverse_sum(self, weight: np.ndarray) -> np.ndarray:
-        """Σₘ weightₘ (XₘᵀXₘ)⁻¹, padded with zeros to (member, member)."""
+    def inverse_sum(self, weight: Float[ndarray, " model"]) -> Float[ndarray, "member member"]:
+        """Σₘ weightₘ (XₘᵀXₘ)⁻¹, padded with zeros."""
 
     @abstractmethod
-    def basis(self, models: np.ndarray) -> np.ndarray:
-        """Rₘ⁻¹ of Xₘ = QₘRₘ, padded with zeros: (model, member, member)."""
+    def basis(self, models: Int[ndarray, " model"]) -> Float[ndarray, "model member member"]:
+        """Rₘ⁻¹ of Xₘ = QₘRₘ, padded with zeros."""
 
 
 class Singles(Space):
     """Model j holds member j alone."""
 
     def __init__(self, problem: Problem) -> None:
-        squares, cross = np.diag(problem.gram)[:-1], problem.gram[-1, :-1]
+        squares = np.diag(problem.gram)[:-1]
+        cross = problem.gram[-1, :-1]
         self._inverse = 1 / np.where(squares > 0, squares, np.inf)
-        self.size, self.ols = np.ones(len(cross), int), np.diag(cross * self._inverse)
+        self.size = np.ones(len(cross), int)
+        self.ols = np.diag(cross * self._inverse)
         self.unexplained = 1 - cross**2 * self._inverse / problem.total_squares
         self.log_prior = np.where(squares > 0, 0.0, -np.inf)
 
-    def includes(self, models: np.ndarray) -> np.ndarray:
+    def includes(self, models: Int[ndarray, " model"]) -> Bool[ndarray, "model member"]:
         return models[:, None] == np.arange(len(self.size))
 
-    def inclusion(self, probability: np.ndarray) -> np.ndarray:
+    def inclusion(self, probability: Float[ndarray, " model"]) -> Float[ndarray, " member"]:
         return probability
 
-    def inverse_sum(self, weight: np.ndarray) -> np.ndarray:
+    def inverse_sum(self, weight: Float[ndarray, " model"]) -> Float[ndarray, "member member"]:
         return np.diag(weight * self._inverse)
 
-    def basis(self, models: np.ndarray) -> np.ndarray:
+    def basis(self, models: Int[ndarray, " model"]) -> Float[ndarray, "model member member"]:
         return self.includes(models)[:, None, :] * np.diag(np.sqrt(self._inverse))
 
 
@@ -85,10 +89,15 @@ class Subsets(Space):
                 f"The closed form averages every subset of at most {MAX_SUBSET_MEMBERS} members; there are "
                 f"{members}. Drop some, or use space='single'."
             )
-        table, size, valid = problem.gram[:, :, None], np.zeros(1, int), np.ones(1, bool)
-        self._directions: list[np.ndarray] = []  # level j: member j made orthonormal to each model before it
+        table = problem.gram[:, :, None]
+        size = np.zeros(1, int)
+        valid = np.ones(1, bool)
+        self._directions: list[
+            Float[ndarray, "member model"]
+        ] = []  # level j: member j made orthonormal to each model before it
         for j in range(members):
-            column, rest, half = table[:, 0], table[:, 1:], table.shape[2]
+            column, rest = table[:, 0], table[:, 1:]
+            half = table.shape[2]
             fresh = column[j] > _COLLINEAR * problem.gram[j, j]
             inverse = 1 / np.where(fresh, column[j], np.inf)
             slope = rest[j] * inverse
@@ -99,14 +108,17 @@ class Subsets(Space):
             direction = -column[: j + 1]
             direction[j] = 1
             self._directions.append(direction * np.sqrt(inverse))
-            size, valid = np.concatenate([size, size + 1]), np.concatenate([valid, valid & fresh])
-        self.size, self.ols, self.unexplained = size, table[:-1, 0], table[-1, 0] / problem.total_squares
+            size = np.concatenate([size, size + 1])
+            valid = np.concatenate([valid, valid & fresh])
+        self.size = size
+        self.ols = table[:-1, 0]
+        self.unexplained = table[-1, 0] / problem.total_squares
         self.log_prior = np.where(valid, 0.0, -np.inf)
 
-    def includes(self, models: np.ndarray) -> np.ndarray:
+    def includes(self, models: Int[ndarray, " model"]) -> Bool[ndarray, "model member"]:
         return (models[:, None] >> np.arange(len(self._directions))) & 1 == 1
 
-    def _below(self, weight: np.ndarray) -> list[np.ndarray]:
+    def _below(self, weight: Float[ndarray, " model"]) -> list[Float[ndarray, " node"]]:
         """At each level, the total weight of the models under each node that takes the level's member."""
         totals = []
         for _ in self._directions:
@@ -115,16 +127,16 @@ class Subsets(Space):
             weight = without + taken
         return totals[::-1]
 
-    def inclusion(self, probability: np.ndarray) -> np.ndarray:
+    def inclusion(self, probability: Float[ndarray, " model"]) -> Float[ndarray, " member"]:
         return np.array([total.sum() for total in self._below(probability)])
 
-    def inverse_sum(self, weight: np.ndarray) -> np.ndarray:
+    def inverse_sum(self, weight: Float[ndarray, " model"]) -> Float[ndarray, "member member"]:
         total = np.zeros((len(self._directions),) * 2)
         for j, (direction, below) in enumerate(zip(self._directions, self._below(weight), strict=True)):
             total[: j + 1, : j + 1] += (direction * below) @ direction.T
         return total
 
-    def basis(self, models: np.ndarray) -> np.ndarray:
+    def basis(self, models: Int[ndarray, " model"]) -> Float[ndarray, "model member member"]:
         basis = np.zeros((len(models), len(self._directions), len(self._directions)))
         for j, direction in enumerate(self._directions):
             basis[:, : j + 1, j] = (direction[:, models % 2**j] * (models >> j & 1)).T

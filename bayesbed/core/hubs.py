@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Float
+from numpy import ndarray
 
 from bayesbed.core import progress
 from bayesbed.core.calendar import DAYS_A_YEAR
@@ -52,7 +54,9 @@ def model_output(
         raise InputError(f"{tasks} cannot be read as a hub's tasks.json: {error!r}.") from None
 
 
-def _table(forecast: Any, target: str, reference: pd.Timestamp, levels: np.ndarray, samples: int) -> pd.DataFrame:
+def _table(
+    forecast: Any, target: str, reference: pd.Timestamp, levels: Float[ndarray, " level"], samples: int
+) -> pd.DataFrame:
     parts = [forecast.table(forecast.at(levels), "output_type_id", levels).assign(output_type="quantile")]
     if samples:
         paths = forecast.paths(samples)

@@ -2,6 +2,8 @@
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Float
+from numpy import ndarray
 
 from bayesbed.core.errors import InputError
 from bayesbed.core.panel import Panel
@@ -10,7 +12,7 @@ from bayesbed.core.spec import GroupSpec
 _MAX_DTW_CELLS = 2e11
 
 
-def dtw_distances(series: list[np.ndarray]) -> np.ndarray:
+def dtw_distances(series: list[Float[ndarray, " time"]]) -> Float[ndarray, "site site"]:
     """The root of the least summed squared difference along a warping path, for every pair."""
     from dtaidistance import dtw
 

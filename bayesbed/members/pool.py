@@ -10,7 +10,7 @@ from bayesbed.members.catalogue import built_in
 from bayesbed.members.network import NetworkMember
 from bayesbed.members.protocol import Member
 from bayesbed.members.series import SeriesModel, SiteBySite
-from bayesbed.scoring.tables import FORECAST, PLAIN_MEAN, REFERENCE
+from bayesbed.scoring.tables import BEST_MEMBER, FORECAST, PLAIN_MEAN, REFERENCE
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,7 @@ class Pool:
         compared += [built_in(name, spec) for name in spec.baselines.compare]
         for model in own:
             taken = [member.name for member in averaged + compared]
-            if model.name in (*taken, FORECAST, PLAIN_MEAN, REFERENCE):
+            if model.name in (*taken, BEST_MEMBER, FORECAST, PLAIN_MEAN, REFERENCE):
                 raise InputError(f"The name {model.name!r} is taken. The pool has {listing(taken, 20)}.")
             averaged.append(SiteBySite(model, spec))
         return cls(

@@ -15,7 +15,7 @@ from bayesbed.core.panel import Panel
 from bayesbed.core.state import State
 from bayesbed.pipeline.forecaster import Forecaster
 from bayesbed.scoring.reference import last_value_quantiles
-from bayesbed.scoring.tables import FORECAST, PLAIN_MEAN, REFERENCE, SCORED_LEVELS, Scorecard
+from bayesbed.scoring.tables import BEST_MEMBER, FORECAST, PLAIN_MEAN, REFERENCE, SCORED_LEVELS, Scorecard
 
 type Stretch = tuple[Forecaster, Int[ndarray, " origin"]]
 type Witness = Callable[[Forecaster, int, Prediction], None]
@@ -47,6 +47,11 @@ class _Contest:
         self._changes[PLAIN_MEAN] = record.X.mean(-1)
         usual = self._errors_so_far(record.X @ record.shares)
         self._stretch = {name: self._errors_so_far(change) / usual for name, change in self._changes.items()}
+        validated = {name: own[forecaster.learnt - 1] for name, own in self._stretch.items() if name in record.names}
+        if len(validated) > 1:
+            best = min(validated, key=lambda name: validated[name])
+            self._changes[BEST_MEMBER] = self._changes[best]
+            self._stretch[BEST_MEMBER] = self._stretch[best]
 
     def _errors_so_far(self, change: Float[ndarray, "site origin horizon"]) -> Float[ndarray, " time"]:
         """The summed root of the errors' size, squared: a measure that one slip does not sway."""

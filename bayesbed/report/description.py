@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Float
+from numpy import ndarray
 from scipy import stats
 from statsmodels.tools.sm_exceptions import InterpolationWarning
 from statsmodels.tsa import stattools
@@ -62,7 +64,7 @@ def describe_panel(panel: Panel) -> Findings:
     return Findings(tables, titles, figures, words, panel.simulated)
 
 
-def _tests(observed: np.ndarray, filled: np.ndarray) -> list[tuple[str, float, float, str]]:
+def _tests(observed: Float[ndarray, " report"], filled: Float[ndarray, " time"]) -> list[tuple[str, float, float, str]]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", InterpolationWarning)  # KPSS's table only spans p from 0.01 to 0.1
         results = {
@@ -73,5 +75,5 @@ def _tests(observed: np.ndarray, filled: np.ndarray) -> list[tuple[str, float, f
     return [(name, r.statistic, r.pvalue, _READINGS[name][int(r.pvalue >= 0.05)]) for name, r in results.items()]
 
 
-def _last_spike(pacf: np.ndarray, bound: float) -> int:
+def _last_spike(pacf: Float[ndarray, " lag"], bound: float) -> int:
     return int(np.flatnonzero(np.abs(pacf) > bound * 2.576 / 1.96).max(initial=0)) + 1

@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Float
 from matplotlib.figure import Figure
+from numpy import ndarray
 
 
 def _panels(count: int, columns: int = 3, size: tuple[float, float] = (4.2, 2.8)) -> tuple[Figure, list[Any]]:
@@ -37,7 +39,7 @@ def bars(panels: Mapping[str, pd.Series]) -> Figure:
     return figure
 
 
-def partial_autocorrelations(panels: Mapping[str, tuple[np.ndarray, float]]) -> Figure:
+def partial_autocorrelations(panels: Mapping[str, tuple[Float[ndarray, " lag"], float]]) -> Figure:
     """Each panel has its values from lag 1, and the bound that white noise stays within."""
     figure, axes = _panels(len(panels), size=(6, 2.8))
     for ax, (title, (values, bound)) in zip(axes, panels.items(), strict=True):
@@ -47,7 +49,7 @@ def partial_autocorrelations(panels: Mapping[str, tuple[np.ndarray, float]]) -> 
     return figure
 
 
-def pit_histograms(values: Mapping[str, np.ndarray]) -> Figure:
+def pit_histograms(values: Mapping[str, Float[ndarray, " row"]]) -> Figure:
     """Flat is calibrated, a U is too narrow, and a hump is too wide."""
     figure, axes = _panels(len(values))
     for ax, (title, pit) in zip(axes, values.items(), strict=True):

@@ -17,6 +17,7 @@ from bayesbed.scoring.metrics import covered, crps_samples, wis
 
 FORECAST = "forecast"
 PLAIN_MEAN = "plain mean"
+BEST_MEMBER = "member that validated best"
 REFERENCE = "last-value"
 COVERAGES = (50, 68, 80, 95, 99)
 _EVEN = (np.arange(100) + 0.5) / 100

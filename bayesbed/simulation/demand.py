@@ -4,6 +4,8 @@ The ranges are the prior that the pretrained member learns. benchmarks/simulator
 """
 
 import numpy as np
+from jaxtyping import Float
+from numpy import ndarray
 from scipy.signal import lfilter
 
 from bayesbed.core.calendar import DAYS_A_YEAR
@@ -79,7 +81,7 @@ def seasons(dice: Dice) -> Course:
     return (shape + (regular + influenza) * dice.varied(0.35)) * strength
 
 
-def _by_year(dice: Dice, years: int) -> np.ndarray:
+def _by_year(dice: Dice, years: int) -> Float[ndarray, "2 system 1 year"]:
     return dice.rng.standard_normal((2, dice.systems, 1, years))
 
 

@@ -2,6 +2,8 @@
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Float
+from numpy import ndarray
 
 from bayesbed.core.errors import InputError
 from bayesbed.simulation.flow import one_by_one
@@ -18,7 +20,7 @@ def example(name: str = "psychiatric", seed: int = 0) -> pd.DataFrame:
     return (_psychiatric if name == "psychiatric" else _icu)(np.random.default_rng(seed))
 
 
-def _wander(rng: np.random.Generator, days: int, every: int, size: float) -> np.ndarray:
+def _wander(rng: np.random.Generator, days: int, every: int, size: float) -> Float[ndarray, " day"]:
     knots = np.arange(0, days + every, every)
     return np.exp(np.interp(np.arange(days), knots, rng.normal(0, size, len(knots))))
 
