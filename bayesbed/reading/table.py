@@ -63,11 +63,13 @@ class Table:
         keep = []
         spilled = []
         for j, name in enumerate(header):
-            filled = None if name != "" else _filled(body.iloc[:, j])
-            if filled is not None and j > last_named and grid.dialect.separator:
-                spilled += _spilled(body[filled], last_named)
-            elif filled is None or filled.any():
+            if name != "":
                 keep.append(j)
+            elif (filled := _filled(body.iloc[:, j])).any():
+                if j > last_named and grid.dialect.separator:
+                    spilled += _spilled(body[filled], last_named)
+                else:
+                    keep.append(j)
         names = [header[j] if header[j] != "" else f"column {j + 1}" for j in keep]
         if UNCALCULATED in names:
             Column(pd.Series(names, [above] * len(names)), "names").refuse_uncalculated()
