@@ -39,12 +39,12 @@ class NormalPrior(NamedTuple):
 
 
 PRIORS = {
-    "sigma": NormalPrior("log", 1.0, 0.15),  # the members' own widths are about right
-    "nu": NormalPrior("log", 5.0, 0.3),  # and so are the tails that they assume
+    "sigma": NormalPrior("log", 1.0, 0.1),  # the members' own widths are about right
+    "nu": NormalPrior("log", 6.0, 0.3),  # and so, nearly, are the tails that they assume
     "slope": NormalPrior("identity", 0.0, 0.05),
-    "gain_recent": NormalPrior("identity", 0.3, 0.15),
-    "gain_lasting": NormalPrior("identity", 0.3, 0.15),
-    "gain_site": NormalPrior("identity", 0.5, 0.15),
+    "gain_recent": NormalPrior("identity", 0.2, 0.1),  # the share of a misjudged width that persists
+    "gain_lasting": NormalPrior("identity", 0.4, 0.1),
+    "gain_site": NormalPrior("identity", 0.4, 0.1),
     "memory": NormalPrior("logit", 0.9, 1.0),  # the share of a shock that is left a period later
     "nugget": NormalPrior("log", 0.3, 1.5),  # the variance of reporting noise, over that of a shock
     "drift": NormalPrior("log", 0.01, 1.5),  # the variance of a missed trend, likewise

@@ -32,6 +32,8 @@ class Observations:
     @classmethod
     def of(cls, record: Record, fitted: int, known: int) -> Self | None:
         """After `known` periods, for a fit to the first `fitted`. New windows join the fit's, and old ones drop out."""
+        if not np.isfinite(record.y[:, : fitted - record.first]).any():
+            fitted = known
         sites = _sites(record, fitted)
         seen = np.isfinite(record.y[sites]) & (record.history.age[sites][:, record.origins, None] == 0)
         columns = _usual_horizons(seen & (record.targets < fitted))

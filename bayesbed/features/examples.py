@@ -43,14 +43,16 @@ class Spans:
 
     @classmethod
     def split(cls, panel: Panel, spec: Spec) -> Self:
+        """The shares are of the periods with any report, so a span never lies wholly in a gap."""
         _require_history(panel, spec)
-        length = len(panel)
+        reported = np.flatnonzero(np.isfinite(panel.values).any(0))
+        length = len(reported)
         share = spec.split.validation + spec.split.test
         most = max(_MOST_HELD_OUT / len(panel.sites), _FEWEST_HELD_OUT * spec.steps_ahead)
         held_out = min(share * length, most)
         test = max(round(held_out * spec.split.test / share), 1)
         validation = max(round(held_out * spec.split.validation / share), 2)
-        return cls(length - test - validation, length - test, length)
+        return cls(int(reported[-test - validation - 1]) + 1, int(reported[-test - 1]) + 1, len(panel))
 
 
 def _require_history(panel: Panel, spec: Spec) -> None:
