@@ -21,11 +21,11 @@ URL = (
 
 
 def load(path: Path) -> pd.DataFrame:
-    """Weekly means. The file gives occupied and free beds, and capacity is their sum."""
+    """Weekly means of both the occupied beds and the capacity, which is the occupied and the free ones together."""
     rows = pd.read_csv(path).query("behandlungsgruppe == 'Erwachsene'")
     rows = rows[rows["datum"] >= "2020-05-04"]  # until then, hospitals were still joining the register
-    rows["capacity"] = rows["intensivbetten_belegt"] + rows["intensivbetten_frei"]
-    return bayesbed.read(rows, date="datum", site="bundesland_name", value="intensivbetten_belegt", weekly="mean")
+    columns = {"date": "datum", "site": "bundesland_name", "value": "intensivbetten_belegt"}
+    return bayesbed.read(rows, **columns, free="intensivbetten_frei", weekly="mean")
 
 
 def main(path: Path | None) -> None:

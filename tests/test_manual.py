@@ -66,5 +66,6 @@ def test_the_rki_example_on_a_local_copy(shared, cli, small_default):
     both = example["load"](copy).merge(bayesbed.read(shared / "bench" / "germany-icu.csv"), on=["site", "date"])
     assert len(both) == 16 * 328
     assert both["occupied_x"].to_numpy() == pytest.approx(both["occupied_y"].to_numpy(), abs=0.01)
+    assert (both["occupied_x"] <= both["capacity" if "capacity" in both else "capacity_x"]).all()
     example["main"](copy)
     assert "Thüringen" in Path("rki-report.html").read_text(encoding="utf-8")

@@ -41,7 +41,7 @@ def fit(
     **options: Any,
 ) -> None:
     """Fit the members, average them, and save the run."""
-    saving = {"out": out, "overwrite": overwrite, "discard": discard, "restart": restart}
+    saving: dict[str, Any] = {"out": out, "overwrite": overwrite, "discard": discard, "restart": restart}
     show.fitted(bayesbed.fit(data, example=example, until=until, **saving, **given(options)), out)
 
 
@@ -78,7 +78,13 @@ def forecast(
     from bayesbed.report.exports import risk_json
 
     to_terminal = json == Path("-")
-    files = {"out": out, "excel": excel, "paths": paths, "hubverse": hubverse, "json": None if to_terminal else json}
+    files: dict[str, Any] = {
+        "out": out,
+        "excel": excel,
+        "paths": paths,
+        "hubverse": hubverse,
+        "json": None if to_terminal else json,
+    }
     issue = bayesbed.issue(source, data, keep=keep, threshold=threshold, alert=alert, **files, **given(options))
     thresholds = percentages(threshold)
     if to_terminal:

@@ -16,7 +16,9 @@ from bayesbed.core.panel import Panel
 
 type Columns = Mapping[str, Mapping[str, str]]  # for each column of groups, innermost first, each site's group
 
-_NAMED_TOTAL = re.compile(r"(?i)\W*((grand |sub ?)?totale?s?|all( (sites|wards|units|hospitals))?|(ins)?gesamt|sum)\W*")
+_NAMED_TOTAL = re.compile(
+    r"(?i)(.* / )?\W*((grand |sub ?)?totale?s?|all( (sites|wards|units|hospitals))?|(ins)?gesamt|sum)\W*"
+)
 _FEWEST_PERIODS = 8  # with fewer, a sum may be a coincidence
 _AGREEING = 0.9  # of the periods; the rest may hold slips, or lack a site
 _EXACT = 0.002  # of the total, which allows for rounded means

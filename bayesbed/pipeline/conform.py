@@ -20,7 +20,6 @@ from bayesbed.storage import rows as reported
 from bayesbed.storage.ledger import Ledger
 
 _PERCENT_IN = {"beds": 1, "percent": 1, "fraction": 100}
-_SUNDAYS = Calendar.infer(pd.date_range("2024-01-07", periods=2, freq="W-SUN"))
 
 
 def check_options(ledger: Ledger, options: dict[str, Any]) -> None:
@@ -34,8 +33,10 @@ def check_options(ledger: Ledger, options: dict[str, Any]) -> None:
             raise InputError(f"The run is {calendar.name}, so it cannot take --{name}. Leave it out, or fit a new run.")
     if options.get("hourly") and calendar.name != "hourly":
         raise InputError(f"The run is {calendar.name}, so it cannot take --hourly. Leave it out, or fit a new run.")
-    if "weekly" in options and calendar != _SUNDAYS:
-        raise InputError("--weekly makes weeks that end on Sundays, and the run's do not. Fit a new run.")
+    if options.keys() & {"weekly", "week_ends"} and calendar.name == "weekly":
+        own = ledger.base.dates()[0].day_name()
+        if not own.startswith(ledger.reading.given(week_ends=options.get("week_ends")).last_weekday):
+            raise InputError(f"The run's weeks end on {own}s. Give --week-ends {own}, or fit a new run.")
 
 
 def to_run(reading: Reading, ledger: Ledger, options: ReadOptions) -> pd.DataFrame:
@@ -46,7 +47,7 @@ def to_run(reading: Reading, ledger: Ledger, options: ReadOptions) -> pd.DataFra
     if reading.options.admitted:
         rows = _from_the_runs_start(rows, ledger)
     if options.weekly and len(rows):
-        rows = _without_part_weeks(rows, ledger)
+        rows = _without_part_weeks(rows, ledger, options.last_weekday)
     if ledger.coarsened(options):
         rows = _without_repeated_weeks(rows, ledger)
     else:
@@ -77,10 +78,12 @@ def _from_the_runs_start(counts: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
     return counts if earlier > ledger.base.calendar.frequency.lookback else counts[counts["date"] >= first]
 
 
-def _without_part_weeks(rows: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
+def _without_part_weeks(rows: pd.DataFrame, ledger: Ledger, ends: str) -> pd.DataFrame:
     """Some days of a week must not replace a figure for all of it, however long ago and under whichever name."""
     known = ledger.rows(rows["date"].min() - pd.Timedelta(weeks=2))
-    spoils = weeks.would_spoil(rows.astype({"site": str}).sort_values(["site", "date"]), known.astype({"site": str}))
+    spoils = weeks.would_spoil(
+        rows.astype({"site": str}).sort_values(["site", "date"]), known.astype({"site": str}), ends
+    )
     if not spoils.any():
         return rows
     progress.say(f"Left out {spoils.sum():,} days of weeks that the run has whole.")
@@ -119,7 +122,8 @@ def _without_repeated_weeks(rows: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
     if own != panel.calendar or not ledger.coarsened(ledger.reading):
         return rows
     parts = ledger.rows()[["date", "site", "occupied"]].dropna()
-    period = weeks.sundays(parts["date"]) if panel.calendar.name == "weekly" else parts["date"].dt.normalize()
+    weekly = panel.calendar.name == "weekly"
+    period = weeks.last_days(parts["date"], ledger.reading.last_weekday) if weekly else parts["date"].dt.normalize()
     begun = parts.assign(date=period)[parts["date"] != period].drop_duplicates(reported.KEYS)
     overlaps = reported.looked_up(rows, begun)["occupied"].notna() & rows["occupied"].notna()
     if not np.allclose(rows["occupied"][overlaps], panel.at(rows[overlaps])["occupied"]):

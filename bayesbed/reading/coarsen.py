@@ -16,7 +16,7 @@ def coarsen(rows: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:
     if clocks.has_times(rows["date"].to_numpy()):
         rows = _from_times(rows, options)
     if options.weekly:
-        rows = weeks.weekly(rows, options.weekly, options.flows_summed)
+        rows = weeks.weekly(rows, options.weekly, options.flows_summed, options.last_weekday)
     return informative(rows.assign(site=names.take(rows["site"])), options.covariates)
 
 

@@ -1,24 +1,34 @@
 """Readings at any time of day become hours or days. Rows are sorted by site and date."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from bayesbed.reading.clocks import DAY, HOUR
 
 STATISTIC = {"mean": "mean", "peak": "max"}
+_VALUES_OF_A_CHANGE = 2  # the old capacity and the new
 _NEAR_CENSUS = HOUR  # a reading this close to the census time stands for it
 
 
 def summarised(rows: pd.DataFrame, period: pd.Series, how: str, summed: tuple[str, ...]) -> pd.DataFrame:
-    """By period and site: occupancy's mean or peak, the latest capacity, totals of `summed`, and other means."""
+    """By period and site: occupancy's mean or peak, its capacity, totals of `summed`, and other means."""
     groups = rows.drop(columns=["date", "site"]).groupby([period.rename("date"), rows["site"]])
     result = groups.mean()
     result["occupied"] = groups["occupied"].agg(STATISTIC[how])
     if "capacity" in rows:
-        result["capacity"] = groups["capacity"].last()
+        result["capacity"] = _capacity(groups["capacity"], how)
     for name in result.columns.intersection(summed):
         result[name] = groups[name].sum(min_count=1)
     return result
+
+
+def _capacity(by_period: Any, how: str) -> pd.Series:
+    """After a change, the new figure. Beds that come and go within the period are summed up as the patients are."""
+    latest = by_period.last()
+    changed = (latest != latest.groupby("site").shift()) & (by_period.nunique() <= _VALUES_OF_A_CHANGE)
+    return latest.where(changed, by_period.agg(STATISTIC[how]))
 
 
 def in_order(periods: pd.DataFrame) -> pd.DataFrame:

@@ -40,6 +40,7 @@ class ReadOptions(BaseModel):
     encoding: str | None = None
     timezone: str | None = None
     weekly: Literal["mean", "peak"] | None = None
+    week_ends: Literal["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"] | None = None
     admitted: str | None = None
     discharged: str | None = None
     census_at: str | None = None
@@ -51,6 +52,15 @@ class ReadOptions(BaseModel):
     from_empty: bool | None = None
     skip_bad_rows: bool | None = None
     keep_later: bool | None = None
+
+    @property
+    def last_weekday(self) -> str:
+        return self.week_ends or "Sun"
+
+    @field_validator("week_ends", mode="before")
+    @classmethod
+    def _abbreviated(cls, day: Any) -> Any:
+        return day[:3].title() if isinstance(day, str) else day
 
     @property
     def flows_summed(self) -> tuple[str, ...]:

@@ -35,7 +35,7 @@ type Source = OneSource | Sequence[OneSource]
 
 # What still applies when a run that was fitted on an export is given our own tidy form.
 _BEYOND_LAYOUT = {"unit", "covariates", "capacity", "date_order", "decimal", "timezone", "weekly", "daily", "census_at"}
-_BEYOND_LAYOUT |= {"weeks", "year_starts", "skip_bad_rows", "keep_later"}
+_BEYOND_LAYOUT |= {"week_ends", "weeks", "year_starts", "skip_bad_rows", "keep_later"}
 
 
 def read(source: Source, *, flows: bool = False, **options: Any) -> pd.DataFrame:
@@ -112,7 +112,7 @@ def _interpret(
     settled = settled.given(**found.choices, unit=found.unit)
     rows = informative(found.rows.astype({"site": str}).sort_values(["site", "date"]), options.covariates)
     notes = [*first_notes, *found.notes]
-    if options.weekly and known and (spoils := weeks.would_spoil(rows, known.rows)).any():
+    if options.weekly and known and (spoils := weeks.would_spoil(rows, known.rows, options.last_weekday)).any():
         notes.append(f"left out {spoils.sum():,} days of weeks that the run has whole")
         rows = rows[~spoils].reset_index(drop=True)
     return Reading(rows, found.unit, settled, "; ".join([*notes, f"in {found.unit}"]), found.groups)
@@ -125,6 +125,8 @@ def _options_for(table: Table, earlier: ReadOptions, given: dict[str, Any]) -> R
             raise InputError("--free makes the capacity from occupied and free beds, so it cannot go with --capacity.")
         applicable = applicable.model_copy(update={"free": None})
     options = applicable.given(**given)
+    if options.week_ends and not options.weekly:
+        raise InputError("--week-ends says how days become weeks. Add --weekly mean or --weekly peak.")
     if options.census_at and (options.daily or options.hourly):
         raise InputError("--census-at takes one reading a day, so it cannot go with --daily or --hourly.")
     return options
@@ -156,10 +158,10 @@ def _check_periods(reading: Reading) -> list[str]:
     periods = reading.periods().dropna(subset="occupied")
     if periods.empty:
         lacking = f"reading within an hour of {options.census_at}" if timed and options.census_at else "whole day"
-        raise InputError(f"The data holds no {'whole week, Monday to Sunday' if options.weekly else lacking}.")
+        raise InputError(f"The data holds no {'whole week' if options.weekly else lacking}.")
     if options.weekly or options.daily:
         word = "week" if options.weekly else "day"
-        period = weeks.sundays(reported) if options.weekly else reported.dt.normalize()
+        period = weeks.last_days(reported, options.last_weekday) if options.weekly else reported.dt.normalize()
         touched = len(reading.rows.groupby([period, "site"]).size())
         return [f"left out {touched - len(periods):,} part {word}(s)"] * bool(touched > len(periods))
     if options.census_at:

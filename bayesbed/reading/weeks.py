@@ -1,4 +1,6 @@
-"""Days become weeks, Monday to Sunday, labelled by the Sunday. Rows are sorted by site and date."""
+"""Days become weeks, labelled by their last day, which `ends` names as NumPy does. Rows are sorted by site and date."""
+
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -8,19 +10,18 @@ from bayesbed.reading.days import in_order, summarised
 
 _WORKING_DAYS = 5
 _SHOWS_NO_WEEKENDS = 15  # three weeks of reports without a weekend are a habit, not a gap
-_SUNDAY = 6
 
 
-def weekly(rows: pd.DataFrame, how: str, summed: tuple[str, ...]) -> pd.DataFrame:
-    """Each week's mean or peak. Capacity is the week's latest, `summed` columns are totals, and others are means.
+def weekly(rows: pd.DataFrame, how: str, summed: tuple[str, ...], ends: str) -> pd.DataFrame:
+    """Each week's mean or peak.
 
     Occupancy is blank in a week that is not whole. Where a site reports once a week, that is the week's value.
     """
-    sunday = sundays(rows["date"])
-    by_week = [sunday, rows["site"]]
-    result = summarised(rows, sunday, how, summed)
-    once = _weekly_reports(rows).groupby(by_week).any()
-    whole = once | _whole_week(rows).groupby(by_week).any()
+    week = last_days(rows["date"], ends)
+    by_week = [week, rows["site"]]
+    result = summarised(rows, week, how, summed)
+    once = _weekly_reports(rows, ends).groupby(by_week).any()
+    whole = once | _whole_week(rows, ends).groupby(by_week).any()
     result["occupied"] = result["occupied"].where(whole)
     for name in result.columns.intersection(summed):  # a day without a report had the week's usual number
         days = rows[name].groupby(by_week).count()
@@ -28,46 +29,53 @@ def weekly(rows: pd.DataFrame, how: str, summed: tuple[str, ...]) -> pd.DataFram
     return in_order(result)
 
 
-def would_spoil(rows: pd.DataFrame, known: pd.DataFrame) -> pd.Series:
+def would_spoil(rows: pd.DataFrame, known: pd.DataFrame, ends: str) -> pd.Series:
     """The new rows that hold only some days of a week which is known as one weekly report."""
     known = known.sort_values(["site", "date"])
-    reports = known[_weekly_reports(known)]
-    weeks = pd.MultiIndex.from_arrays([rows["site"], sundays(rows["date"])])
-    overlaps = weeks.isin(pd.MultiIndex.from_arrays([reports["site"], sundays(reports["date"])]))
+    reports = known[_weekly_reports(known, ends)]
+    weeks = pd.MultiIndex.from_arrays([rows["site"], last_days(rows["date"], ends)])
+    overlaps = weeks.isin(pd.MultiIndex.from_arrays([reports["site"], last_days(reports["date"], ends)]))
     lone = rows["occupied"].groupby(rows["site"]).transform("count") == 1
-    return overlaps & ~(_whole_week(rows) | _weekly_reports(rows) | lone)
+    return overlaps & ~(_whole_week(rows, ends) | _weekly_reports(rows, ends) | lone)
 
 
-def sundays(dates: pd.Series) -> pd.Series:
-    sundays = np.busday_offset(dates.to_numpy().astype("datetime64[D]"), 0, roll="forward", weekmask="Sun")
-    return pd.Series(sundays.astype(dates.dtype), dates.index, name="date")
+def last_days(dates: pd.Series, ends: str) -> pd.Series:
+    """Of the weeks that the dates lie in."""
+    return _rolled(dates, "forward", ends).rename("date")
 
 
-def _reports_in_week(rows: pd.DataFrame) -> pd.Series:
-    return rows["occupied"].groupby([rows["site"], sundays(rows["date"])]).transform("count")
+def _rolled(dates: pd.Series, way: Literal["forward", "backward"], weekdays: str) -> pd.Series:
+    days = np.busday_offset(dates.to_numpy().astype("datetime64[D]"), 0, roll=way, weekmask=weekdays)
+    return pd.Series(days.astype(dates.dtype), dates.index)
 
 
-def _whole_week(rows: pd.DataFrame) -> pd.Series:
+def _reports_in_week(rows: pd.DataFrame, ends: str) -> pd.Series:
+    return rows["occupied"].groupby([rows["site"], last_days(rows["date"], ends)]).transform("count")
+
+
+def _whole_week(rows: pd.DataFrame, ends: str) -> pd.Series:
     """Whether each row's site has reports that span its week, and cover over half of it."""
     reported = rows["date"].where(rows["occupied"].notna())
-    count = _reports_in_week(rows)
+    count = _reports_in_week(rows, ends)
     days = pd.DatetimeIndex(reported[count > 1].dropna().unique())
     no_weekends = len(days) >= _SHOWS_NO_WEEKENDS and (days.day_of_week < _WORKING_DAYS).all()
     length = _WORKING_DAYS if no_weekends else DAYS_A_WEEK
-    monday = sundays(rows["date"]) - pd.Timedelta(days=_SUNDAY)
-    begun = reported.groupby(rows["site"]).transform("min") <= monday
-    finished = reported.groupby(rows["site"]).transform("max") >= monday + pd.Timedelta(days=length - 1)
+    weekdays = "1" * length + "0" * (DAYS_A_WEEK - length)
+    last = last_days(rows["date"], ends)
+    first = last - pd.Timedelta(days=DAYS_A_WEEK - 1)
+    begun = reported.groupby(rows["site"]).transform("min") <= _rolled(first, "forward", weekdays)
+    finished = reported.groupby(rows["site"]).transform("max") >= _rolled(last, "backward", weekdays)
     return begun & finished & (count > length / 2)
 
 
-def _weekly_reports(rows: pd.DataFrame) -> pd.Series:
+def _weekly_reports(rows: pd.DataFrame, ends: str) -> pd.Series:
     """Whether each row stands for a week: it is the only report in it, in a stretch of such reports."""
     reports = rows[rows["occupied"].notna()]
     site = reports["site"]
-    alone = _reports_in_week(reports) == 1
+    alone = _reports_in_week(reports, ends) == 1
     gap = reports["date"].groupby(site).diff().dt.days
     follows = alone & alone.shift(fill_value=False) & (gap % DAYS_A_WEEK == 0)
-    first_after_days = alone & (gap == DAYS_A_WEEK) & (reports["date"].dt.day_of_week == _SUNDAY)
+    first_after_days = alone & (gap == DAYS_A_WEEK) & (reports["date"] == last_days(reports["date"], ends))
     regular = follows | follows.shift(-1, fill_value=False) | first_after_days
     # A report made a day late breaks the rhythm, but lies inside the stretch.
     inside = regular.astype(float).where(regular | ~alone).groupby(site)

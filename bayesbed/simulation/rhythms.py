@@ -34,7 +34,7 @@ def rhythms(dice: Dice) -> Rhythm:
         parts.append(_week(dice, weekends))
     if dice.step < 1:
         parts.append(_clock(dice))
-    return Rhythm(*(sum(effects) for effects in zip(*parts, strict=True)))
+    return Rhythm(*(np.sum(np.broadcast_arrays(*effects), axis=0) for effects in zip(*parts, strict=True)))
 
 
 def weekday(days: Float[ndarray, " step"]) -> Int[ndarray, " step"]:

@@ -40,7 +40,7 @@ def simulate(
     rng: np.random.Generator, calendar: Calendar, whole: Bool[ndarray, " system"], sites: int, length: int
 ) -> Panel:
     """Systems that begin on a random real date. Some also give their capacity, admissions and discharges."""
-    begins = pd.Timestamp("1990") + pd.Timedelta(days=int(rng.integers(30 * DAYS_A_YEAR)))
+    begins = pd.Timestamp("1990") + pd.Timedelta(days=int(rng.integers(int(30 * DAYS_A_YEAR))))
     start = int(calendar.number(pd.DatetimeIndex([begins]))[0])
     period = DAYS_A_YEAR / calendar.per_year
     first_day = (calendar.dates(np.array([start]))[0] - pd.Timestamp(0)) / pd.Timedelta(days=1)

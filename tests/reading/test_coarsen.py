@@ -127,3 +127,19 @@ def test_times_in_a_column_of_their_own():
     for name, times in (("Hour", clock.hour), ("Time", clock.strftime("%I:%M %p")), ("Uhr", clock.time)):
         table = pd.DataFrame({"date": clock.date, name: times, "A": hours["occupied"], "B": 1.0})
         pd.testing.assert_frame_equal(bayesbed.read(table).head(48), hours)
+
+
+def test_weeks_may_end_on_any_day():
+    days = pd.date_range("2024-01-03", "2024-02-02")  # a Wednesday to a Friday
+    table = pd.DataFrame({"date": days, "occupied": days.day_of_year})
+    weeks = bayesbed.read(table, weekly="mean", week_ends="saturday")
+    assert weeks["date"].dt.day.tolist() == [13, 20, 27] and weeks["occupied"].tolist() == [10, 17, 24]
+    working = bayesbed.read(table[days.day_of_week < 5], weekly="peak", week_ends="Sat")
+    assert working["occupied"].tolist() == [12, 19, 26, 33]
+
+
+def test_a_weeks_capacity_is_like_its_occupancy_unless_it_has_changed():
+    days = pd.date_range("2024-01-01", periods=28)
+    capacity = [100] * 7 + [107, 107, 107, 107, 107, 100, 100] + [100] * 7 + [100, 100, 100, 60, 60, 60, 60]
+    weeks = bayesbed.read(pd.DataFrame({"date": days, "occupied": 50, "capacity": capacity}), weekly="mean")
+    assert weeks["capacity"].tolist() == [100, 105, 100, 60]

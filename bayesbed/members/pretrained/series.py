@@ -99,7 +99,7 @@ class Profile:
     effects: Grid
 
     @classmethod
-    def pair(cls, values: Grid, cycle: int, prior: float) -> tuple[Self, Self]:
+    def pair(cls, values: Grid, cycle: int, prior: float) -> "tuple[Profile, Profile]":
         """The slow profile and the fast one."""
         sites, length = values.shape
         last = np.arange(length) + cycle // 2
@@ -108,7 +108,7 @@ class Profile:
         by_phase = np.pad(deviations, ((0, 0), (0, -length % cycle)), constant_values=np.nan).reshape(sites, -1, cycle)
         parts = np.stack([known(by_phase), ~np.isnan(by_phase)])
 
-        def averaged(half_life: float) -> Self:
+        def averaged(half_life: float) -> "Profile":
             faded = np.moveaxis(parts, 2, 0).copy()
             for turn in range(1, len(faded)):
                 faded[turn] += 0.5 ** (1 / half_life) * faded[turn - 1]

@@ -44,7 +44,7 @@ class Recipe:
     decoder_depth: int = 2
 
     @property
-    def sizes(self) -> dict[str, int]:
+    def sizes(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("width", "depth", "decoder_width", "decoder_depth")}
 
 
