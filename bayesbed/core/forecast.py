@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 AT_RISK = 0.05  # the chance of being full from which a site is worth naming
+LIKELY = 0.5  # and the chance from which something is called likely
 _FULLEST = 50  # sites for which spare beds are sought
 _SPARES = 3  # for each of them
 
@@ -272,7 +273,7 @@ class Forecast:
             others = index.get_indexer([other for other in min(shared, key=len, default=()) if other != index[site]])
             free = self.joint.free_while_full(site, others)
             found = zip((free >= 1).mean(1), np.median(free, axis=1), index[others], strict=True)
-            best = sorted((own for own in found if own[0] >= AT_RISK), reverse=True)[:_SPARES]
+            best = sorted((own for own in found if own[0] >= LIKELY), reverse=True)[:_SPARES]
             rows += [(index[site], chances[site], other, chance, beds) for chance, beds, other in best]
         return pd.DataFrame(rows, columns=["site", FULL, "spare_at", "chance_of_a_bed", "free_beds"])
 

@@ -78,9 +78,9 @@ class Paths:
         return np.where(self.counted, self.values.mean(2), -np.inf).argmax(1)
 
     def tightest(self) -> Int[ndarray, " site"]:
-        """The period with the fewest free beds to be expected, or the first where capacity is unknown."""
-        free = np.nan_to_num(self.capacity - self.values.mean(2), nan=np.finfo(float).max)
-        return np.where(self.counted, free, np.inf).argmin(1)
+        """The period in which being full is likeliest; among equals, that with the fewest free beds expected."""
+        free = np.nan_to_num(self.capacity - self.values.mean(2), nan=np.inf)
+        return np.lexsort((free, -self.happens(None).mean(2).round(2), ~self.counted))[:, 0]
 
     def free_while_full(self, site: int, others: Int[ndarray, " other"]) -> Float[ndarray, "other case"]:
         """The other sites' free beds, in each path and period in which one site is full."""

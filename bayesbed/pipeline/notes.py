@@ -102,6 +102,7 @@ def _capacity_jump(capacity: Float[ndarray, " time"]) -> str:
 def _drift(record: Record, place: int, fitted_end: int) -> Float[ndarray, " site"]:
     """How many times their earlier size the latest one-step errors since the fit are, or 0 where that is no concern."""
     error = (record.y[:, :place, 0] - record.X[:, :place, 0] @ record.shares) * record.frame.unit[:, :place, 0]
+    error[record.history.doubted[:, record.targets[:place, 0]]] = np.nan  # these have a note of their own
     since = record.targets[:place, 0] >= fitted_end
     latest = error[:, since][:, -_RECENT:]
     usual = mean(np.abs(error[:, ~since]), 1)

@@ -10,14 +10,13 @@ import numpy as np
 import pandas as pd
 
 from bayesbed.core.distribution import level
-from bayesbed.core.forecast import AT_RISK, Forecast
+from bayesbed.core.forecast import AT_RISK, LIKELY, Forecast
 from bayesbed.core.risk import FULL, events
 from bayesbed.report import chart, words
 from bayesbed.report.changes import Earlier, changes
 from bayesbed.report.grid import coming_days, grid
 from bayesbed.scoring import risks
 
-LIKELY = 0.5  # the chance from which being full is called likely, and not only possible
 _STALE_AFTER = 3  # periods of the forecast that have already passed
 _FAILING = 0.75  # a 95% band that has lately held less than this share of outcomes is flagged
 _ENOUGH = 10  # outcomes, before it is

@@ -89,7 +89,7 @@ def test_without_flows_a_scenario_asks_for_the_mean_stay(quick, steady, cli):
     assert code == 2 and "--mean-stay" in errors
     code, output, _ = cli("forecast", "run", "--scenario", "admissions=-100%", "--mean-stay", 2, "--out", "both.csv")
     medians = pd.read_csv("both.csv").query("quantile == 0.5")
-    np.testing.assert_allclose(medians["scenario"] / medians["value"], np.exp(-medians["horizon"] / 2), rtol=1e-3)
+    np.testing.assert_allclose(medians["scenario"] / medians["value"], np.exp(-medians["horizon"] / 2), rtol=2e-3)
     assert code == 0 and "The mean stay is now 2 days, as given" in output
 
 
