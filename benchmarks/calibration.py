@@ -1,4 +1,4 @@
-"""Simulation-based calibration of both engines (Talts et al. 2018). All data here is simulated.
+"""Simulation-based calibration of `bayesbed.average`'s two engines (Talts et al. 2018). All data here is simulated.
 
     python benchmarks/calibration.py [--replicates 400]
 

@@ -60,7 +60,7 @@ def winter(task: tasks.Task, spec: str) -> dict[str, float]:
     ratios = scores.loc["forecast", ["mae", "wis"]] / scores.loc[LAST_YEAR, ["mae", "wis"]]
     ratios = np.exp(np.log(ratios).groupby("horizon").mean())
     found = {f"{name} at {weeks}": ratios[name][weeks] for weeks in (26, 52) for name in ratios}
-    return found | {"coverage_80": scores["coverage_80"]["forecast"].loc[26:].mean()}
+    return found | {"coverage_80": scores.loc["forecast"].query("horizon >= 26")["coverage_80"].mean()}
 
 
 def main() -> None:

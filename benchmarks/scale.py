@@ -1,8 +1,8 @@
 """Time and memory of the commands on simulated data, each as a whole process.
 
-    python benchmarks/scale.py [SITESxYEARS ...]      default: 50x3 50x30 500x3 5000x3 5000x10
+    python benchmarks/scale.py [SITESxYEARS ...]      default: 50x3 50x30 500x3 5000x3 20000x1
 
-First it times `forecast` from a saved one-site run against importing the libraries that it needs.
+First it times `forecast` on one site, from a file and from a saved run, against importing the libraries that it needs.
 """
 
 import os
@@ -41,12 +41,16 @@ def write_panel(path: Path, sites: int, years: int) -> None:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         data, run, out = (Path(scratch) / name for name in ("beds.csv", "run", "forecast.csv"))
-        measure(*BAYESBED, "fit", "--out", run)
-        commands = ((*BAYESBED, "forecast", run, "--out", out), (sys.executable, "-c", "import jax, flax, pandas"))
-        ours, imports = np.median([[measure(*command)[0] for command in commands] for _ in range(5)], axis=0)
-        print(f"forecast {ours:.2f} s, imports {imports:.2f} s, ratio {ours / imports:.2f}")
-        for size in sys.argv[1:] or ("50x3", "50x30", "500x3", "5000x3", "5000x10"):
+        write_panel(data, 1, 3)
+        measure(*BAYESBED, "fit", data, "--out", run)
+        commands = [(*BAYESBED, "forecast", source, "--out", out) for source in (data, run)]
+        commands.append((sys.executable, "-c", "import jax, flax, pandas"))
+        seconds = np.median([[measure(*command)[0] for command in commands] for _ in range(5)], axis=0)
+        print("forecast from a file {:.2f} s, from a run {:.2f} s; imports {:.2f} s".format(*seconds), flush=True)
+        for size in sys.argv[1:] or ("50x3", "50x30", "500x3", "5000x3", "20000x1"):
             write_panel(data, *map(int, size.split("x")))
-            fitted = measure(*BAYESBED, "fit", data, "--out", run, "--overwrite")
+            fitted = measure(*BAYESBED, "fit", data, "--out", run, "--discard")
             issued = measure(*BAYESBED, "forecast", run, "--out", out)
-            print("{}: fit {:.0f} s, {:.1f} GB; forecast {:.1f} s, {:.1f} GB".format(size, *fitted, *issued))
+            print(
+                "{}: fit {:.0f} s, {:.1f} GB; forecast {:.1f} s, {:.1f} GB".format(size, *fitted, *issued), flush=True
+            )

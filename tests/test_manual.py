@@ -1,9 +1,9 @@
 """The docs' commands and the examples run, with the default specification cut down."""
 
+import json
 import re
 import runpy
 import shlex
-import sys
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -12,12 +12,16 @@ import pytest
 import bayesbed
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "docs" / "weekly-routine.md", ROOT / "docs" / "commands.md"]
+PAGES = [ROOT / "docs" / f"{name}.md" for name in ("weekly-routine", "planning", "backtests", "commands", "averaging")]
 
 
 @pytest.fixture
 def small_default(monkeypatch, small):
-    monkeypatch.setattr(bayesbed.Spec, "load", lambda source="default": small.changed({"networks.kinds": ["tdnn"]}))
+    cut_down = small.changed({"networks.kinds": ["tdnn"], "pool.members": ["structural"], "baselines.members": []})
+    load = bayesbed.Spec.load
+    monkeypatch.setattr(
+        bayesbed.Spec, "load", lambda source="default": cut_down if source == "default" else load(source)
+    )
 
 
 def blocks(page, language):
@@ -48,17 +52,25 @@ def test_links_lead_somewhere():
         for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
             linked = page.parent / target if target else page
             assert linked.exists(), f"{page.name}: {target}"
-            assert not anchor or f"# {anchor.replace('-', ' ')}\n" in linked.read_text(encoding="utf-8").lower(), anchor
+            assert not anchor or f"# {anchor.replace('-', ' ')}\n" in linked.read_text(
+                encoding="utf-8"
+            ).lower().replace("?", "").replace("'", ""), anchor
 
 
-@pytest.mark.parametrize(
-    ("name", "product"), [("own_member", "own-member-run"), ("fit_to_arviz", "weights-simulated.png")]
-)
-def test_example(name, product, cli, small_default, monkeypatch):
-    monkeypatch.setattr(sys, "argv", [name])
-    runpy.run_path(str(ROOT / "examples" / f"{name}.py"), run_name="__main__")
+def test_the_example_of_an_own_member(cli, small_default):
+    runpy.run_path(str(ROOT / "examples" / "own_member.py"), run_name="__main__")
+    assert "back to the mean" in Path("own-member-run/tables/weights.csv").read_text()
+
+
+@pytest.mark.filterwarnings("ignore:Estimated shape parameter")
+def test_the_notebook(small_default, monkeypatch, wards):
+    monkeypatch.setattr(bayesbed, "example", lambda name: wards)
+    names = {}
+    for cell in json.loads((ROOT / "examples" / "bayesian_workflow.ipynb").read_text(encoding="utf-8"))["cells"]:
+        if cell["cell_type"] == "code":
+            exec("".join(cell["source"]), names)
     plt.close("all")
-    assert Path(product).exists()
+    assert "The closed form and NUTS agree" in names["found"].verdict[0]
 
 
 def test_the_rki_example_on_a_local_copy(shared, cli, small_default):
@@ -66,6 +78,6 @@ def test_the_rki_example_on_a_local_copy(shared, cli, small_default):
     both = example["load"](copy).merge(bayesbed.read(shared / "bench" / "germany-icu.csv"), on=["site", "date"])
     assert len(both) == 16 * 328
     assert both["occupied_x"].to_numpy() == pytest.approx(both["occupied_y"].to_numpy(), abs=0.01)
-    assert (both["occupied_x"] <= both["capacity" if "capacity" in both else "capacity_x"]).all()
+    assert (both["occupied_x"] <= both["capacity_x"]).all()
     example["main"](copy)
     assert "Thüringen" in Path("rki-report.html").read_text(encoding="utf-8")
