@@ -1,52 +1,68 @@
-"""The ICU study on California's counties up to May 2021, beside the default on the same split.
+"""The ICU study on California's counties, one day ahead, beside its variants and the default.
 
-    python benchmarks/icu_study.py [--data FILE] [--out results/icu]
+    python benchmarks/icu_study.py [VARIANT ...] [--span validation|test] [--data FILE] [--out results/icu]
 
-County filter: the specification's limit of 10% missing, and a mean of at least one ICU patient in the
-training span. Split: 70/15/15 in time order. Errors are means over counties, one day ahead, as in the paper.
+FILE has a date, a site and the ICU patients for each county and day. Each span is a backtest from its first origin.
+What the paper leaves open is settled on `validation`, which ends where `test` begins. Each variant's scores are
+kept in OUT, and are not computed again.
 """
 
 import argparse
-import sys
 from pathlib import Path
+from typing import Any
 
-import numpy as np
 import pandas as pd
-from weekly_study import default_on_the_same_split
 
 import bayesbed
-from bayesbed.features.history import History
-from bayesbed.features.windows import anchored_frame
+
+SPANS = {"validation": ("2021-01-13", "2021-03-06"), "test": ("2021-03-06", "2021-05-31")}
+LSTM = {"networks.kinds": ["lstm"]}
+ANCHORED = {"windows": {"scaling": "anchored", "single_site_scaling": "same", "strategy": "direct"}}
+NO_INPUT_MASK = {"networks.dropout_on": ["recurrent", "output"]}
+VARIANTS: dict[str, dict[str, Any]] = {
+    "icu-study": {},
+    "input-mask": LSTM | {"networks.dropout_on": ["input", "recurrent", "output"], "split.refit": False},
+    "no-input-mask": LSTM | NO_INPUT_MASK | {"split.refit": False},
+    "refit": LSTM | NO_INPUT_MASK | {"split.refit": True},
+    "anchored": LSTM | NO_INPUT_MASK | ANCHORED,
+    "default": {},
+}
+LARGEST = 4  # errors, whose share of the counties' summed RMSE is shown
 
 
-def training_rmse(run: bayesbed.Run) -> pd.Series:
-    history, origins = History(run.panel, False), np.arange(13, run.spans.training - 1)
-    frame = anchored_frame(history, np.arange(len(run.panel.sites))[:, None], origins, 1)
-    forecasts = frame.occupancy(run.pool.predict(history, origins).change[:, :, 0])
-    errors = forecasts - run.panel.values[:, origins + 1, None]
-    return pd.Series(np.sqrt(np.nanmean(errors**2, 1)).mean(0), run.pool.names)
+def scores(data: pd.DataFrame, span: str, variant: str, folder: Path) -> pd.DataFrame:
+    """By model and county."""
+    if not (folder / "scores.csv").exists():
+        first_origin, end = SPANS[span]
+        options = {"spec": "default" if variant == "default" else "icu-study", "settings": VARIANTS[variant]}
+        bayesbed.backtest(data[data["date"] <= end], train_end=first_origin, horizon=1, out=folder, **options)
+    shown = "^forecast$" if variant == "default" else ", dropout|last-value"
+    return pd.read_csv(folder / "scores.csv").query("model.str.contains(@shown)", local_dict={"shown": shown})
 
 
-def by_model(scores: pd.DataFrame) -> pd.DataFrame:
-    return scores.groupby("model", sort=False)[["rmse", "coverage_68", "coverage_95", "coverage_99", "width_95"]].mean()
+def over_counties(table: pd.DataFrame) -> pd.Series:
+    rmse = table.set_index("site")["rmse"]
+    errors = {"mean_rmse": rmse.mean(), "median_rmse": rmse.median(), "los_angeles": rmse.get("Los Angeles")}
+    errors["largest_share"] = rmse.nlargest(LARGEST).sum() / rmse.sum()
+    return pd.concat([pd.Series(errors), table[["wis", "coverage_95", "width_95"]].mean()])
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path(__file__).parents[2] / "shared/data/california-counties.csv")
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("variants", nargs="*", choices=VARIANTS, metavar="VARIANT", help=", ".join(VARIANTS))
+    parser.add_argument("--span", choices=SPANS, default="test")
+    parser.add_argument("--data", type=Path, default=Path(__file__).parents[2] / "shared/bench/california-icu.csv")
     parser.add_argument("--out", type=Path, default=Path("results/icu"))
     arguments = parser.parse_args()
     if not arguments.data.exists():
-        sys.exit(f"Skipped: there is no {arguments.data}. Name California's county file with --data.")
-    data = bayesbed.read(arguments.data, value="icu_covid_confirmed_patients").query("date <= '2021-05-31'")
-    training = data[data["date"] <= data["date"].min() + 0.7 * (data["date"].max() - data["date"].min())]
-    data = data[data["site"].map(training.groupby("site")["occupied"].mean()) >= 1]
-    with bayesbed.show_progress():
-        run = bayesbed.fit(data, spec="icu-study", horizon=1, out=arguments.out, overwrite=True)
-        default = default_on_the_same_split(data[data["site"].isin(run.panel.sites)], run)
-    dates = run.panel.dates()[[run.spans.validation, -1]].date
-    print(f"{len(run.panel.sites)} counties in groups of {run.tables['groups'].groupby('group').size().tolist()}")
-    print(f"Test span {dates[0]} to {dates[1]}, {run.tables['site_scores']['n'].max()} days")
-    table = by_model(pd.concat([run.tables["site_scores"], default])).assign(training_rmse=training_rmse(run))
-    print(table.round(3).to_string())
-    print(run.tables["trials"].query("chosen").pivot_table("dropout", "kind", "group").to_string())
+        parser.error(f"there is no {arguments.data}; name the counties' file with --data")
+    data = bayesbed.read(arguments.data)
+    for variant in arguments.variants or VARIANTS:
+        with bayesbed.show_progress():
+            table = scores(data, arguments.span, variant, arguments.out / arguments.span / variant)
+        summary = table.groupby("model", sort=False).apply(over_counties)
+        print(f"\n{variant}, {table['site'].nunique()} counties\n{summary.round(3).to_string()}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,214 +1,187 @@
-"""The vectorised search against a plain PyTorch loop, on the weekly study's trials and simulated data.
+"""The search against a PyTorch loop, on the weekly study's trials and the simulated hospital.
 
-    python benchmarks/search_speed.py [--quick] [--json FILE]
+    python benchmarks/search_speed.py [--quick] [--peer-python PYTHON] [--json FILE]
 
-Both sides train the same trials for the same epochs, each in a process of its own, and `speedup` is the
-peer's time over ours with compilation included. The peer uses its stock cells (cuDNN on a GPU) and every
-core. It times the first --sample trials of each shape, and the rest are counted at their mean.
+Both sides train the same trials for the same epochs, on every core that this process may use. `speedup` is the
+peer's time over ours with compilation included, and `warm_speedup` without. `cpu_speedup` counts CPU seconds instead,
+for a busy machine. The peer (torch_peer.py) times --sample trials of each shape, and the rest count at their mean.
 
     --quick          two shapes of each network, 36 trials a shape, 5 epochs
-    (default)        the 1,944 settings with --repeats seeds; on a GPU also once each with early stopping
-    --halving        instead, successive halving against the full grid
+    (default)        the 1,944 settings with ten seeds, 20 epochs
+    --grid-once      no race: the 1,944 settings once, with early stopping and compilation
+    --halving        no race: the epochs that successive halving runs, and its winners' losses, over the grid's
 """
 
 import argparse
 import json
 import os
 import resource
+import subprocess
+import sys
 import tempfile
 import time
-from collections import defaultdict
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
+import pandas as pd
 
 import bayesbed
+from bayesbed.cli.options import given
 from bayesbed.core.panel import Panel
-from bayesbed.features.examples import Examples, Spans, cut
+from bayesbed.features.examples import Spans, cut
 from bayesbed.features.history import History
-from bayesbed.features.windows import Scaler, Windows
+from bayesbed.features.scaled import ScaledWindows
+from bayesbed.networks.device import cores, devices
+from bayesbed.search.checkpoint import Checkpoint
+from bayesbed.search.executors import Local
+from bayesbed.search.program import Data
+from bayesbed.search.trials import Trial, grid, repeats
+from bayesbed.search.tune import Tuner
 
-QUICK_SHAPES = ((32, 16), (64, 32))
+QUICK_SHAPES = ((32, 16), (64, 32))  # units and batch size
+SHAPE = ["kind", "units", "batch_size"]
+
+type Result = dict[str, Any]
 
 
-def examples(spec: bayesbed.Spec) -> list[Examples]:
-    """Training, validation and test."""
+def examples(spec: bayesbed.Spec) -> Data:
     panel = Panel.from_frame(bayesbed.example())
     spans = Spans.split(panel, spec)
-    windows = Windows(
-        History(panel, False), Scaler.fit(History(panel.head(spans.training), False), panel.sites, spec), spec
-    )
-    ends = (0, spans.training, spans.validation, spans.test)
-    return [cut(windows, np.array([0]), ends[i], ends[i + 1], 10**6) for i in range(3)]
+    scaler = ScaledWindows.learn(History(panel.head(spans.training), screen=False), panel.sites, spec)
+    windows = ScaledWindows(History(panel, screen=False), scaler, spec)
+    train = cut(windows, 0, spans.training, len(panel))
+    return Data(train, len(train.weight), cut(windows, spans.training, spans.validation, len(panel)))
 
 
-def flops(kind: str, units: int, windows: int, checked: int) -> float:
-    """Matrix products in one epoch, with a backward pass at twice a forward one."""
-    gates = {"rnn": 1, "gru": 3, "lstm": 4, "bigru": 6, "bilstm": 8}.get(kind)
-    forward = 2 * 52 * units * (gates * (units + 1) if gates else 7)
-    return forward * (3 * windows + checked)
+def ours(spec: bayesbed.Spec, trials: list[Trial], passes: tuple[str, ...]) -> Result:
+    """The first pass starts with nothing compiled."""
+    tuner = Tuner(spec, Local(), Checkpoint(None))
+    data = examples(spec)
+    compilations = []
 
+    def note(event: str, duration: float, **_: Any) -> None:
+        if event.endswith("backend_compile_duration"):
+            compilations.append(duration)
 
-def peak_megabytes() -> float:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-
-
-def tuner_and_data(spec: bayesbed.Spec, folder: Path | None = None) -> tuple[Any, Any]:
-    from bayesbed.search.checkpoint import Checkpoint
-    from bayesbed.search.executors import Local
-    from bayesbed.search.lanes import Data
-    from bayesbed.search.tune import Tuner
-
-    train, check, _ = examples(spec)
-    return Tuner(spec, Local(), Checkpoint(folder)), Data(train, len(train.weight), check)
-
-
-def ours(spec: bayesbed.Spec, quick: bool) -> dict[str, Any]:
-    """Trains every trial twice: with an empty compilation cache, and then with the programs in memory."""
-    import jax
-
-    from bayesbed.search.trials import grid, repeats
-
-    settings = [s for kind in spec.networks.kinds for s in grid(spec, kind)]
-    settings = [s for s in settings if not quick or (s.units, s.batch_size) in QUICK_SHAPES]
-    trials = [trial for s in settings for trial in repeats(spec, s, spec.training.epochs, spec.search.repeats)]
-    (tuner, data), seconds, compiling = tuner_and_data(spec), [], []
-    jax.monitoring.register_event_duration_secs_listener(
-        lambda event, duration, **_: (
-            compiling.append(duration) if event.endswith(("backend_compile_duration", "mlir_module_duration")) else None
-        )
-    )
-    for _ in range(2):
-        began = time.perf_counter()
+    jax.monitoring.register_event_duration_secs_listener(note)
+    device = devices()[0]
+    result = {"device": device.device_kind, "platform": device.platform, "devices": len(devices())}
+    for name in passes:
+        wall, cpu = time.perf_counter(), time.process_time()
         outcomes = tuner.train(trials, data, "")
-        seconds.append(time.perf_counter() - began)
-    work = sum(
-        len(o.curve) * flops(t.setting.kind, t.setting.units, data.count, len(data.check.weight))
-        for t, o in zip(trials, outcomes, strict=True)
-    )
-    device, memory = jax.devices()[0], peak_megabytes()
-    result = {
-        "device": device.device_kind,
-        "platform": device.platform,
-        "cold_seconds": seconds[0],
-        "warm_seconds": seconds[1],
-    }
-    result |= {"compile_seconds": sum(compiling), "peak_host_mb": memory}
-    result["peak_device_mb"] = (device.memory_stats() or {}).get("peak_bytes_in_use", 0) / 2**20
-    result |= {
-        "gflops": work / seconds[1] / 1e9,
-        "matrix_gflops": matrix_rate(2048 if device.platform == "cpu" else 8192),
-    }
-    return result | {"trials": [(*trial.setting, trial.seed) for trial in trials], "losses": [o.loss for o in outcomes]}
-
-
-def matrix_rate(size: int) -> float:
-    import jax
-
-    square, multiply, times = jax.numpy.ones((size, size)), jax.jit(lambda a: a @ a), []
-    for _ in range(4):
-        began = time.perf_counter()
-        multiply(square).block_until_ready()
-        times.append(time.perf_counter() - began)
-    return 2 * size**3 / min(times) / 1e9
-
-
-def peer(spec: bayesbed.Spec, trials: list[tuple[Any, ...]], sample: int) -> dict[str, Any]:
-    from torch_peer import DEVICE, train
-
-    data, shapes, losses, seconds = examples(spec)[:2], defaultdict(list), {}, 0.0
-    for i, trial in enumerate(trials):
-        shapes[trial[:4]].append(i)
-    for own in shapes.values():
-        # Its recurrent cells know only tanh, so those are the trials whose losses can be compared.
-        chosen = sorted(np.random.default_rng(0).permutation(own), key=lambda i: trials[i][6] != "tanh")[:sample]
-        train(*data, trials[chosen[0]], 1)  # its start-up is not counted
-        began = time.perf_counter()
-        losses |= {int(i): train(*data, trials[i], spec.training.epochs) for i in chosen}
-        seconds += (time.perf_counter() - began) * len(own) / len(chosen)
-    return {
-        "device": DEVICE,
-        "seconds": seconds,
-        "trials_timed": len(losses),
-        "peak_host_mb": peak_megabytes(),
-        "losses": losses,
+        result |= {f"{name}_seconds": time.perf_counter() - wall, f"{name}_cpu_seconds": time.process_time() - cpu}
+    return result | {
+        "compilations": len(compilations),
+        "compile_seconds": sum(compilations),
+        "peak_host_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
+        "peak_device_mb": (device.memory_stats() or {}).get("peak_bytes_in_use", 0) / 2**20,
+        "losses": [outcome.loss for outcome in outcomes],
     }
 
 
-def halving(spec: bayesbed.Spec, folder: Path | None) -> dict[str, Any]:
-    """Work is counted in FLOPs. The test error is the mean RMSE of the winner's repeats."""
-    from bayesbed.networks.predict import Trained
-
-    (tuner, data), test, work, errors = tuner_and_data(spec, folder), examples(spec)[2], {}, {}
-    for method in ("grid", "halving"):
-        winners, table = tuner.search(method, data, "")
-        work[method] = sum(
-            row.epochs * flops(row.kind, row.units, data.count, len(data.check.weight)) for row in table.itertuples()
-        )
-        for kind, winner in winners.items():
-            s = winner.setting
-            networks = [
-                Trained(kind, s.units, s.depth, s.activation, 0, False, (), (o.weights,)) for o in winner.outcomes
-            ]
-            rmse = [np.sqrt(np.mean((network.predict(test.inputs, 1)[0] - test.target) ** 2)) for network in networks]
-            errors.setdefault(kind, {})[method] = float(np.mean(rmse))
-    ratios = {kind: own["halving"] / own["grid"] for kind, own in errors.items()}
-    overall = float(np.exp(np.mean(np.log(list(ratios.values())))))
-    return {"share_of_work": work["halving"] / work["grid"], "test_error_ratio": overall, "by_network": ratios}
-
-
-def isolated(function: Any, *arguments: Any) -> dict[str, Any]:
+def isolated(function: Callable[..., Result], *arguments: Any) -> Result:
     """In a new process, with an empty compilation cache."""
     with tempfile.TemporaryDirectory() as cache, ProcessPoolExecutor(1, get_context("spawn")) as pool:
         os.environ["JAX_COMPILATION_CACHE_DIR"] = cache
         return pool.submit(function, *arguments).result()
 
 
-def race(study: bayesbed.Spec, arguments: argparse.Namespace) -> dict[str, Any]:
-    epochs = arguments.epochs or (5 if arguments.quick else 20)
-    spec = study.changed({"training.epochs": epochs, "training.patience": epochs})
-    own = isolated(ours, spec, arguments.quick)
-    trials, losses = own.pop("trials"), own.pop("losses")
-    other = isolated(peer, spec, trials, arguments.sample)
-    ratios = [losses[i] / loss for i, loss in other.pop("losses").items() if np.isfinite(losses[i] + loss)]
-    result = {"speedup": other["seconds"] / own["cold_seconds"], "warm_speedup": other["seconds"] / own["warm_seconds"]}
-    result |= {
-        "trials": len(trials),
-        "epochs": epochs,
-        "cores": os.cpu_count(),
-        "median_loss_ratio": float(np.median(ratios)),
+def peer(spec: bayesbed.Spec, trials: list[Trial], sample: int, python: str) -> Result:
+    """Its time assumes that the trials divide evenly among its processes."""
+    table = pd.DataFrame([trial.setting._asdict() | {"seed": trial.seed} for trial in trials]).reset_index()
+    # Its recurrent cells know only tanh, so those are the trials whose losses can be compared.
+    shuffled = table.sample(frac=1, random_state=0).sort_values("activation", key=lambda own: own != "tanh")
+    shapes = [own.head(sample).to_dict("records") for _, own in shuffled.groupby(SHAPE)]
+    train, _, check = examples(spec)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        arrays = {"x": train.inputs.sequence, "y": train.target, "check_x": check.inputs.sequence}
+        np.savez(folder / "examples.npz", **arrays, check_y=check.target)
+        task = {"shapes": shapes, "epochs": spec.training.epochs, "cores": cores()}
+        (folder / "task.json").write_text(json.dumps(task))
+        if subprocess.run([python, Path(__file__).with_name("torch_peer.py"), folder]).returncode:
+            sys.exit("The peer failed. It needs PyTorch: install it, or name a Python that has it with --peer-python.")
+        result = json.loads((folder / "result.json").read_text())
+    timed = pd.DataFrame(result.pop("trials"))
+    totals = timed.groupby(SHAPE)[["seconds", "cpu_seconds"]].mean().mul(table.groupby(SHAPE).size(), axis=0).sum()
+    return result | {
+        "seconds": totals["seconds"] / result["processes"],
+        "cpu_seconds": totals["cpu_seconds"],
+        "trials_timed": len(timed),
+        "losses": dict(zip(timed["index"], timed["loss"], strict=True)),
     }
-    if own["platform"] != "cpu" and not arguments.quick:
-        result["grid_once_seconds"] = isolated(ours, study.changed({"search.repeats": 1}), False)["cold_seconds"]
-    return result | {"bayesbed": own, "pytorch": other}
+
+
+def race(spec: bayesbed.Spec, trials: list[Trial], arguments: argparse.Namespace) -> Result:
+    other = {} if arguments.only == "bayesbed" else peer(spec, trials, arguments.sample, arguments.peer_python)
+    own = {} if arguments.only == "pytorch" else isolated(ours, spec, trials, ("cold", "warm"))
+    our_losses = own.pop("losses", [])
+    their_losses = other.pop("losses", {})
+    result = {"trials": len(trials), "epochs": spec.training.epochs, "cores": cores()}
+    result |= {"bayesbed": own, "pytorch": other}
+    if arguments.only:
+        return result
+    if (own["platform"] == "cpu") != (other["device"] == "cpu"):
+        sys.exit(f"No race: bayesbed ran on {own['platform']} and PyTorch on {other['device']}.")
+    return {
+        "speedup": other["seconds"] / own["cold_seconds"],
+        "warm_speedup": other["seconds"] / own["warm_seconds"],
+        "cpu_speedup": other["cpu_seconds"] / own["cold_cpu_seconds"],
+        "warm_cpu_speedup": other["cpu_seconds"] / own["warm_cpu_seconds"],
+        "median_loss_ratio": float(np.nanmedian([our_losses[i] / loss for i, loss in their_losses.items()])),
+    } | result
+
+
+def halving(spec: bayesbed.Spec) -> Result:
+    tuner = Tuner(spec, Local(), Checkpoint(None))
+    epochs, losses = {}, {}
+    for method in ("grid", "halving"):
+        table = tuner.search(method, examples(spec), "")[1]
+        epochs[method] = int(table["epochs"].sum())
+        losses[method] = table[table["chosen"]].groupby("kind")["validation_loss"].mean()
+    ratios = losses["halving"] / losses["grid"]
+    return {"share_of_epochs": epochs["halving"] / epochs["grid"], "validation_loss_ratio": ratios.to_dict()}
+
+
+def parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--quick", action="store_true")
+    parser.add_argument("--grid-once", action="store_true")
+    parser.add_argument("--halving", action="store_true")
+    parser.add_argument("--only", choices=["bayesbed", "pytorch"], help="time one side")
+    parser.add_argument("--repeats", type=int, help="10 by default, and 1 with --quick or --grid-once")
+    parser.add_argument("--epochs", type=int, help="of the race")
+    parser.add_argument("--sample", type=int, default=6)
+    parser.add_argument("--peer-python", default=sys.executable, metavar="PYTHON", help="one that has PyTorch")
+    parser.add_argument("--set", action="append", metavar="KEY=VALUE", help="change the weekly-study specification")
+    parser.add_argument("--json", type=Path)
+    return parser.parse_args()
 
 
 def main() -> None:
-    from bayesbed.cli.options import given
-
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--quick", action="store_true")
-    parser.add_argument("--halving", action="store_true")
-    parser.add_argument("--repeats", type=int, help="10 by default, and 1 with --quick")
-    parser.add_argument("--epochs", type=int, help="20 by default, and 5 with --quick")
-    parser.add_argument("--sample", type=int, default=6)
-    parser.add_argument("--set", action="append", metavar="KEY=VALUE", help="change the weekly-study specification")
-    parser.add_argument("--resume", type=Path, metavar="FOLDER", help="with --halving, keep finished trials here")
-    parser.add_argument("--json", type=Path)
-    arguments = parser.parse_args()
-    changes = {"search.repeats": arguments.repeats or (1 if arguments.quick else 10)}
-    study = bayesbed.Spec.load("weekly-study").changed(changes | given({"set": arguments.set}).get("settings", {}))
-    result = halving(study, arguments.resume) if arguments.halving else race(study, arguments)
-    for name, value in result.items():
-        for part, figure in value.items() if isinstance(value, dict) else [("", value)]:
-            print(
-                f"{name + ' ' + part:32}{figure:>12.3f}"
-                if isinstance(figure, float)
-                else f"{name + ' ' + part:32}{figure:>12}"
-            )
+    arguments = parse()
+    changes = {"search.repeats": arguments.repeats or (1 if arguments.quick or arguments.grid_once else 10)}
+    if not (arguments.grid_once or arguments.halving):
+        epochs = arguments.epochs or (5 if arguments.quick else 20)
+        changes |= {"training.epochs": epochs, "training.patience": epochs}
+    spec = bayesbed.Spec.load("weekly-study").changed(changes | given({"set": arguments.set}).get("settings", {}))
+    settings = [setting for kind in spec.networks.kinds for setting in grid(spec, kind)]
+    settings = [own for own in settings if not arguments.quick or (own.units, own.batch_size) in QUICK_SHAPES]
+    trials = [trial for own in settings for trial in repeats(spec, own, spec.training.epochs, spec.search.repeats)]
+    if arguments.halving:
+        result = halving(spec)
+    elif arguments.grid_once:
+        result = {"trials": len(trials), "bayesbed": isolated(ours, spec, trials, ("cold",))}
+        del result["bayesbed"]["losses"]
+    else:
+        result = race(spec, trials, arguments)
+    for name, value in pd.json_normalize(result, sep=" ").to_dict("records")[0].items():
+        print(f"{name:32}{round(value, 3) if isinstance(value, float) else value:>16}")
     if arguments.json:
         arguments.json.write_text(json.dumps(result, indent=1))
 

@@ -1,6 +1,6 @@
 """The weekly study's whole grid on one series, with random search and halving, beside the default on the same split.
 
-    python benchmarks/weekly_study.py [FILE] [--repeats N] [--set KEY=VALUE] [--out results/weekly]
+    python benchmarks/weekly_study.py [--data FILE] [--repeats N] [--set KEY=VALUE] [--out results/weekly]
 
 Without FILE it uses the simulated hospital. An interrupted search resumes, and a finished run is only read again.
 """
@@ -43,12 +43,12 @@ def by_method(run: bayesbed.Run) -> pd.DataFrame:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("file", type=Path, nargs="?")
+    parser.add_argument("--data", type=Path, metavar="FILE")
     parser.add_argument("--repeats", type=int, default=1, help="the paper has 10")
     parser.add_argument("--set", action="append", metavar="KEY=VALUE", help="change the specification")
     parser.add_argument("--out", type=Path, default=Path("results/weekly"))
     arguments = parser.parse_args()
-    data = bayesbed.read(arguments.file) if arguments.file else bayesbed.example()
+    data = bayesbed.read(arguments.data) if arguments.data else bayesbed.example()
     settings = {"search.methods": METHODS, "search.repeats": arguments.repeats}
     settings |= given({"set": arguments.set}).get("settings", {})
     with bayesbed.show_progress():

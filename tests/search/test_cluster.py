@@ -1,8 +1,12 @@
 """Dask, on clusters that these tests start on 127.0.0.1."""
 
 import os
+import re
 import signal
+import socket
+import sys
 from contextlib import contextmanager
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -79,3 +83,24 @@ def test_when_the_cluster_goes_finished_jobs_are_kept(spec, data, tmp_path, impa
         trials(spec, data, executor, Leaves(tmp_path))
     assert len(trials(spec, data, Local(), Checkpoint(tmp_path))) == 72
     assert "Resuming: 12 of 72" in capsys.readouterr().err
+
+
+def test_the_documented_recipe_listens_only_on_this_machine_and_limits_no_memory(tmp_path):
+    psutil = pytest.importorskip("psutil")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    page = (Path(__file__).parents[2] / "docs" / "cluster.md").read_text(encoding="utf-8")
+    commands = re.findall(r"dask (?:scheduler|worker) .*(?= &)", page.replace("\\\n", "").replace("8786", str(port)))
+    servers = [psutil.Popen([sys.executable, "-m", *command.split()], cwd=tmp_path) for command in commands]
+    try:
+        with distributed.Client(f"tcp://127.0.0.1:{port}", timeout=120) as client:
+            client.wait_for_workers(1, timeout=120)
+            (worker,) = client.scheduler_info()["workers"].values()
+        processes = servers + servers[1].children()
+        listening = {own.laddr.ip for each in processes for own in each.net_connections() if own.status == "LISTEN"}
+    finally:
+        for server in reversed(servers):
+            server.terminate()
+            server.wait()
+    assert listening == {"127.0.0.1"}
+    assert not worker["memory_limit"]
