@@ -95,8 +95,11 @@ def _labelled(model: Any, variables: dict[str, tuple[tuple[str, ...], ndarray]])
 
 
 def _data_groups(model: Any) -> dict[str, xr.Dataset]:
+    """PyMC takes any data that is missing here to have changed since the sampling."""
+    from bayesbed.combine.pymc_model import AT_FIT
+
     dims = model.named_vars_to_dims
-    data = {v.name: (dims.get(v.name, ()), v.get_value()) for v in model.data_vars if v.name in dims or not v.ndim}
+    data = {v.name: (dims.get(v.name.removeprefix(AT_FIT), ()), v.get_value()) for v in model.data_vars}
     return {"observed_data": _labelled(model, {"y": data.pop("outcome")}), "constant_data": _labelled(model, data)}
 
 
