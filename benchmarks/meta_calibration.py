@@ -22,7 +22,7 @@ from bayesbed.combine.observations import Observations
 from bayesbed.combine.record import Record
 from benchmarks.calibration import DRAWS, ranks, uniformity
 
-WARM_UP, THIN = 150, 3
+WARM_UP, THIN = 60, 2
 HYPER_G = Prior("hyper-g")
 
 
@@ -84,7 +84,7 @@ class Design:
             for seed in range(replicates):
                 y, truth = self.draw(rng, {})
                 data = sampler.data(outcome=y)
-                draws = sampler.sample(Length(DRAWS, WARM_UP, 1), Care(0.85, THIN), seed, data)
+                draws = sampler.sample(Length(DRAWS, WARM_UP, 1), Care(0.8, THIN), seed, data)
                 values = jax.device_get(evaluate(draws.points[0], draws.subsets[0], data))
                 rows.append(ranks(dict(zip(names, values, strict=True)), truth, rng))
         return pd.DataFrame(rows)

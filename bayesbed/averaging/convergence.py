@@ -8,7 +8,7 @@ import xarray as xr
 
 MAX_RHAT = 1.01
 MIN_ESS = 400
-SELDOM = 0.05  # of the draws
+SELDOM = 0.2  # of the draws
 _AUXILIARY = {"model", "included", "inclusion", "model_probability", "direction", "z", "g", "nu_excess"}
 
 

@@ -117,7 +117,7 @@ class Noise:
     def _mixed(self, values: Any, own: Any, together: Any) -> Any:
         """own · (v − v̄) + together · v̄, for values shaped (..., window, horizon)."""
         mean = (self.same_origin / self.same_origin.sum(0)).T @ values
-        correction = ((together - own) * mean[..., None, :]).sum(-1)
+        correction = ((together - own) @ mean[..., None])[..., 0]
         return values @ own.T + self.same_origin @ correction
 
     def whiten(self, errors: Any) -> Any:

@@ -6,7 +6,7 @@ It reads only the `pm.Model`'s own log density, so it shares no result with the 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import jax
@@ -23,10 +23,11 @@ from pytensor.graph.replace import graph_replace
 from scipy.optimize import minimize
 
 from bayesbed.averaging.sampled import CHAINS
+from bayesbed.combine.jumps import Jumps, Point, Table
 from bayesbed.combine.pymc_model import AT_FIT
 
-_JUMPS = 3  # proposed after each NUTS step
-_FAR_JUMP = 0.15  # the chance that one goes to any subset, and not to a neighbour
+# Higher levels only take longer to compile, and the chains have the cores already.
+_COMPILER_OPTIONS = {"xla_backend_optimization_level": 1, "xla_cpu_multi_thread_eigen": False}
 _FIRST_STEP = 0.3  # in units where the posterior is about standard normal
 _DEEPEST_TREE = 8
 _STEP = 1e-4  # of the finite differences for the curvature
@@ -54,14 +55,11 @@ class Draws(NamedTuple):
     statistics: dict[str, Any]
 
 
-class _Visit(NamedTuple):
-    """A subset, with `direction`, its distance from its conditional mode, and the potential there."""
-
-    subset: Array
-    direction: Array
-    offset: Array
-    energy: Array
-    gradient: Array
+class _Start(NamedTuple):
+    subset: Any
+    centre: Point
+    root: Float[Any, "value value"]
+    table: Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +82,10 @@ class Sampler:
             slices[variable.name] = slice(end, end + members) if variable.ndim else end
             end += members if variable.ndim else 1
         return slices
+
+    @property
+    def _size(self) -> int:
+        return len(self._continuous) - 1 + len(self.model.coords["member"])
 
     @cached_property
     def _data(self) -> list[Any]:
@@ -114,12 +116,10 @@ class Sampler:
         return jax.jit(jax.value_and_grad(self._potential))
 
     @cached_property
-    def _neighbours(self) -> Int[ndarray, "subset member"]:
-        """The subset that each becomes with one member added or dropped; itself, where that is not allowed."""
-        held = self.model["subsets"].get_value().astype(bool)
-        place = {row.tobytes(): i for i, row in enumerate(held)}
-        flips = np.eye(held.shape[1], dtype=bool)
-        return np.array([[place.get((row ^ flip).tobytes(), i) for flip in flips] for i, row in enumerate(held)])
+    def _jumps(self) -> Jumps:
+        log_g = self.model.rvs_to_values.get(self.model["g"]) if "g" in self.model else None
+        places: dict[str, Any] = self._slices
+        return Jumps(self._potential_and_gradient, places["direction"], None if log_g is None else places[log_g.name])
 
     def _laplace(
         self, subset: int, data: list[ndarray]
@@ -130,7 +130,7 @@ class Sampler:
             value, gradient = self._potential_and_gradient(point, subset, data)
             return (float(value), np.asarray(gradient)) if np.isfinite(value) else (1e300, np.zeros(len(point)))
 
-        start = np.zeros(len(self._continuous) - 1 + len(self.model.coords["member"]))
+        start = np.zeros(self._size)
         mode = minimize(evaluate, start, jac=True, method="BFGS", tol=1e-2).x
         curvature = np.array(
             [evaluate(mode + step)[1] - evaluate(mode - step)[1] for step in _STEP * np.eye(len(mode))]
@@ -138,46 +138,9 @@ class Sampler:
         values, vectors = np.linalg.eigh((curvature + curvature.T) / (4 * _STEP))
         return mode, vectors / np.sqrt(np.maximum(values, _FLATTEST))
 
-    def _propose(self, key: Array, subset: Array) -> Array:
-        """Flip one member or two, or go anywhere. Each move is as likely as its reverse."""
-        neighbours = jnp.asarray(self._neighbours)
-        first, second, twice, far, anywhere = jax.random.uniform(key, (5,))
-        members = neighbours.shape[1]
-        near = neighbours[subset, (first * members).astype(int)]
-        near = jnp.where(twice < 0.5, neighbours[near, (second * members).astype(int)], near)
-        return jnp.where(far < _FAR_JUMP, (anywhere * len(neighbours)).astype(int), near)
-
-    def _jump(self, key: Array, point: Array, subset: Array, data: Any) -> tuple[Array, Array, Array, Array]:
-        """Metropolis moves between subsets. Returns the point and the subset, with the potential and its gradient.
-
-        `direction` keeps its distance from its conditional mode. Its posterior variance is one, so that mode is one
-        gradient step from zero.
-        """
-        direction = self._slices["direction"]
-
-        def attempt(current: _Visit, own: tuple[Array, Array]) -> tuple[_Visit, None]:
-            key, first = own  # the first attempt stays in the subset, and only takes its measure
-            propose_key, accept_key = jax.random.split(key)
-            other = jnp.where(first, current.subset, self._propose(propose_key, current.subset))
-
-            def evaluate(at: Array, _: None) -> tuple[Array, tuple[Array, Array, Array]]:
-                energy, gradient = self._potential_and_gradient(point.at[direction].set(at), other, data)
-                return jnp.where(first, point[direction], current.offset - gradient[direction]), (at, energy, gradient)
-
-            # At zero and then at the proposal. As a loop, the gradient is compiled once.
-            at, energy, gradient = jax.lax.scan(evaluate, jnp.zeros_like(current.offset), length=2)[1]
-            proposed = _Visit(other, at[1], at[1] + gradient[0, direction], energy[1], gradient[1])
-            accepted = first | (jnp.log(jax.random.uniform(accept_key)) < current.energy - proposed.energy)
-            return jax.tree.map(partial(jnp.where, accepted), proposed, current), None
-
-        start = _Visit(subset, point[direction], point[direction], jnp.zeros(()), point)
-        visit = jax.lax.scan(attempt, start, (jax.random.split(key, _JUMPS + 1), jnp.arange(_JUMPS + 1) == 0))[0]
-        return point.at[direction].set(visit.direction), visit.subset, visit.energy, visit.gradient
-
-    def _chain(
-        self, length: Length, key: Array, care: Care, subset: Array, centre: Array, root: Array, data: Any
-    ) -> Any:
+    def _chain(self, length: Length, key: Array, care: Care, start: _Start, data: Any) -> Any:
         """NUTS runs on z, where point = centre + root · z."""
+        subset, centre, root, table = start
         begin, advance = hmc(potential_fn_gen=lambda own: lambda z: self._potential(centre + root @ z, own, data))
         inverse = jnp.linalg.inv(root)
         start_key, nuts_key, jump_key = jax.random.split(key, 3)
@@ -196,7 +159,7 @@ class Sampler:
         def step(number: Array, carry: tuple[Any, Array, Draws]) -> tuple[Any, Array, Draws]:
             state, subset, kept = carry
             own_key = jax.random.fold_in(jump_key, number)
-            point, subset, energy, gradient = self._jump(own_key, centre + root @ state.z, subset, data)
+            point, subset, energy, gradient = self._jumps.jump(own_key, centre + root @ state.z, subset, table, data)
             moved = state._replace(z=inverse @ (point - centre), potential_energy=energy, z_grad=gradient @ root)
             state = advance(moved, model_args=(subset,))
             place = jnp.maximum(number - length.warm_up, 0) // care.thin
@@ -207,7 +170,9 @@ class Sampler:
         z = jax.random.uniform(start_key, centre.shape, minval=-1, maxval=1)
         unmeasured = ParamInfo(z, jnp.zeros(()), z)  # the first jump supplies the potential and its gradient
         options = {"step_size": _FIRST_STEP, "target_accept_prob": care.accept, "max_tree_depth": _DEEPEST_TREE}
-        state = begin(unmeasured, length.warm_up, model_args=(subset,), rng_key=nuts_key, **options)
+        state = begin(
+            unmeasured, length.warm_up, model_args=(subset,), rng_key=nuts_key, adapt_mass_matrix=False, **options
+        )
         empty = jax.tree.map(lambda one: jnp.zeros_like(one, shape=(length.draws, *one.shape)), draw(state, subset))
         return jax.lax.fori_loop(0, length.warm_up + care.thin * length.draws, step, (state, subset, empty))[-1]
 
@@ -216,15 +181,26 @@ class Sampler:
         return jax.jit(self._chain, static_argnums=0)
 
     def sample(self, length: Length, care: Care, seed: int, data: list[ndarray]) -> Draws:
-        largest = self.model["subsets"].get_value().sum(1).argmax()
-        arguments = (care, np.asarray(largest), *self._laplace(int(largest), data), data)
+        """The chain compiles while its start is being found."""
+        subsets = len(self.model["subsets"].get_value())
         keys = jax.random.split(jax.random.key(seed), length.chains)
-        compiled = self._compiled_chain.lower(length, keys[0], *arguments).compile()
-
-        def run(key: Array) -> Any:
-            with jax.enable_x64(True):  # each thread has its own setting
-                return jax.device_get(compiled(key, *arguments))
-
+        data = jax.device_put(data)
+        blank = _Start(np.asarray(0), np.zeros(self._size), np.eye(self._size), np.zeros((subsets, self._jumps.cells)))
+        lowered = self._compiled_chain.lower(length, keys[0], care, blank, data)
         with ThreadPoolExecutor(length.chains) as pool:
+            compiling = pool.submit(lowered.compile, _COMPILER_OPTIONS)
+            start = self._start(data)
+
+            def run(key: Array) -> Any:
+                with jax.enable_x64(True):  # each thread has its own setting
+                    return jax.device_get(compiling.result()(key, care, start, data))
+
             chains = list(pool.map(run, keys))
         return jax.tree.map(lambda *parts: np.stack(parts), *chains)
+
+    def _start(self, data: list[ndarray]) -> _Start:
+        held = self.model["subsets"].get_value()
+        mode, _ = self._laplace(int(held.sum(1).argmax()), data)
+        table = self._jumps.table(mode, len(held), data)
+        likeliest = int(np.exp(table).sum(1).argmax())
+        return _Start(np.asarray(likeliest), *self._laplace(likeliest, data), table)

@@ -11,8 +11,8 @@ from numpy import ndarray
 from bayesbed.combine.record import Record
 from bayesbed.combine.volatility import volatility
 
-MOST_VALUES = 8000  # the latest ones; more would slow NUTS, and let old regimes outvote the present
-_MOST_SITES = 48  # of a larger panel, so that those values span several origins
+MOST_VALUES = 2000  # the latest ones; more would slow NUTS, and let old regimes outvote the present
+_MOST_SITES = 24  # of a larger panel, so that those values span several origins
 _MOST_HORIZONS = 24  # of a longer horizon, evenly spread
 _FEWEST_VALUES = 6  # with fewer, the priors make the forecast
 

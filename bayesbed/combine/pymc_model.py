@@ -74,7 +74,7 @@ def build_model(record: Record, observations: Observations, prior: Prior, fixed:
         centre = pt.as_tensor(equal_shares(held, record.families))[subset]
         whitened = noise(design).whiten(design["forecast"])
         coef = pm.Deterministic("coef", centre + _zellner(whitened, included, g), dims="member")
-        _observe(outcome, (coef[:, None, None] * data["forecast"]).sum(0), noise(data))
+        _observe(outcome, pt.tensordot(coef, data["forecast"], 1), noise(data))
     return model
 
 

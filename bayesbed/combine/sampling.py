@@ -12,9 +12,9 @@ from bayesbed.averaging.convergence import Convergence, watched
 from bayesbed.averaging.sampled import not_converged, sampler_environment
 from bayesbed.core import progress
 
-_LENGTH = (400, 150)  # draws and warm-up steps for each chain
-_ATTEMPTS = ((0.85, 1), (0.9, 3), (0.98, 6))  # the acceptance rate, and the steps for each draw
-_BRIEF = (100, 100, 2)  # and the chains: as many draws as a forecast uses
+_LENGTH = (400, 60)  # draws and warm-up steps for each chain
+_ATTEMPTS = ((0.8, 1), (0.85, 2), (0.97, 6))  # the acceptance rate, and the steps for each draw
+_BRIEF = (100, 50, 2)  # and the chains: as many draws as a forecast uses
 _PRECISION = 2**14  # a log density is kept to this fraction of one, so that it compresses
 _PRIOR_DRAWS = 400
 
