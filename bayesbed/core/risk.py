@@ -14,6 +14,7 @@ FULL = "full"
 THRESHOLDS = (85.0, 92.0, 100.0)
 SAFE = 0.95  # the probability with which the beds needed cover the peak
 _LOWEST_THRESHOLD = 2  # a smaller one was meant as a fraction
+_MOST_CASES = 1000  # of a site being full, in which the others' beds are counted
 _ROUNDING = 1e-6  # a value within this share of a limit is at the limit, in single precision
 
 
@@ -83,7 +84,8 @@ class Paths:
         return np.lexsort((free, -self.happens(None).mean(2).round(2), ~self.counted))[:, 0]
 
     def free_while_full(self, site: int, others: Int[ndarray, " other"]) -> Float[ndarray, "other case"]:
-        """The other sites' free beds, in each path and period in which one site is full."""
+        """The other sites' free beds, in paths and periods in which one site is full."""
         row = slice(site, site + 1)
         step, path = np.nonzero(Paths(self.values[row], self.capacity[row], self.counted[row]).happens(None)[0])
+        step, path = (own[:: len(own) // _MOST_CASES + 1] for own in (step, path))
         return np.maximum(self.capacity[others][:, step] - self.values[others[:, None], step, path], 0)

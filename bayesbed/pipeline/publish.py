@@ -14,7 +14,7 @@ from bayesbed.core.forecast import Forecast
 from bayesbed.core.risk import percentages
 from bayesbed.features.days_off import public_holidays
 from bayesbed.pipeline.run import Run
-from bayesbed.pipeline.track_record import stated_chances, track_record
+from bayesbed.pipeline.track_record import track_record
 from bayesbed.reading import dates
 from bayesbed.report import exports
 from bayesbed.report.changes import Earlier
@@ -37,11 +37,7 @@ class Issue(NamedTuple):
 
     @classmethod
     def of(cls, run: Run, forecast: Forecast) -> Self:
-        earlier = run.ledger.forecasts
-        truth = run.ledger.panel
-        if any(site not in truth.sites for own in earlier for site in own.sites):
-            truth = forecast.with_total().past
-        return cls(run, forecast, track_record(earlier, truth), stated_chances(earlier, truth))
+        return cls(run, forecast, *track_record(run.ledger.forecasts, run.ledger.panel, run.hierarchy))
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,12 @@
 """The scores of a run's issued forecasts, beside a last-value forecast from the same origins."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 
 from bayesbed.core.distribution import LEVELS, level
+from bayesbed.core.hierarchy import Hierarchy
 from bayesbed.core.panel import Panel
 from bayesbed.scoring import risks
 from bayesbed.scoring.metrics import covered, wis
@@ -14,21 +17,26 @@ _KEYS = ["site", "origin", "date", "horizon"]
 _SCORES = ["observed", "median", "wis", "covered_80", "covered_95", "last_value", "last_value_wis"]
 
 
-def track_record(forecasts: list[Issued], panel: Panel) -> pd.DataFrame:
-    """One row for each site, origin and horizon whose truth has arrived."""
-    tables = [_scores(forecast, panel) for forecast in forecasts if forecast.origin < panel.dates()[-1]]
-    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=_KEYS + _SCORES)
+def track_record(forecasts: list[Issued], panel: Panel, hierarchy: Hierarchy) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The scores by site, origin and horizon whose truth has arrived, and the stated chances whose horizon has passed."""
 
+    @cache
+    def truth(rows: tuple[str, ...]) -> Panel:
+        """A group is the sum of the sites that were forecast with it."""
+        sites = [site for site in rows if site in known and site not in hierarchy.groups]
+        if len(sites) == len(rows):
+            return panel
+        return hierarchy.with_total(sites).among(sites).with_groups(panel.select(sites))
 
-def stated_chances(forecasts: list[Issued], panel: Panel) -> pd.DataFrame:
-    """One row for each site, origin and event whose whole horizon has passed."""
-    return risks.joined(
-        [
-            risks.outcomes(panel, _origin(own, panel), own.quantiles.shape[1], own.sites, own.chances)
-            for own in forecasts
-            if own.chances and _origin(own, panel) >= 0
-        ]
-    )
+    known = set(panel.sites)
+    due = [own for own in forecasts if 0 <= _origin(own, panel) < len(panel) - 1]
+    scores = [_scores(own, truth(own.sites)) for own in due]
+    chances = [
+        risks.outcomes(truth(own.sites), _origin(own, panel), own.quantiles.shape[1], own.sites, own.chances)
+        for own in due
+        if own.chances
+    ]
+    return pd.concat(scores or [pd.DataFrame(columns=_KEYS + _SCORES)], ignore_index=True), risks.joined(chances)
 
 
 def _origin(forecast: Issued, panel: Panel) -> int:
@@ -40,11 +48,11 @@ def _scores(forecast: Issued, panel: Panel) -> pd.DataFrame:
     rows = panel.rows(forecast.sites)
     values = np.where(rows[:, None] >= 0, panel.values[rows], np.nan)
     steps = origin + 1 + np.arange(forecast.quantiles.shape[1])
-    truth = values[:, steps[(steps < len(panel)) & (origin >= 0)]]
+    truth = values[:, steps[steps < len(panel)]]
     row, step = np.nonzero(np.isfinite(truth))
     observed = truth[row, step]
     ours = forecast.quantiles[row, step]
-    reference = last_value_quantiles(values[:, : max(origin, 0) + 1], truth.shape[1], LEVELS)[row, step]
+    reference = last_value_quantiles(values[:, : origin + 1], truth.shape[1], LEVELS)[row, step]
     columns = {
         "site": np.array(forecast.sites, str)[row],
         "origin": panel.dates(np.full(len(row), origin)),
