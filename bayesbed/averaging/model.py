@@ -55,7 +55,7 @@ def build_model(problem: Problem, prior: Prior, space: Space, noise: str, priors
 
         g = g_variable(prior, problem.n, len(problem.names), priors)
         sigma = priors.get("sigma", _jeffreys)("sigma")
-        intercept = priors.get("intercept", pm.Flat)("intercept") if problem.intercept else 0
+        intercept = priors.get("intercept", _flat)("intercept") if problem.intercept else 0
         subset = pm.Categorical("model", np.exp(models.log_prior))
         pm.Deterministic("included", pt.as_tensor(models.held.astype(float))[subset], dims="member")
         shift = sigma * pt.sqrt(g) * pt.as_tensor(models.basis)[subset] @ pm.Normal("z", dims="member")
@@ -105,11 +105,20 @@ def _hyper_g_density(g: Any, unit: Any) -> Any:
 
 
 def _jeffreys(name: str) -> Any:
-    """p(σ) ∝ 1/σ, which is improper."""
+    """p(σ) ∝ 1/σ."""
+    return _improper(name, lambda sigma: -pt.log(sigma), default_transform=_LOG, class_name="Jeffreys")
+
+
+def _flat(name: str) -> Any:
+    return _improper(name, pt.zeros_like, class_name="Flat")
+
+
+def _improper(name: str, log_density: Callable[[Any], Any], **options: Any) -> Any:
+    """Its prior draws are NaN. Without any, PyMC could not draw the model's graph."""
     return pm.CustomDist(
         name,
-        logp=lambda sigma: -pt.log(sigma),
+        logp=log_density,
+        random=lambda rng, size: np.full(size or (), np.nan),
         support_point=lambda variable, size: pt.ones_like(variable),
-        default_transform=_LOG,
-        class_name="Jeffreys",
+        **options,
     )
