@@ -155,7 +155,8 @@ def _risks(issued: "Forecast", thresholds: Sequence[float], label: str) -> None:
     risk = _groups_first(risk.sort_values(chances[::-1], ascending=False), issued)
     if (abs(issued.capacity - issued.capacity[:, :1]) > 0).any():
         risk["capacity"] = [
-            f"{beds:g} on {issued.calendar.label(day)}" for beds, day in risk[["capacity", "capacity_date"]].to_numpy()
+            f"{beds:g} on {issued.calendar.label(day)}" if beds >= 0 and day == day else ""
+            for beds, day in risk[["capacity", "capacity_date"]].to_numpy()
         ]
     columns = ["site", *["capacity"] * bool(chances), "peak", "beds_needed", "beds_saved", *chances]
     table(title + label, risk.filter(columns), _SITES // 2 + min(len(issued.hierarchy.groups), _SITES))

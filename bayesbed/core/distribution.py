@@ -29,7 +29,7 @@ def order_statistics(
     ordered: Float[ndarray, "*cell path"], levels: Float[ndarray, " level"]
 ) -> Float[ndarray, "*cell level"]:
     """The quantiles of sorted paths."""
-    return ordered[..., np.ceil(levels * ordered.shape[-1] - 1e-9).astype(int) - 1].astype(float)
+    return ordered[..., np.ceil(levels * ordered.shape[-1] - 1e-9).astype(int).clip(1) - 1].astype(float)
 
 
 class StudentT(NamedTuple):

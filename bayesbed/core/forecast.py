@@ -98,7 +98,8 @@ class Forecast:
 
     @cached_property
     def scheduled(self) -> Bool[ndarray, "site horizon"]:
-        return ~self._summed(~self.known.scheduled)
+        """A group is forecast whenever any of its sites is."""
+        return self._summed(self.known.scheduled)
 
     @cached_property
     def capped(self) -> Bool[ndarray, " site"]:
@@ -143,6 +144,8 @@ class Forecast:
             raise InputError(
                 f"The forecast runs from {begins} to {ends}. Choose a window in that, or a longer --horizon."
             )
+        if not self.scheduled[:, window].any():
+            raise InputError("No site ever reports in the periods of that window, so they have no forecast.")
         return replace(self, window=window, scenario=self.scenario and self.scenario.between(first, last))
 
     @property
@@ -241,6 +244,10 @@ class Forecast:
         tightest = demand.tightest()
         low, middle, high = self.joint.peak(0.1, 0.5, 0.9)
         peaked_by = demand.peak_periods().cumsum(1)
+
+        def dated(periods: Int[ndarray, " site"]) -> pd.DatetimeIndex:
+            return self.dates[periods].where(demand.counted.any(1))
+
         columns = {
             "site": self.sites,
             "latest": self.latest,
@@ -248,16 +255,16 @@ class Forecast:
             "peak": middle,
             "peak_low_80": low,
             "peak_high_80": high,
-            "peak_date": self.dates[demand.busiest()],
+            "peak_date": dated(demand.busiest()),
         }
         if self.unit == "beds":
             columns["beds_needed"] = needed = np.ceil(demand.peak(SAFE)[0])
         columns |= {name: self.joint.chance(threshold) for name, threshold in events(thresholds).items()}
         columns |= {
-            "capacity_date": self.dates[tightest],
+            "capacity_date": dated(tightest),
             "capacity_binds": self.capped,
-            "peak_date_low_80": self.dates[(peaked_by >= 0.1).argmax(1)],
-            "peak_date_high_80": self.dates[(peaked_by >= 0.9).argmax(1)],
+            "peak_date_low_80": dated((peaked_by >= 0.1).argmax(1)),
+            "peak_date_high_80": dated((peaked_by >= 0.9).argmax(1)),
         }
         if self.hierarchy.groups and self.unit == "beds":
             columns["beds_saved"] = self._summed(needed[: len(self.known.rows)]) - needed

@@ -39,6 +39,8 @@ def model_output(
 
     With the path of a hub's `tasks`, the table has the hub's columns, levels and horizons, or is refused.
     """
+    if samples is not None and samples < 0:
+        raise InputError(f"--samples is a number of paths; got {samples}.")
     reference = forecast.origin if reference_date is None else pd.Timestamp(reference_date)
     if tasks is None:
         return _table(forecast, target or "occupancy", reference, LEVELS, samples or 0)

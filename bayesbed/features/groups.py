@@ -12,7 +12,7 @@ from bayesbed.core.spec import GroupSpec
 _MAX_DTW_CELLS = 2e11
 
 
-def dtw_distances(series: list[Float[ndarray, " time"]]) -> Float[ndarray, "site site"]:
+def dtw_distances(series: list[Float[ndarray, " time"]]) -> Float[ndarray, " pair"]:
     """The root of the least summed squared difference along a warping path, for every pair."""
     from dtaidistance import dtw
 

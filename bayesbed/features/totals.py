@@ -22,6 +22,7 @@ _NAMED_TOTAL = re.compile(
 _FEWEST_PERIODS = 8  # with fewer, a sum may be a coincidence
 _AGREEING = 0.9  # of the periods; the rest may hold slips, or lack a site
 _EXACT = 0.002  # of the total, which allows for rounded means
+_LATEST = 3  # periods, which must all agree before a total's own figures are set aside
 _NEAR = 0.03  # a total may also hold suppressed cells and small sites that are not listed
 _SAME_STEPS = 0.3  # a near total's steps differ from the sum's by less than this share of their size
 _PART_ABOVE = 0.05  # of the periods; a part that is above its whole more often is no part of it
@@ -29,12 +30,25 @@ _PART_ABOVE = 0.05  # of the periods; a part that is above its whole more often 
 
 def hierarchy_of(panel: Panel, columns: Columns, total: bool = False, parts: Sequence[str] = ()) -> Hierarchy:
     """A site that is the sum of others is among the groups, and should be left out of the panel."""
-    if total or columns:
-        require_beds(panel)
-    if panel.unit != "beds":
-        return with_parts(Hierarchy(), panel, parts)
-    groups: dict[str, tuple[str, ...]] = {}
+    if (total or columns) and panel.unit != "beds":
+        raise InputError(
+            f"Occupancy in {panel.unit} does not add up over sites. Groups and totals need numbers of beds."
+        )
+    declared = _declared(parts, panel)
     overlapping = {site for site in panel.sites if _NAMED_TOTAL.fullmatch(site) and len(panel.sites) > 1}
+    hierarchy = Hierarchy(overlapping=frozenset(overlapping))
+    if panel.unit == "beds":
+        hierarchy = _with_sums(
+            panel.select([site for site in panel.sites if site not in declared]), columns, overlapping
+        )
+    if total:
+        hierarchy = hierarchy.with_total([site for site in panel.sites if site not in hierarchy.groups])
+    return replace(hierarchy, parts=_wholes(declared, panel, hierarchy))
+
+
+def _with_sums(panel: Panel, columns: Columns, overlapping: set[str]) -> Hierarchy:
+    """Each group in turn, and then all the sites, may hold a site that is the total of its others."""
+    groups: dict[str, tuple[str, ...]] = {}
     named = [(column, *group) for column, own in columns.items() for group in _groups(own, panel.sites).items()]
     means = pd.DataFrame(panel.values, panel.sites).mean(axis=1)
     for column, name, members in [*named, ("", "", panel.sites)]:
@@ -44,47 +58,47 @@ def hierarchy_of(panel: Panel, columns: Columns, total: bool = False, parts: Seq
         suspect = name if name in panel.sites and name not in members else means[sites].idxmax()
         others = tuple(site for site in sites if site != suspect and site not in overlapping)
         likeness = _likeness(panel.select([suspect]).values[0], panel.select(others).values)
-        if likeness == "exact" and not _only_it_has_capacity(panel, suspect, others):
+        if likeness == "exact" and _capacity_adds_up(panel, suspect, others):
             groups[suspect] = others
-            overlapping.discard(suspect)
         elif likeness:
-            overlapping.add(suspect)
+            overlapping = overlapping | {suspect}
         if name and not (name == suspect and name in groups):
             taken = name in panel.sites or name in groups or name == TOTAL
             groups[f"{name} ({column})" if taken else name] = tuple(site for site in sites if site not in groups)
-    hierarchy = Hierarchy(groups, overlapping=frozenset(overlapping))
-    if total:
-        hierarchy = hierarchy.with_total([site for site in panel.sites if site not in groups])
-    return with_parts(hierarchy, panel, parts)
+    return Hierarchy(groups, overlapping=frozenset(overlapping.difference(groups)))
 
 
-def require_beds(panel: Panel) -> None:
-    if panel.unit != "beds":
-        raise InputError(
-            f"Occupancy in {panel.unit} does not add up over sites. Groups and totals need numbers of beds."
-        )
+def _declared(parts: Sequence[str], panel: Panel) -> dict[str, str]:
+    """From texts written PART=WHOLE: for each part, the name of its whole as it was typed."""
+    sites = {site.casefold(): site for site in panel.sites}
+    declared = {}
+    for text in parts:
+        part, _, whole = (name.strip() for name in text.partition("="))
+        if part.casefold() not in sites or not whole:
+            raise InputError(f"--part {text!r} must be PART=WHOLE. The sites are {listing(panel.sites, 20)}.")
+        declared[sites[part.casefold()]] = whole
+    return declared
 
 
-def with_parts(hierarchy: Hierarchy, panel: Panel, declared: Sequence[str] | str) -> Hierarchy:
-    """Each is written PART=WHOLE."""
-    parts = dict(hierarchy.parts)
+def _wholes(declared: Mapping[str, str], panel: Panel, hierarchy: Hierarchy) -> dict[str, str]:
     names = {name.casefold(): name for name in (*panel.sites, *hierarchy.groups)}
-    for text in [declared] if isinstance(declared, str) else declared:
-        part, whole = (names.get(name.strip().casefold()) for name in text.partition("=")[::2])
-        if part not in panel.sites or whole is None:
-            raise InputError(f"--part {text!r} must be PART=WHOLE, with two of {listing(names.values(), 20)}.")
-        outer: str | None = whole
-        while outer not in (None, part):
-            outer = parts.get(str(outer))
+    parts: dict[str, str] = {}
+    for part, typed in declared.items():
+        if typed.casefold() not in names:
+            raise InputError(
+                f"--part names {typed!r}, which is no site or group. There are {listing(names.values(), 20)}."
+            )
+        outer = whole = names[typed.casefold()]
+        while outer in parts:
+            outer = parts[outer]
         if outer == part:
-            raise InputError(f"--part {text!r} makes {part!r} a part of itself.")
+            raise InputError(f"--part makes {part!r} a part of itself.")
         if whole in panel.sites:
             inner, around = panel.select([part, whole]).values
             if (inner > around).sum() > _PART_ABOVE * np.isfinite(inner + around).sum():
                 raise InputError(f"{part!r} has often been above {whole!r}, so it is no part of it. Write PART=WHOLE.")
-        if part not in hierarchy.groups.get(whole, ()):  # a sum holds its own sites already
-            parts[str(part)] = whole
-    return replace(hierarchy, parts=parts)
+        parts[part] = whole
+    return parts
 
 
 def _groups(of_site: Mapping[str, str], sites: Sequence[str]) -> dict[str, tuple[str, ...]]:
@@ -105,10 +119,13 @@ def _likeness(total: Float[ndarray, " time"], sites: Float[ndarray, "site time"]
     same_steps = np.median(np.abs(np.diff(gap))) < _SAME_STEPS * np.abs(np.diff(total)).mean()
     if not same_steps or distance > _NEAR:
         return None
-    return "exact" if distance <= _EXACT else "near"
+    lately = (np.abs(gap) / total)[-_LATEST:].max()
+    return "exact" if max(distance, lately) <= _EXACT else "near"
 
 
-def _only_it_has_capacity(panel: Panel, total: str, sites: Sequence[str]) -> bool:
-    """Then its risk cannot come from theirs, so it stays a series of its own."""
-    known = panel.latest("capacity").notna()
-    return bool(known[total] and not known[list(sites)].all())
+def _capacity_adds_up(panel: Panel, total: str, sites: Sequence[str]) -> bool:
+    """Otherwise its risk cannot come from theirs, so it stays a series of its own."""
+    capacity = panel.latest("capacity")
+    return bool(
+        np.isnan(capacity[total]) or np.isclose(capacity[list(sites)].sum(skipna=False), capacity[total], _EXACT)
+    )

@@ -12,6 +12,7 @@ from jaxtyping import Int
 from numpy import ndarray
 
 from bayesbed.combine.protocol import Prediction
+from bayesbed.core import progress
 from bayesbed.core.errors import InputError
 from bayesbed.core.files import check_folder, check_outputs, replacing, write_csv
 from bayesbed.core.forecast import Forecast
@@ -69,6 +70,8 @@ class Backtest:
             write_csv(Path(folder) / f"{name}.csv", getattr(self, name))
         if paths:
             self._write_paths(Path(folder) / PATHS, paths)
+        elif (Path(folder) / PATHS).exists():
+            progress.say(f"{Path(folder) / PATHS} is left as it was, so it belongs to an earlier backtest.")
 
     def _write_paths(self, path: Path, count: int) -> None:
         """One origin at a time, from a copy of its forecast that takes the paths with it."""

@@ -196,12 +196,12 @@ class Forecaster:
     def finished(self, distribution: Distribution, origin: int) -> Distribution:
         """With the holidays put back, any ceiling, and the chance that a doubted latest value is real.
 
-        An empty ward without beds stays empty.
+        A ward without beds stays empty if it is. Otherwise its patients show, as they will need beds elsewhere.
         """
         history = self.context.history
         factor = self.holiday_factor[:, origin + 1 : origin + 1 + self.spec.steps_ahead]
         capacity = self._capacity_after(origin)
-        capped = self._binds[:, origin, None] | ((capacity == 0) & (history.last[:, origin, None] == 0))
+        capped = np.where(capacity == 0, history.last[:, origin, None] == 0, self._binds[:, origin, None])
         distribution = replace(distribution, factor=factor, ceiling=np.where(capped, capacity, np.inf))
         if not history.doubted[:, origin].any():
             return distribution
@@ -232,6 +232,10 @@ class Forecaster:
         begun = history.count[:, origin] > 0
         silent = begun & (history.age[:, origin] > panel.calendar.frequency.silent_after) & ~history.doubted[:, origin]
         silent &= not complete
+        if not (begun & ~silent).any():
+            raise InputError(
+                "Every site has long been silent, so there is nothing to forecast. Give the run newer data."
+            )
         reports = scheduled(panel, origin, self.spec.steps_ahead) | complete
         known = self._sites(origin, np.flatnonzero(begun & ~silent), reports)
         not_reporting = tuple(panel.sites[row] for row in np.flatnonzero(silent))
@@ -245,7 +249,7 @@ class Forecaster:
             hierarchy=self.hierarchy.among(known.past.sites),
             coverages=self.spec.intervals.bands,
             weights=pd.Series(prediction.weights, self.record.names, name="weight"),
-            notes=notes | group_notes(self.hierarchy, known.past.sites, not_reporting),
+            notes=notes | group_notes(self.hierarchy, known.past),
             not_reporting=not_reporting,
             tested=int(np.flatnonzero(checked.any((0, 1))).max(initial=-1)) + 1,
         )

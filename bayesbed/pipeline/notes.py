@@ -56,13 +56,20 @@ def site_notes(
     return notes
 
 
-def group_notes(hierarchy: Hierarchy, forecast: Collection[str], silent: Collection[str]) -> dict[str, str]:
-    """For sums that lack a site, and for totals that are no sum."""
-    apart = "it is a total of other sites, but not quite their sum, so it is forecast apart and added to no group"
-    notes = dict.fromkeys(hierarchy.overlapping.intersection(forecast), apart)
+def group_notes(hierarchy: Hierarchy, forecast: Panel) -> dict[str, str]:
+    """For sums that lack a site or rest on an old report, and for totals that are no sum."""
+    apart = "it is a total of other sites, so it is forecast as a series of its own and added to no group"
+    notes = dict.fromkeys(hierarchy.overlapping.intersection(forecast.sites), apart)
+    stale = {site for site, latest in zip(forecast.sites, forecast.values[:, -1], strict=True) if np.isnan(latest)}
     for name, sites in hierarchy.groups.items():
-        if lacking := sorted(set(silent).intersection(sites)):
-            notes[name] = f"it leaves out the patients and beds of {listing(lacking)}, for lack of reports"
+        counted = set(hierarchy.counted(sites))
+        lacking = sorted(counted.difference(forecast.sites))
+        own = [
+            f"it leaves out the patients and beds of {listing(lacking)}" * bool(lacking),
+            f"it includes {listing(sorted(counted & stale))} from earlier reports" * bool(counted & stale),
+        ]
+        if any(own) and len(lacking) < len(counted):
+            notes[name] = "; ".join(filter(None, own))
     return notes
 
 

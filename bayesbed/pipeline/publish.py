@@ -37,7 +37,7 @@ class Issue(NamedTuple):
 
     @classmethod
     def of(cls, run: Run, forecast: Forecast) -> Self:
-        return cls(run, forecast, *track_record(run.ledger.forecasts, run.ledger.panel, run.hierarchy))
+        return cls(run, forecast, *track_record(run.ledger.forecasts, run.ledger.panel))
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,7 @@ def write_report(
         forecast=forecast,
         title=title,
         holidays=public_holidays(code) if code else {},
-        earlier=next((Earlier(own.origin, own.sites, own.quantiles, own.chances) for own in earlier), None),
+        earlier=next((Earlier(own.origin, own.sites, own.quantiles, own.chances, own.groups) for own in earlier), None),
         issued=_as_issued(issue.track_record, len(forecast.dates)),
         stated=issue.stated_chances,
         tested=_as_tested(run.tables.get("site_scores")),

@@ -1,7 +1,7 @@
-"""A planner's further questions of a forecast: the total, parts, what if, and a window of dates."""
+"""A planner's further questions of a forecast: what if, and a window of dates."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from typing import Any, Self
 
 import pandas as pd
@@ -9,7 +9,6 @@ import pandas as pd
 from bayesbed.core.errors import InputError
 from bayesbed.core.forecast import Forecast
 from bayesbed.features.history import History
-from bayesbed.features.totals import require_beds, with_parts
 from bayesbed.pipeline.scenario import with_scenario
 from bayesbed.pipeline.updates import limit_of
 from bayesbed.reading import dates
@@ -21,8 +20,6 @@ _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
 class Questions:
     """None of them changes a run. docs/planning.md explains each."""
 
-    total: bool = False
-    part: Sequence[str] | str = ()
     scenario: Sequence[str] | str = ()
     mean_stay: float | None = None
     window: str | tuple[Any, Any] | None = None
@@ -35,12 +32,6 @@ class Questions:
         return cls(**asked), {name: value for name, value in options.items() if name not in names}
 
     def put_to(self, forecast: Forecast, history: History) -> Forecast:
-        if self.total:
-            require_beds(history.panel)
-            forecast = forecast.with_total()
-        if self.part:
-            hierarchy = with_parts(forecast.hierarchy, history.panel, self.part)
-            forecast = replace(forecast, hierarchy=hierarchy.among(forecast.known.past.sites))
         if self.scenario:
             forecast = with_scenario(forecast, history, self.scenario, self.mean_stay)
         elif self.mean_stay is not None:
@@ -54,7 +45,8 @@ def _ends(window: str | tuple[Any, Any], begins: pd.Timestamp) -> tuple[pd.Times
     if len(ends) != 2:
         raise InputError(f"--window {window!r} needs two ends. Write it like dec..feb or 2025-12-20..2026-01-05.")
     if not all(end.isalpha() and end[:3].lower() in _MONTHS for end in ends):
-        return dates.option(ends[0], "--window"), limit_of(dates.option(ends[1], "--window"))
+        first_day, _ = (dates.option(end, "--window") for end in ends)
+        return limit_of(ends[0]) if ":" in ends[0] else first_day, limit_of(ends[1])
     first, last = (_MONTHS.index(end[:3].lower()) + 1 for end in ends)
     closing = begins.to_period("M") + (last - begins.month) % len(_MONTHS)
     return (closing - (last - first) % len(_MONTHS)).start_time, closing.end_time

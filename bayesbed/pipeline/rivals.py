@@ -31,9 +31,8 @@ def read_rivals(
     """By name, at SCORED_LEVELS, with NaN where a file has no forecast."""
     if not isinstance(rivals, Mapping):
         sources = rivals if isinstance(rivals, list | tuple) else [rivals]
-        rivals = {
-            Path(own).name if isinstance(own, str | Path) else f"yours {i + 1}": own for i, own in enumerate(sources)
-        }
+        names = [str(own) if isinstance(own, str | Path) else f"yours {i + 1}" for i, own in enumerate(sources)]
+        rivals = dict(zip(names, sources, strict=True))
     found = {}
     for name, source in rivals.items():
         try:
@@ -73,6 +72,8 @@ def _rows(source: Source, panel: Panel) -> pd.DataFrame:
         return numbers.parse(columns[name], None, table.dialect.separator, count=False).values
 
     origin = position("origin")
+    if "date" in columns:  # a hub's reference date may itself be forecast
+        origin = np.minimum(origin, pd.Series(position("date")).groupby(origin).transform("min").to_numpy() - 1)
     rows = pd.DataFrame({"site": 0, "origin": origin, "quantile": 0.5, "value": number("value")})
     rows["step"] = (
         position("date") - origin if "date" in columns else np.nan_to_num(number("horizon")).astype(int)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +48,8 @@ def issue(
         progress.say(f"{folder} is read-only, so it will not remember this data or this forecast.")
         keep = False
     with store.changing(folder) if keep else nullcontext(store.read(folder)) as contents:
-        run = Run.opened(contents, members).updated(data, **options)
+        arranging = {name: options.pop(name, None) for name in ("total", "part")}
+        run = Run.opened(contents, members).updated(data, **options).arranged(**arranging)
         issued = _published(run, run.forecast(), questions, outputs)
         ledger = run.ledger
         if data is None and is_number(options.get("capacity")) and _sets_many_capacities(ledger, contents.ledger):
@@ -60,7 +62,7 @@ def issue(
             ledger = _with_forecast(ledger, issued.forecast, risks.stated(whole_horizon))
             issued = issued._replace(run=run.with_ledger(ledger))
         if keep:
-            store.remember(folder, run.with_ledger(ledger).contents)
+            store.remember(folder, replace(contents, ledger=ledger))
     return issued
 
 
@@ -98,5 +100,12 @@ def _sets_many_capacities(ledger: Ledger, before: Ledger) -> bool:
 
 
 def _with_forecast(ledger: Ledger, forecast: Forecast, chances: risks.Chances) -> Ledger:
-    issued = Issued(len(ledger.entries) - 1, forecast.origin, forecast.sites, forecast.quantiles, dict(chances))
+    issued = Issued(
+        len(ledger.entries) - 1,
+        forecast.origin,
+        forecast.sites,
+        forecast.quantiles,
+        dict(chances),
+        dict(forecast.hierarchy.groups),
+    )
     return ledger.with_forecasts([issued])

@@ -81,8 +81,8 @@ class Run:
     @cached_property
     def hierarchy(self) -> Hierarchy:
         data = self.spec.data
-        names = self._names(self.contents.states[FIT].sites)
-        parts = ["=".join(names.get(site, site) for site in text.split("=")) for text in data.parts]
+        names = {old.casefold(): new for old, new in self.ledger.former_names.items()}
+        parts = ["=".join(names.get(site.strip().casefold(), site) for site in text.split("=")) for text in data.parts]
         hierarchy = hierarchy_of(self.ledger.panel, self.ledger.groups, data.total, parts)
         groups = {name: sites for name, sites in hierarchy.groups.items() if name not in self.ledger.retired}
         return replace(hierarchy, groups=groups)
@@ -162,6 +162,15 @@ class Run:
         known = self.spec.data.known
         return self.with_ledger(updates.with_data(ledger, data, options, accept=accept, limit=limit, known_ahead=known))
 
+    def arranged(self, total: bool | None = None, part: Sequence[str] | str | None = None) -> Self:
+        """With the sum of all its sites, or with further counts that lie within others."""
+        if not (total or part):
+            return self
+        data = self.spec.data
+        parts = dict.fromkeys([*data.parts, *([part] if isinstance(part, str) else part or ())])
+        spec = self.spec.changed({"data": {"total": bool(total) or data.total, "parts": list(parts)}})
+        return replace(self, contents=replace(self.contents, spec=spec))
+
     def until(self, date: Any) -> Self:
         """Without the data, capacity and sites that came after a date."""
         return self.updated(None, until=date)
@@ -175,7 +184,8 @@ class Run:
         It also takes `total`, `part`, `scenario`, `mean_stay` and `window`, as the command does.
         """
         questions, options = Questions.among(options)
-        run = self.updated(data, **options)
+        arranging = {name: options.pop(name, None) for name in ("total", "part")}
+        run = self.updated(data, **options).arranged(**arranging)
         require_known_covariates(run.panel, run.spec)
         return questions.put_to(run.forecaster.forecast(len(run.panel) - 1), run.forecaster.context.history)
 

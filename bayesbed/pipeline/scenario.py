@@ -44,9 +44,12 @@ def with_scenario(
     flow = _flow(history, len(forecast.dates), mean_stay and mean_stay / period)
     usual = flow.mean_stay() * period  # (site, 1), in days
     chosen = np.any([change.cells.any(1) for change in changes], axis=0)
+    chosen &= np.isfinite(usual[:, 0]) | (history.last[:, -1] > 0)  # a ward that has had no patient stays as it is
     if unknown := [site for site, own in zip(history.panel.sites, chosen & np.isnan(usual[:, 0]), strict=True) if own]:
         raise _needs_a_stay(f" for {listing(unknown)}")
 
+    if not chosen.any():
+        raise _needs_a_stay("")
     arrivals = flow.arrivals[:, 0].copy()
     stay = np.repeat(usual, len(forecast.dates), axis=1)
     for change in changes:

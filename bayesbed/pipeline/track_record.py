@@ -1,7 +1,5 @@
 """The scores of a run's issued forecasts, beside a last-value forecast from the same origins."""
 
-from functools import cache
-
 import numpy as np
 import pandas as pd
 
@@ -17,26 +15,26 @@ _KEYS = ["site", "origin", "date", "horizon"]
 _SCORES = ["observed", "median", "wis", "covered_80", "covered_95", "last_value", "last_value_wis"]
 
 
-def track_record(forecasts: list[Issued], panel: Panel, hierarchy: Hierarchy) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The scores by site, origin and horizon whose truth has arrived, and the stated chances whose horizon has passed."""
+def track_record(forecasts: list[Issued], panel: Panel) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The scores whose truth has arrived, by site and date, and the stated chances whose horizon has passed."""
 
-    @cache
-    def truth(rows: tuple[str, ...]) -> Panel:
-        """A group is the sum of the sites that were forecast with it."""
-        sites = [site for site in rows if site in known and site not in hierarchy.groups]
-        if len(sites) == len(rows):
-            return panel
-        return hierarchy.with_total(sites).among(sites).with_groups(panel.select(sites))
-
-    known = set(panel.sites)
-    due = [own for own in forecasts if 0 <= _origin(own, panel) < len(panel) - 1]
-    scores = [_scores(own, truth(own.sites)) for own in due]
+    due = [(own, _truth(own, panel)) for own in forecasts if 0 <= _origin(own, panel) < len(panel) - 1]
+    scores = [_scores(own, truth) for own, truth in due]
     chances = [
-        risks.outcomes(truth(own.sites), _origin(own, panel), own.quantiles.shape[1], own.sites, own.chances)
-        for own in due
+        risks.outcomes(truth, _origin(own, truth), own.quantiles.shape[1], own.sites, own.chances)
+        for own, truth in due
         if own.chances
     ]
     return pd.concat(scores or [pd.DataFrame(columns=_KEYS + _SCORES)], ignore_index=True), risks.joined(chances)
+
+
+def _truth(forecast: Issued, panel: Panel) -> Panel:
+    """A group is the sum of the sites that it had then."""
+    known = set(panel.sites)
+    groups = {name: sites for name, sites in forecast.groups.items() if known.issuperset(sites)}
+    if not groups:
+        return panel
+    return Hierarchy(groups).with_groups(panel.select([site for site in panel.sites if site not in groups]))
 
 
 def _origin(forecast: Issued, panel: Panel) -> int:

@@ -21,6 +21,7 @@ class Earlier(NamedTuple):
     sites: tuple[str, ...]
     quantiles: Float[ndarray, "site horizon level"]
     chances: Mapping[str, Float[ndarray, " site"]]
+    groups: Mapping[str, tuple[str, ...]]
 
 
 def changes(forecast: Forecast, earlier: Earlier) -> pd.DataFrame:
@@ -41,6 +42,10 @@ def changes(forecast: Forecast, earlier: Earlier) -> pd.DataFrame:
     }
     today = {"now": timeline[:, place], FULL: forecast.joint.over(forecast.scheduled).chance(None)}
     table = pd.DataFrame(today, forecast.sites).join(pd.DataFrame(before, earlier.sites), how="inner")
+    regrouped = [
+        name for name in table.index if {*earlier.groups.get(name, ())} != {*forecast.hierarchy.groups.get(name, ())}
+    ]
+    table = table.drop(regrouped)
     moved = (table["now"] - table["expected"]).abs() / table["width"].where(table["width"] > 0, 1) / _NOTABLE_MOVE
     size = np.fmax(moved, (table[FULL] - table["was_full"]).abs() / _NOTABLE_CHANCE)
     table = table.assign(size=size, date=past.dates(np.array([place]))[0]).rename_axis("site").reset_index()

@@ -31,6 +31,8 @@ def write_excel(
             text = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("", value))
             text.data_type, text.quotePrefix = "s", value.startswith(("=", "+", "-", "@"))  # never a formula
             return text
+        if value is pd.NaT:
+            return None
         if isinstance(value, pd.Timestamp):
             return value.date() if forecast.calendar.frequency.tick != "h" else value.to_pydatetime()
         number = WriteOnlyCell(sheet, None if pd.isna(value) else value)
@@ -101,7 +103,10 @@ def risk_json(forecast: Forecast, thresholds: Sequence[float], alerts: Sequence[
 def _risk_records(forecast: Forecast, thresholds: Sequence[float]) -> list[dict[str, Any]]:
     risk = forecast.risk(thresholds)
     risk = risk.assign(
-        **{name: own.map(forecast.calendar.label) for name, own in risk.select_dtypes("datetime").items()}
+        **{
+            name: own.dt.strftime(forecast.calendar.frequency.date_format)
+            for name, own in risk.select_dtypes("datetime").items()
+        }
     )
     by_period = {name: forecast.joint.chance_by_period(own) for name, own in events(thresholds).items()}
     by_period["peak"] = forecast.demand.joint.peak_periods()

@@ -54,6 +54,7 @@ def render(contents: Contents, thresholds: Sequence[float]) -> str:
         groups=groups,
         sites=sites,
         counted=[row for row in sites if row["site"] not in forecast.hierarchy.overlapping],
+        totals=groups + [row for row in sites if row["site"] in forecast.hierarchy.overlapping],
         axis=axis,
         frame=chart,
         grid=grid(forecast, contents.holidays),
@@ -67,9 +68,10 @@ def render(contents: Contents, thresholds: Sequence[float]) -> str:
 
 
 def _with_total(forecast: Forecast) -> Forecast:
-    """Unless the beds do not add up, or a group already holds them all."""
+    """Unless the beds do not add up, or a group or the file has their total already."""
     counted = forecast.hierarchy.counted(forecast.known.past.sites)
     held = any(len(sites) == len(counted) for sites in forecast.hierarchy.groups.values())
+    held |= bool(forecast.hierarchy.overlapping) and not forecast.hierarchy.groups
     return forecast.with_total() if forecast.unit == "beds" and len(counted) > 1 and not held else forecast
 
 
@@ -91,7 +93,7 @@ def _rows(contents: Contents, axis: chart.Axis, thresholds: Sequence[float]) -> 
             "records": records,
             "failing": f"{lately:.0%}" if lately < _FAILING else "",
             "stale": number < len(forecast.known.rows) and np.isnan(forecast.past.values[number, -1]),
-            "tightest": medians[number, forecast.dates.get_loc(row["capacity_date"])],
+            "tightest": medians[number, (forecast.dates == row["capacity_date"]).argmax()],
             "scenario": other,
         }
     return rows
@@ -116,6 +118,7 @@ def _environment(forecast: Forecast) -> jinja2.Environment:
         "short": partial(words.short_date, forecast.calendar),
         "tier": _tier,
     }
+    environment.globals |= {"AT_RISK": AT_RISK, "LIKELY": LIKELY}
     environment.tests["known"] = lambda value: not np.isnan(value)
     environment.tests["in_tier"] = lambda chance, tier: _tier(chance) == tier
     return environment

@@ -26,7 +26,7 @@ def amount(unit: str, value: float) -> str:
 
 
 def short_date(calendar: Calendar, date: pd.Timestamp) -> str:
-    return date.strftime(_SHORT[calendar.name]).format(day=date.day)
+    return "–" if pd.isna(date) else date.strftime(_SHORT[calendar.name]).format(day=date.day)
 
 
 def long_date(calendar: Calendar, date: pd.Timestamp) -> str:

@@ -47,7 +47,9 @@ def unpack_fitted(arrays: Arrays) -> Ledger:
 def pack_journal(ledger: Ledger) -> dict[str, ndarray]:
     entries, arrays = _pack_entries(ledger.entries[ledger.last_fit + 1 :])
     issued = tuple(
-        IssuedRecord(entry=own.entry, origin=str(own.origin), sites=own.sites, events=tuple(own.chances))
+        IssuedRecord(
+            entry=own.entry, origin=str(own.origin), sites=own.sites, events=tuple(own.chances), groups=own.groups
+        )
         for own in ledger.issued
     )
     record = Journal(format=2, fit=ledger.entries[ledger.last_fit].id, entries=entries, issued=issued)
@@ -68,6 +70,7 @@ def with_journal(fitted: Ledger, arrays: Arrays) -> Ledger:
             own.sites,
             arrays[f"issued/{i}"],
             dict(zip(own.events, arrays[f"chances/{i}"], strict=True)),
+            own.groups,
         )
         for i, own in enumerate(record.issued)
     )

@@ -4,7 +4,7 @@ Nothing here changes an entry. To undo one is to derive everything again without
 """
 
 import secrets
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, Self
@@ -53,6 +53,14 @@ class Issued:
     sites: tuple[str, ...]
     quantiles: Float[ndarray, "site horizon level"]
     chances: dict[str, Float[ndarray, " site"]] = field(default_factory=dict)  # of each event, at any time
+    groups: dict[str, tuple[str, ...]] = field(default_factory=dict)  # the rows that were sums, and of which sites
+
+    def renamed(self, names: Mapping[str, str]) -> Self:
+        def called(sites: Sequence[str]) -> tuple[str, ...]:
+            return tuple(names.get(site, site) for site in sites)
+
+        groups = {names.get(name, name): called(sites) for name, sites in self.groups.items()}
+        return replace(self, sites=called(self.sites), groups=groups)
 
 
 @dataclass(frozen=True, eq=False)
@@ -206,7 +214,7 @@ class Ledger:
         for own in self.issued:
             limits = [entry.limit for entry in self.entries[own.entry + 1 :] if entry.limit is not None]
             if all(own.origin <= limit for limit in limits):
-                latest[own.origin] = replace(own, sites=tuple(self.renaming(own.sites, own.entry).values()))
+                latest[own.origin] = own.renamed(self.renaming(own.sites, own.entry))
         return [latest[origin] for origin in sorted(latest)]
 
     def _renamings(self, since: int) -> list[tuple[str, ...]]:

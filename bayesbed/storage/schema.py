@@ -72,6 +72,7 @@ class IssuedRecord(_Record):
     origin: str
     sites: tuple[str, ...]
     events: tuple[str, ...]
+    groups: dict[str, tuple[str, ...]]
 
 
 class FittedLedger(_Record):

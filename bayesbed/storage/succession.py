@@ -29,9 +29,7 @@ def succeeding(old: Ledger, new: Ledger) -> Ledger:
     if old.entries[0].id == new.entries[0].id:
         return new.with_forecasts(old.issued).with_forecasts(new.issued)
     names = _names_in(old, new)
-    inherited = [
-        replace(own, entry=0, sites=tuple(names.get(site, site) for site in own.sites)) for own in old.forecasts
-    ]
+    inherited = [replace(own.renamed(names), entry=0) for own in old.forecasts]
     return replace(new, issued=()).with_forecasts([*inherited, *new.issued])
 
 

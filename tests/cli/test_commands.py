@@ -47,7 +47,7 @@ def test_a_mistake_exits_2_before_any_training(cli, early, change, arguments, me
 
 def test_fit_without_data_says_that_it_is_simulated(cli, small_file):
     code, output, errors = cli("fit", "--spec", small_file, "--set", "networks.kinds=[tdnn]", "--g", "2.5")
-    assert code == 0 and "built-in simulated hospital" in errors
+    assert code == 0 and "built-in simulated example" in errors
     assert all(word in output for word in ("Weights", "last-value", "Forecast from", "(simulated"))
     assert bayesbed.load("run").spec.average.g == 2.5
 

@@ -45,6 +45,8 @@ def test_hourly_data_goes_from_file_to_page_through_a_clock_change(cli):
     risk = json.loads(output)
     assert code == 0 and risk["origin"] == "2024-04-03 11:00" and len(risk["dates"]) == 24
     assert risk["sites"][0]["peak_date"][-5:] in ("14:00", "15:00", "16:00")
+    evening = json.loads(cli("forecast", *options, "--window", "2024-04-03 18:00..2024-04-03 22:00", "--json", "-")[1])
+    assert evening["when"] == "from 2024-04-03 18:00 to 2024-04-03 22:00"
     assert cli("report", *options)[0] == 0 and "Wed 3 Apr 2024, 15:00" in Path("report.html").read_text()
 
 

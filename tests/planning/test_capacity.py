@@ -121,3 +121,17 @@ def test_a_users_forecasts_are_scored_beside_ours(untrained, tmp_path):
     assert scores["n"]["forecast, where mine has one"] == 2
     with pytest.raises(bayesbed.InputError, match="None of its sites, origins"):
         bayesbed.backtest(ward(DEMAND), against=points.assign(origin=DAYS[3]), **options)
+
+
+def test_closing_a_ward_with_patients_in_it_raises_the_alert(capped):
+    forecast = capped.forecast(next_day(np.nan, 0.0))
+    assert forecast.risk()["full"].item() > 0.99 and forecast.alerts(100, 0.9) == ["Ward"]
+
+
+def test_a_calm_page_says_so_and_a_window_without_reports_is_refused(quick, tmp_path):
+    run = quick(ward(DEMAND, 90.0)[DAYS.day_of_week < 5], horizon=7)
+    bayesbed.write_report(run, tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text()
+    assert "Being full is unlikely" in page and "No count is taken then" in page and "answer safe" in page
+    with pytest.raises(bayesbed.InputError, match="No site ever reports"):
+        run.forecast(window="2024-08-31..2024-09-01")

@@ -66,6 +66,8 @@ def test_groups_are_saved_follow_updates_and_have_a_track_record(grouped, region
     issue = bayesbed.issue("run", new)
     assert issue.forecast.hierarchy.groups["Alder"] == ("A1", "A2", "B2")
     assert set(issue.track_record.query("site == 'Total'")["observed"]) == {last["occupied"].sum()}
+    alder = last[last["hospital"] == "Alder"]["occupied"].sum()
+    assert set(issue.track_record.query("site == 'Alder'")["observed"]) == {alder}
     bayesbed.undo("run")
     code, output, _ = cli("forecast", "run", "--json", "-")
     assert code == 0 and json.loads(output)["groups"]["Alder"] == ["A1", "A2"]
@@ -108,3 +110,30 @@ def test_a_part_never_exceeds_its_whole_and_is_not_added_to_it(quick, region):
 def test_percentages_do_not_add_up(quick, region):
     with pytest.raises(bayesbed.InputError, match="does not add up"):
         quick(region[["date", "site", "occupied"]], unit="percent", total=True)
+
+
+@pytest.mark.parametrize("column", ["occupied", "capacity"])
+def test_a_total_that_says_more_than_its_sites_keeps_its_own_figures(quick, region, column, tmp_path):
+    table = with_sum(region.assign(capacity=80.0), "Shire").reset_index(drop=True)
+    lately = (table["site"] == "Shire") & (table["date"] > "2024-07-10")
+    table.loc[lately, column] = {"occupied": 420, "capacity": 190}[column]
+    run = quick(table)
+    assert run.forecast().alerts(100, 0.5) == ["Shire"]
+    bayesbed.write_report(run, tmp_path / "page.html")
+    assert "Shire as a whole has a" in (tmp_path / "page.html").read_text()
+
+
+def test_a_part_hides_no_total_and_survives_a_renaming(quick, region, tmp_path):
+    part = region.query("site == 'A1'").assign(site="Vent", occupied=lambda rows: rows["occupied"] // 2)
+    quick(
+        pd.concat([with_sum(region, "Shire"), part[["date", "site", "occupied"]]]), part="vent=a1", out=tmp_path / "run"
+    )
+    bayesbed.rename(tmp_path / "run", "A1", "Critical")
+    forecast = bayesbed.forecast(tmp_path / "run", total=True)
+    assert forecast.hierarchy.parts == {"Vent": "Critical"}
+    assert forecast.latest[-1] == region[region["date"] == region["date"].max()]["occupied"].sum()
+
+
+def test_a_site_that_seldom_reports_does_not_blank_its_group(quick, region):
+    seldom = region[(region["site"] != "C1") | (region["date"].dt.day_of_week == 0)]
+    assert quick(seldom, total=True).forecast().scheduled[-1].all()

@@ -99,7 +99,14 @@ def test_every_option_of_a_command_is_a_keyword_in_python():
     from bayesbed.reading.options import ReadOptions
 
     fitting = {*SHORTCUTS, "until", "set"}
-    issuing = {*Outputs.__annotations__, *Questions.__annotations__, "accept", "until", *options.UNTRAINED}
+    issuing = {
+        *Outputs.__annotations__,
+        *Questions.__annotations__,
+        *options.ARRANGING,
+        "accept",
+        "until",
+        *options.UNTRAINED,
+    }
     further = {"fit": fitting, "refit": fitting, "backtest": fitting, "forecast": issuing, "report": issuing}
     further["tidy"] = {"out", "overwrite"}  # `read` returns the table, for the caller to save
     for name, command in typer.main.get_command(app).commands.items():
