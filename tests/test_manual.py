@@ -7,6 +7,7 @@ import shlex
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import numpy as np
 import pytest
 
 import bayesbed
@@ -63,14 +64,24 @@ def test_the_example_of_an_own_member(cli, small_default):
 
 
 @pytest.mark.filterwarnings("ignore:Estimated shape parameter")
-def test_the_notebook(small_default, monkeypatch, wards):
+def test_the_notebook(small_default, monkeypatch, wards, tmp_path):
     monkeypatch.setattr(bayesbed, "example", lambda name: wards)
     names = {}
     for cell in json.loads((ROOT / "examples" / "bayesian_workflow.ipynb").read_text(encoding="utf-8"))["cells"]:
         if cell["cell_type"] == "code":
             exec("".join(cell["source"]), names)
     plt.close("all")
-    assert "The closed form and NUTS agree" in names["found"].verdict[0]
+    found, run = names["found"], names["run"]
+    assert "The closed form and NUTS agree" in found.verdict[0]
+    scores, doubt = (found.tables[name].set_index("method") for name in ("scores", "doubt"))
+    assert {"MC dropout", "best single network", "plain mean", "stacking"} < set(scores.index)
+    np.testing.assert_allclose(scores.loc["NUTS"], scores.loc["closed form"], rtol=0.15, atol=0.06)
+    assert (doubt["coverage_95"] < 0.7).all() and (doubt["sd_of_mean"] > 0).all()
+    assert (scores["coverage_95"] > 0.85).all()
+    found.save(tmp_path)
+    assert (tmp_path / "index.html").read_text().count("<img") == 4
+    origins = names["az"].from_netcdf(tmp_path / "mc_dropout.nc")["observed_data"]["origin"]
+    assert origins.min() >= run.panel.dates()[run.spans.validation - 1]
 
 
 def test_the_rki_example_on_a_local_copy(shared, cli, small_default):

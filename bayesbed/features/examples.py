@@ -14,8 +14,8 @@ from bayesbed.features.anchored import AnchoredWindows
 from bayesbed.features.scaled import ScaledWindows
 from bayesbed.features.windows import Inputs, Windows
 
-_MOST_HELD_OUT = 400_000  # site-periods; bounds the record that a run keeps
-_FEWEST_HELD_OUT = 6  # horizons, however many sites there are
+_MOST_HELD_OUT = 100_000  # site-periods; bounds the record that a run keeps
+_FEWEST_HELD_OUT = 4  # horizons, however many sites there are
 _SHORTEST = 12  # periods
 HORIZONS_TO_TRAIN = 3  # one for each span
 _FEWEST_WINDOWS = 4  # in the training span

@@ -36,16 +36,6 @@ def test_what_sites_share_widens_their_total_and_not_their_own_intervals(fitted)
     assert width(together, 0.1) == pytest.approx(width(apart, 0.1), rel=0.08)
 
 
-def test_the_draws_of_the_weights_move_and_widen_the_forecast(sampled):
-    run = bayesbed.load(sampled)
-    coef = run.forecaster.combiner_state.arrays["coef"]
-    none = with_draws(run, weights=np.zeros(2), coef=0 * coef)
-    np.testing.assert_allclose(level(none.quantiles, 0.5) - none.latest[:, None], 0, atol=0.05)
-    assert np.abs(level(run.forecast().quantiles, 0.5) - none.latest[:, None]).mean() > 2
-    scattered = with_draws(run, coef=coef + np.random.default_rng(0).normal(0, 2, coef.shape))
-    assert width(scattered, 0.1) > 1.3 * width(run.forecast(), 0.1)
-
-
 def test_each_observation_counts_once_as_data_arrives(fitted, steady):
     record, end = fitted.forecaster.record, len(fitted.panel)
     for known in (end - 40, end - 39, end):

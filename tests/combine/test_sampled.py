@@ -2,11 +2,11 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 
 import arviz as az
 import jax
 import numpy as np
-import pandas as pd
 import pymc as pm
 import pytest
 
@@ -14,6 +14,7 @@ import bayesbed
 from bayesbed.combine.metamodel import medians
 from bayesbed.combine.mode import noise_of
 from bayesbed.combine.observations import Observations
+from bayesbed.core.distribution import level
 
 QUICK = {"compile_kwargs": {"mode": "FAST_COMPILE"}}
 QUIET = QUICK | {"progressbar": False}
@@ -117,16 +118,15 @@ def test_a_prior_given_to_fit_is_used_and_a_wrong_one_is_named(steady, untrained
         _ = bayesbed.load(tmp_path / "run").model
 
 
-def test_compare(saved, cli):
-    code, output, _ = cli("compare", saved)
-    assert code == 0 and "The closed form and NUTS agree" in output
-    scores, doubt = (pd.read_csv(saved / "compare" / f"{name}.csv", index_col="method") for name in ("scores", "doubt"))
-    assert {"best single network", "plain mean", "stacking"} < set(scores.index)
-    np.testing.assert_allclose(scores.loc["NUTS"], scores.loc["closed form"], rtol=0.15, atol=0.06)
-    assert (
-        (doubt["coverage_95"] < 0.7).all() and (doubt["sd_of_mean"] > 0).all() and (scores["coverage_95"] > 0.85).all()
-    )
-    assert (saved / "compare" / "index.html").read_text().count("<img") == 4
-    run = bayesbed.load(saved)
-    with az.from_netcdf(saved / "compare" / "mc_dropout.nc") as tree:
-        assert tree["observed_data"]["origin"].min() >= run.panel.dates()[run.spans.validation - 1]
+def test_the_draws_of_the_weights_move_and_widen_the_forecast(nuts):
+    def with_draws(**arrays):
+        state = nuts.forecaster.combiner_state
+        changed = nuts.forecaster.with_states({"combiner": replace(state, arrays=state.arrays | arrays)})
+        return changed.forecast(len(nuts.panel) - 1)
+
+    coef = nuts.forecaster.combiner_state.arrays["coef"]
+    none = with_draws(weights=np.zeros(2), coef=0 * coef)
+    np.testing.assert_allclose(level(none.quantiles, 0.5) - none.latest[:, None], 0, atol=0.05)
+    assert np.abs(level(nuts.forecast().quantiles, 0.5) - none.latest[:, None]).mean() > 2
+    scattered = with_draws(coef=coef + np.random.default_rng(0).normal(0, 2, coef.shape))
+    assert scattered.samples.std(1).mean() > 1.3 * nuts.forecast().samples.std(1).mean()

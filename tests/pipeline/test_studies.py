@@ -42,7 +42,9 @@ def test_weekly_study(tmp_path):
     assert weights.sum() == pytest.approx(1)
     transform = run.forecast().distribution.transform
     np.testing.assert_allclose(
-        transform.forward(steps["forecast"]), transform.forward(steps[weights.index]) @ weights, rtol=1e-6
+        transform.forward(steps["forecast"].to_numpy()),
+        transform.forward(steps[weights.index].to_numpy()) @ weights,
+        rtol=1e-6,
     )
     assert steps["span"].value_counts().to_dict() == {"training": 210 - 52, "validation": 45, "test": 45}
     scores = run.tables["scores"].set_index("model")
