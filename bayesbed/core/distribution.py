@@ -117,6 +117,7 @@ class Distribution:
 
     def paths(self, count: int) -> Float[ndarray, "site horizon path"]:
         """One path is one possible future for all sites, so a total's paths are the sum over sites."""
+        _ordered.cache_clear()  # so that a country's paths are held once
         return self._occupancy(self.errors.draw(count))
 
     def with_jumps(self, jump: Float[ndarray, " site"], share: Float[ndarray, " site"]) -> Self:

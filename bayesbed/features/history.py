@@ -42,6 +42,10 @@ class History:
         """The square root that steadies the variance."""
         return Power(0.5, _ROOT_SHIFT[self.panel.unit])
 
+    @property
+    def _positions(self) -> Int[ndarray, " time"]:
+        return np.arange(len(self.panel), dtype=np.int32)
+
     @cached_property
     def doubted(self) -> Bool[ndarray, "site time"]:
         panel = self.panel
@@ -56,12 +60,12 @@ class History:
 
     @cached_property
     def count(self) -> Int[ndarray, "site time"]:
-        return np.cumsum(~np.isnan(self.observed), axis=1)
+        return np.cumsum(~np.isnan(self.observed), axis=1, dtype=np.int32)
 
     @cached_property
     def last_seen(self) -> Int[ndarray, "site time"]:
         """The position of the latest observation."""
-        return np.maximum.accumulate(np.where(np.isnan(self.observed), 0, np.arange(len(self.panel))), axis=1)
+        return np.maximum.accumulate(np.where(np.isnan(self.observed), 0, self._positions), axis=1)
 
     @cached_property
     def last(self) -> Float[ndarray, "site time"]:
@@ -76,7 +80,7 @@ class History:
     @cached_property
     def age(self) -> Int[ndarray, "site time"]:
         """Periods since the latest observation."""
-        return np.arange(len(self.panel)) - self.last_seen
+        return self._positions - self.last_seen
 
     def staleness(self, origins: Int[ndarray, " origin"], horizon: int) -> Float[ndarray, "site origin horizon"]:
         """How much wider a random walk is for starting at the latest observation, and not at the origin."""
@@ -108,7 +112,7 @@ class History:
         """Whether the site is active and its last value is recent, as a model of recent steps needs."""
         return self.active & (self.age <= self.panel.calendar.frequency.stuck_after // _FRESH)
 
-    @cached_property
+    @property
     def rooted(self) -> Float[ndarray, "site time"]:
         return self.root.forward(self.observed)
 

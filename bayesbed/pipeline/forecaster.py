@@ -1,8 +1,9 @@
 """From saved states and the latest data to a forecast. `fit`, `forecast` and `backtest` all come here."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import groupby
 from typing import Any, Self
 
 import numpy as np
@@ -16,7 +17,7 @@ from bayesbed.combine.metamodel import MetaModel
 from bayesbed.combine.probabilities import Probabilities
 from bayesbed.combine.protocol import Combiner, Prediction
 from bayesbed.combine.record import Record
-from bayesbed.core.distribution import Distribution
+from bayesbed.core.distribution import Distribution, StudentT
 from bayesbed.core.errors import InputError, listing
 from bayesbed.core.forecast import Forecast, Sites
 from bayesbed.core.hierarchy import Hierarchy
@@ -110,11 +111,14 @@ class Forecaster:
     def forecasts(self, names: Sequence[str], origins: Int[ndarray, " origin"]) -> Record:
         """What some members say now, from consecutive origins."""
         states = {name: self.states[MEMBER + name] for name in names}
-        forecasts = (self.pool.members[name].predict(state, self.context, origins) for name, state in states.items())
         families = {name: state.kind for name, state in states.items()}
-        record = Record.of(self.context.history, families, origins, self.spec.steps_ahead, forecasts)
-        self.context.forget()
-        return record
+
+        def forecasts() -> Iterator[StudentT]:
+            for _, family in groupby(names, families.get):
+                yield from (self.pool.members[name].predict(states[name], self.context, origins) for name in family)
+                self.context.forget()
+
+        return Record.of(self.context.history, families, origins, self.spec.steps_ahead, forecasts())
 
     def record_of(self, names: Sequence[str]) -> Record:
         """The fit's record, carried on to the latest origin."""

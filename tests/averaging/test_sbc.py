@@ -22,4 +22,4 @@ def test_the_check_notices_a_wrong_prior():
 def test_the_meta_models_closed_form_is_calibrated_given_its_noise():
     design = meta_calibration.Design.simulated()
     assert uniformity(design.closed_form_ranks(150)).min() > 0.002
-    assert uniformity(design.closed_form_ranks(150, assumed={"sigma": 3.0})).min() < 1e-6
+    assert uniformity(design.closed_form_ranks(150, assumed={"sigma": 0.2})).min() < 1e-6

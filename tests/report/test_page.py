@@ -44,7 +44,8 @@ def view(browser, tmp_path):
 def test_the_page_leads_with_the_sites_at_risk_and_reads_out_the_chart(view, saved, wards):
     bayesbed.issue(saved)
     crowded = wards[wards["site"].str.startswith("North")].assign(site=ODD, capacity=10)
-    page = view(bayesbed.issue(saved, pd.concat([wards, crowded])))
+    roomy = wards.assign(capacity=wards["capacity"].where(wards["site"].str.startswith("South"), 200))
+    page = view(bayesbed.issue(saved, pd.concat([roomy, crowded])))
     assert page.locator("section").evaluate_all("all => all.map(one => one.id)") == [
         "when",
         "total",
@@ -53,14 +54,15 @@ def test_the_page_leads_with_the_sites_at_risk_and_reads_out_the_chart(view, sav
         "sites",
         "model",
     ]
-    assert page.locator("#when li a").first.inner_text() == ODD
-    assert page.inner_text(".answer.danger").startswith("1 of 4 sites is likely to be full")
+    assert ODD in page.locator("#when li a").all_inner_texts()
+    assert page.inner_text(".answer.danger").startswith("2 of 4 sites are likely to be full")
+    assert page.locator(".grid td.calm").count() >= 8
     assert page.locator(".grid thead th").first.inner_text().split() == ["Mon", "1"]
     assert "The weekend" not in page.inner_text("#when") and "stale" in page.inner_text("header")
     assert all("WIS" not in text and "tdnn" not in text for text in page.locator("section").all_inner_texts()[:-1])
     assert page.evaluate("window.hacked") is None
     assert "simulated data" in page.inner_text("header") and "As issued" in page.inner_text("#sites")
-    card = page.locator("article").nth(1)
+    card = page.locator("article").filter(has_text="window.hacked")
     assert card.locator(".capacity").count() == 1
     card.locator("svg").hover(position={"x": 5, "y": 50})
     assert card.locator(".reading").inner_text() == f"Fri 8 Dec 2023: {crowded['occupied'].iloc[-24]:.0f}"

@@ -76,8 +76,8 @@ def _readings(context: Context, origins: ndarray, horizons: ndarray) -> Iterator
 
     def read(rows: slice) -> Reading:
         extras = {name: grid[rows] for name, grid in panel.extras.items()}
-        block = replace(panel, sites=panel.sites[rows], values=panel.values[rows], extras=extras)
-        history = context.history if len(blocks) == 1 else History(block, context.screen)
+        block = replace(panel, sites=panel.sites[rows], values=context.history.observed[rows], extras=extras)
+        history = context.history if len(blocks) == 1 else History(block, screen=False)
         return Reading.of(View(Series(history), origins, horizons))
 
     totals: list[Any] = [0] * len(Inputs._fields)
