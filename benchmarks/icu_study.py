@@ -18,13 +18,12 @@ import bayesbed
 SPANS = {"validation": ("2021-01-13", "2021-03-06"), "test": ("2021-03-06", "2021-05-31")}
 LSTM = {"networks.kinds": ["lstm"]}
 ANCHORED = {"windows": {"scaling": "anchored", "single_site_scaling": "same", "strategy": "direct"}}
-NO_INPUT_MASK = {"networks.dropout_on": ["recurrent", "output"]}
+NO_REFIT = LSTM | {"split.refit": False}
 VARIANTS: dict[str, dict[str, Any]] = {
     "icu-study": {},
-    "input-mask": LSTM | {"networks.dropout_on": ["input", "recurrent", "output"], "split.refit": False},
-    "no-input-mask": LSTM | NO_INPUT_MASK | {"split.refit": False},
-    "refit": LSTM | NO_INPUT_MASK | {"split.refit": True},
-    "anchored": LSTM | NO_INPUT_MASK | ANCHORED,
+    "input-mask": NO_REFIT | {"networks.dropout_on": ["input", "recurrent", "output"]},
+    "no-refit": NO_REFIT,
+    "anchored": NO_REFIT | ANCHORED,
     "default": {},
 }
 LARGEST = 4  # errors, whose share of the counties' summed RMSE is shown

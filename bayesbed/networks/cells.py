@@ -57,7 +57,7 @@ def _lstm(product: Array, state: State, activation: Array) -> State:
 
 
 class Cell(NamedTuple):
-    stages: tuple[Callable[[Array, State, Array], State], ...]
+    stages: tuple[Callable[..., State], ...]  # each takes a product, a state and an activation
     gates: tuple[int, ...]  # served by each stage's matrix
     states: int
     unroll: int = 1  # periods to a turn of the compiled loop

@@ -24,7 +24,8 @@ from bayesbed.networks.network import GENERATOR, Network
 from bayesbed.networks.weights import Layout
 
 DEGREES_OF_FREEDOM = 5
-_ADAM_EPSILON = 1e-7  # Keras's, which both studies used
+_ADAM_EPSILON = 1e-7  # Keras's default
+_locks: dict["Program", threading.Lock] = {}  # held while a program compiles
 
 
 class Data(NamedTuple):
@@ -170,9 +171,6 @@ def compiled(program: Program, data: Data, lanes: int, device: Any) -> Epoch:
     shapes = jax.tree.map(lambda array: jax.ShapeDtypeStruct(array.shape, array.dtype), arrays)
     with _locks.setdefault(program, threading.Lock()):
         return _compiled(program, shapes, device)
-
-
-_locks: dict[Program, threading.Lock] = {}
 
 
 @cache

@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,14 +13,24 @@ from bayesbed.core import progress
 from bayesbed.core.spec import Spec
 from bayesbed.search.checkpoint import Checkpoint
 from bayesbed.search.executors import Executor
-from bayesbed.search.jobs import digest, plan, ranked
+from bayesbed.search.jobs import Job, digest, plan, ranked
 from bayesbed.search.program import Data
 from bayesbed.search.trials import Outcome, Setting, Trial, draw, grid, repeats
 
-# Successive halving: the share of the epochs that a round runs, and the share of the grid it passes on.
-RUNGS = ((0.03, 1 / 6), (0.1, 1 / 27))
-_ROUNDS = (*RUNGS, (1.0, 0.0))
+
+class Round(NamedTuple):
+    """Shares of the grid that a round trains, and of the epochs that it runs."""
+
+    settings: float
+    epochs: float
+
+
+_WHOLE = (Round(1, 1),)
+_HALVING = (Round(1, 0.03), Round(1 / 6, 0.1), Round(1 / 27, 1))
+_FEWEST_SETTINGS = 2  # of each network, in a later round
+_SHORT_REPEATS = 2  # at most, in a round that is cut short
 _LONG_SEARCH = 100  # trials
+_PROBE_EPOCHS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,26 +53,31 @@ class Tuner:
 
     def search(self, method: str, data: Data, label: str) -> tuple[dict[str, Winner], pd.DataFrame]:
         """The winner for each network that has one, and a table of every trial."""
-        spec, tables, alive = self.spec, [], self._settings(method)
-        size = len(grid(spec, spec.networks.kinds[0]))
-        for number, (share, passed) in enumerate(_ROUNDS if method == "halving" else _ROUNDS[-1:]):
-            epochs = max(round(share * spec.training.epochs), 1)
-            count = spec.search.repeats if share == 1 else min(spec.search.repeats, 2)
-            trials = [trial for setting in alive for trial in repeats(spec, setting, epochs, count)]
+        spec = self.spec
+        order = self._settings(method)
+        tables = []
+        for number, own in enumerate(_rounds(method)):
+            epochs = max(round(own.epochs * spec.training.epochs), 1)
+            count = spec.search.repeats if own.epochs == 1 else min(spec.search.repeats, _SHORT_REPEATS)
+            places = max(round(own.settings * len(grid(spec, spec.networks.kinds[0]))), _FEWEST_SETTINGS)
+            trials = [
+                trial for setting in self._first(order, places) for trial in repeats(spec, setting, epochs, count)
+            ]
             outcomes = self.train(trials, data, f"{label}: {len(trials):,} trials of {method} search")
-            order, places = ranked(trials, outcomes), max(round(passed * size), 2) if share < 1 else 1
-            alive = [s for kind in spec.networks.kinds for s in [s for s in order if s.kind == kind][:places]]
-            chosen = [share == 1 and trial.setting in alive for trial in trials]
+            order = ranked(trials, outcomes)
+            leaders = self._first(order, 1)
+            chosen = [own.epochs == 1 and trial.setting in leaders for trial in trials]
             tables.append(_table(trials, outcomes).assign(method=method, round=number, chosen=chosen))
         winners = {}
-        for best in alive:
-            if own := [i for i, trial in enumerate(trials) if trial.setting == best and not outcomes[i].failed]:
-                winners[best.kind] = Winner([trials[i] for i in own], [outcomes[i] for i in own])
+        for best in leaders:
+            if sound := [i for i, trial in enumerate(trials) if trial.setting == best and not outcomes[i].failed]:
+                winners[best.kind] = Winner([trials[i] for i in sound], [outcomes[i] for i in sound])
         return winners, pd.concat(tables)
 
     def train(self, trials: Sequence[Trial], data: Data, label: str) -> list[Outcome]:
         """Outcomes in the order of the trials. Saved jobs are not run again."""
-        jobs, fingerprint = plan(trials, self.spec, self.executor.device), digest(data)
+        jobs = plan(trials, self.spec, self.executor.device)
+        fingerprint = digest(data)
         results = {job: saved for job in jobs if (saved := self.checkpoint.get(job.key(fingerprint)))}
         if results:
             progress.say(f"Resuming: {sum(map(len, results.values())):,} of {len(trials):,} trials are done.")
@@ -77,33 +93,47 @@ class Tuner:
 
     def announce(self, data: Data, groups: int) -> None:
         """Before a long search, time a few epochs of one middling job on every thread, and scale by cost."""
-        spec, executor = self.spec, self.executor
-        halved = sum(share * alive for (share, _), (_, alive) in zip(_ROUNDS, ((0, 1), *RUNGS), strict=True))
-        jobs, cost = [], 0.0
+        spec = self.spec
+        jobs: list[Job] = []
+        cost = 0.0
         for method in spec.search.methods:
-            trials = [
-                t for s in self._settings(method) for t in repeats(spec, s, spec.training.epochs, spec.search.repeats)
-            ]
-            jobs += (own := plan(trials, spec, executor.device))
-            cost += groups * sum(job.cost for job in own) * (halved if method == "halving" else 1)
+            settings = self._settings(method)
+            trials = [t for own in settings for t in repeats(spec, own, spec.training.epochs, spec.search.repeats)]
+            planned = plan(trials, spec, self.executor.device)
+            share = sum(own.settings * own.epochs for own in _rounds(method))
+            jobs += planned
+            cost += groups * share * sum(job.cost for job in planned)
         if (count := groups * sum(len(job.trials) for job in jobs)) < _LONG_SEARCH:
             return
         middle = sorted(jobs, key=lambda job: job.cost / len(job.trials))[len(jobs) // 2]
-        probe = replace(middle, trials=tuple(trial._replace(epochs=min(trial.epochs, 3)) for trial in middle.trials))
-        for _ in range(2):  # the first pass compiles
-            began = time.perf_counter()
-            list(executor.run([probe] * executor.slots, data))
-        minutes = (time.perf_counter() - began) / executor.slots / probe.cost * cost / 60
+        minutes = cost * self._seconds_a_cost(middle, data) / 60
         progress.say(
             f"These {count:,} trials will take about {_duration(minutes)} if none stops early. To shorten that, "
             "use --set to cut the grid, search.repeats or training.epochs, or set search.methods=[halving]."
         )
+
+    def _seconds_a_cost(self, job: Job, data: Data) -> float:
+        short = tuple(trial._replace(epochs=min(trial.epochs, _PROBE_EPOCHS)) for trial in job.trials)
+        probes = [replace(job, trials=short)] * self.executor.slots
+        for _ in range(2):  # the first pass compiles
+            began = time.perf_counter()
+            list(self.executor.run(probes, data))
+        return (time.perf_counter() - began) / sum(probe.cost for probe in probes)
+
+    def _first(self, order: Sequence[Setting], places: int) -> list[Setting]:
+        """Of each network."""
+        by_kind = ([setting for setting in order if setting.kind == kind] for kind in self.spec.networks.kinds)
+        return [setting for own in by_kind for setting in own[:places]]
 
     def _settings(self, method: str) -> list[Setting]:
         kinds = self.spec.networks.kinds
         if method == "random":
             return [setting for kind in kinds for setting in draw(self.spec, kind, self.executor.device)]
         return [setting for kind in kinds for setting in grid(self.spec, kind)]
+
+
+def _rounds(method: str) -> tuple[Round, ...]:
+    return _HALVING if method == "halving" else _WHOLE
 
 
 def _duration(minutes: float) -> str:
