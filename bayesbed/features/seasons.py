@@ -73,7 +73,7 @@ class Cycles:
     @classmethod
     def of(cls, history: History) -> Self:
         """Each cycle is estimated from what the shorter ones leave."""
-        rows, now = np.ogrid[: len(history.rooted), : len(history.panel)]
+        rows, now = np.ogrid[: len(history.panel.sites), : len(history.panel)]
         cycles = cls({})
         for length in history.panel.calendar.frequency.cycles:
             rest = history.rooted - cycles.at(rows, now, now)
