@@ -77,7 +77,7 @@ class Jumps:
             current, distance = carry
             key, first = own
             propose_key, accept_key = jax.random.split(key)
-            stay = partial(jnp.where, first)
+            stay: Any = partial(jnp.where, first)
             there, other = jax.tree.map(stay, current[:2], self._proposed(propose_key, current.point, table))
 
             def evaluate(direction: Array, _: None) -> tuple[Array, Visit]:
