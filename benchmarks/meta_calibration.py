@@ -15,7 +15,7 @@ import pandas as pd
 import bayesbed
 from bayesbed.averaging.priors import Prior
 from bayesbed.averaging.sampled import sampler_environment
-from bayesbed.averaging.shares import Shares, equal_shares
+from bayesbed.averaging.shares import Shares, prior_shares
 from bayesbed.combine.mode import noise_of, whitened
 from bayesbed.combine.noise import NORMAL_NU, PRIORS
 from bayesbed.combine.observations import Observations
@@ -48,7 +48,7 @@ class Design:
         held = (rng.integers(1, 2**members) >> np.arange(members)) & 1 == 1
         g = HYPER_G.draw_g(rng, windows, 1)[0]
         columns = noise.whiten(self.observations.X).reshape(members, -1)[held]
-        coef = equal_shares(held[None], self.record.families)[0]
+        coef = prior_shares(held[None], self.record.families)[0]
         coef[held] = rng.multivariate_normal(coef[held], g * np.linalg.inv(columns @ columns.T))
         shocks = rng.normal(size=(windows, horizon)) / np.sqrt(rng.chisquare(truth["nu"], (windows, 1)) / truth["nu"])
         truth |= {"shrinkage": g / (1 + g), **{f"coef {member}": own for member, own in enumerate(coef)}}

@@ -2,7 +2,7 @@
 
     y = X β + ε,  ε ~ N(0, I)        β on model m ~ N(bₘ, g (XₘᵀXₘ)⁻¹),  and β = 0 off it
 
-bₘ shares the forecast equally between the model's families of members. With k members, the least-squares
+bₘ divides the forecast between the model's families of members. With k members, the least-squares
 residual RSS, and F the further squares that bₘ leaves,
 
     log p(y | m, g) = −k/2 · log(1 + g) − RSS/2 − F / 2(1 + g) + constant
@@ -10,7 +10,7 @@ residual RSS, and F the further squares that bₘ leaves,
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -25,10 +25,18 @@ _LOG_G = np.arange(-14, 20, 0.25)  # a hierarchical prior has no mass that matte
 _MOST_MODELS = 4096  # of a larger space, only the best so many are integrated
 
 
-def equal_shares(held: Bool[ndarray, "model member"], families: Sequence[str]) -> Float[ndarray, "model member"]:
-    """Each family in a model gets an equal share, which its members in the model split equally."""
-    related = np.equal.outer(families, families)
-    each = held / np.maximum(held.astype(np.float32) @ related, 1).astype(float)
+class Family(NamedTuple):
+    """Members that err alike, and so count as one."""
+
+    name: str
+    share: float = 1.0  # of the forecast before any evidence, beside the other families'
+
+
+def prior_shares(held: Bool[ndarray, "model member"], families: Sequence[Family]) -> Float[ndarray, "model member"]:
+    """Each family in a model gets its share, which its members in the model split equally."""
+    names, shares = zip(*families, strict=True)
+    relatives = held.astype(np.float32) @ np.equal.outer(names, names)
+    each = held * np.array(shares) / np.maximum(relatives, 1)
     return each / each.sum(1, keepdims=True)
 
 
@@ -50,10 +58,10 @@ class Shares:
     log_evidence: float  # up to a constant that no prior changes
 
     @classmethod
-    def solve(cls, problem: Problem, prior: Prior, families: Sequence[str]) -> Self:
+    def solve(cls, problem: Problem, prior: Prior, families: Sequence[Family]) -> Self:
         """`problem` has no intercept and no prior mean, and its rows are whitened."""
         space, models = candidate_models(problem, prior)
-        centre = equal_shares(space.includes(models), families)
+        centre = prior_shares(space.includes(models), families)
         size = space.size[models, None]
         residual = space.unexplained[models, None] * problem.total_squares
         gap = space.ols[:, models].T - centre
@@ -77,7 +85,7 @@ class Shares:
 
     @property
     def shrinkage(self) -> float:
-        """The mean of g / (1 + g): how far the weights move from equal shares toward least squares."""
+        """The mean of g / (1 + g): how far the weights move from their prior shares toward least squares."""
         return float((self.probability * self.g / (1 + self.g)).sum())
 
     @property

@@ -8,7 +8,7 @@ from numpy import ndarray
 
 from bayesbed.averaging.priors import Prior
 from bayesbed.averaging.problem import Problem
-from bayesbed.averaging.shares import Shares
+from bayesbed.averaging.shares import Family, Shares
 from bayesbed.combine.noise import PRIORS, Noise, Parameters
 from bayesbed.combine.observations import Observations
 
@@ -92,7 +92,7 @@ def fit_mode(
     fixed: Parameters,
     prior: Prior,
     names: tuple[str, ...],
-    families: Sequence[str],
+    families: Sequence[Family],
     weights: Float[ndarray, " member"],
 ) -> tuple[Parameters, Float[ndarray, " member"]]:
     """The noise and the weights in turn, from their priors' centres."""

@@ -1,12 +1,12 @@
 """The meta-model in PyMC. docs/model.md has its equations and its graph.
 
     model ~ Categorical over the subsets of members        g ~ its prior
-    coef  ~ N(equal shares, g (X̃ᵀX̃)⁻¹) on the model's members, and 0 elsewhere: Zellner's prior
+    coef  ~ N(prior shares, g (X̃ᵀX̃)⁻¹) on the model's members, and 0 elsewhere: Zellner's prior
     y     = X coef + error,  with the error of `noise.py`, which also whitens X to X̃
 
 With X̃ᵀX̃ = L Lᵀ and P the projection onto the model's rows of L, the weights are read from a free vector,
 
-    direction ~ N(0, I + g P),    coef = equal shares + √(g / (1 + g)) · (X̃ᵀX̃)⁻¹ L direction
+    direction ~ N(0, I + g P),    coef = prior shares + √(g / (1 + g)) · (X̃ᵀX̃)⁻¹ L direction
 
 whose posterior has unit variance under every model and every g.
 """
@@ -20,7 +20,7 @@ import pytensor.tensor as pt
 from bayesbed.averaging.model import Priors, g_variable, refuse_unknown_priors
 from bayesbed.averaging.priors import Prior
 from bayesbed.averaging.problem import Problem
-from bayesbed.averaging.shares import candidate_models, equal_shares
+from bayesbed.averaging.shares import candidate_models, prior_shares
 from bayesbed.combine.noise import PRIORS, Noise, NormalPrior, Operations, Parameters
 from bayesbed.combine.observations import Observations
 from bayesbed.combine.record import Record
@@ -71,7 +71,7 @@ def build_model(record: Record, observations: Observations, prior: Prior, fixed:
         g = g_variable(prior, observations.y.size, len(record.names), priors)
         subset = pm.Categorical("model", probability / probability.sum())
         included = pm.Deterministic("included", subsets[subset], dims="member")
-        centre = pt.as_tensor(equal_shares(held, record.families))[subset]
+        centre = pt.as_tensor(prior_shares(held, record.families))[subset]
         whitened = noise(design).whiten(design["forecast"])
         coef = pm.Deterministic("coef", centre + _zellner(whitened, included, g), dims="member")
         _observe(outcome, pt.tensordot(coef, data["forecast"], 1), noise(data))

@@ -13,7 +13,7 @@ from jaxtyping import Bool, Float, Int
 from numpy import ndarray
 from scipy import special
 
-from bayesbed.averaging.shares import equal_shares
+from bayesbed.averaging.shares import Family, prior_shares
 from bayesbed.core.distribution import MEMBER_DF, Distribution, Errors, StudentT
 from bayesbed.core.state import State
 from bayesbed.features.frames import Frame, anchored_frame
@@ -33,7 +33,7 @@ class Record:
 
     history: History
     names: tuple[str, ...]
-    families: tuple[str, ...]
+    families: tuple[Family, ...]
     first: int
     change: Float[ndarray, "site origin horizon member"]
     width: Float[ndarray, "site origin horizon member"]
@@ -42,7 +42,7 @@ class Record:
     def of(
         cls,
         history: History,
-        families: dict[str, str],
+        families: dict[str, Family],
         origins: Int[ndarray, " origin"],
         horizon: int,
         forecasts: Iterable[StudentT],
@@ -60,7 +60,7 @@ class Record:
         return cls(history, tuple(families), tuple(families.values()), int(origins[0]), change, width)
 
     @classmethod
-    def restore(cls, state: State, history: History, families: dict[str, str]) -> Self:
+    def restore(cls, state: State, history: History, families: dict[str, Family]) -> Self:
         """Beside a later history, which may have other sites."""
         panel = history.panel
         first = state.settings["first_period"] - panel.start
@@ -138,7 +138,7 @@ class Record:
     @cached_property
     def shares(self) -> Float[ndarray, " member"]:
         """The weights before any evidence."""
-        return equal_shares(np.ones((1, len(self.names)), bool), self.families)[0]
+        return prior_shares(np.ones((1, len(self.names)), bool), self.families)[0]
 
     def _pooled(self, values: Float[ndarray, "origin horizon member"]) -> Float[ndarray, "origin horizon"]:
         """The mean by `shares` over the members that have a value."""

@@ -15,6 +15,8 @@ from bayesbed.core.state import State
 from bayesbed.features.context import Context
 from bayesbed.features.examples import Spans
 
+PRIOR_SHARE = "prior_share"  # a state's setting, if its kind deserves more or less of the average than others' 1
+
 
 @dataclass(frozen=True)
 class Resources:

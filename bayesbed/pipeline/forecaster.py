@@ -12,6 +12,7 @@ from jaxtyping import Bool, Float, Int
 from numpy import ndarray
 
 from bayesbed.averaging.problem import Problem
+from bayesbed.averaging.shares import Family
 from bayesbed.combine.dropout import Dropout
 from bayesbed.combine.metamodel import MetaModel
 from bayesbed.combine.probabilities import Probabilities
@@ -32,6 +33,7 @@ from bayesbed.features.holidays import holiday_effect
 from bayesbed.features.schedule import scheduled
 from bayesbed.members.network import NetworkMember
 from bayesbed.members.pool import Pool
+from bayesbed.members.protocol import PRIOR_SHARE
 from bayesbed.members.series import SeriesModel
 from bayesbed.pipeline.notes import group_notes, site_notes
 
@@ -111,7 +113,7 @@ class Forecaster:
     def forecasts(self, names: Sequence[str], origins: Int[ndarray, " origin"]) -> Record:
         """What some members say now, from consecutive origins."""
         states = {name: self.states[MEMBER + name] for name in names}
-        families = {name: state.kind for name, state in states.items()}
+        families = self._families(names)
 
         def forecasts() -> Iterator[StudentT]:
             for _, family in groupby(names, families.get):
@@ -120,10 +122,13 @@ class Forecaster:
 
         return Record.of(self.context.history, families, origins, self.spec.steps_ahead, forecasts())
 
+    def _families(self, names: Sequence[str]) -> dict[str, Family]:
+        states = {name: self.states[MEMBER + name] for name in names}
+        return {name: Family(state.kind, state.settings.get(PRIOR_SHARE, 1.0)) for name, state in states.items()}
+
     def record_of(self, names: Sequence[str]) -> Record:
         """The fit's record, carried on to the latest origin."""
-        families = {name: self.states[MEMBER + name].kind for name in names}
-        saved = Record.restore(self.states[RECORD], self.context.history, families)
+        saved = Record.restore(self.states[RECORD], self.context.history, self._families(names))
         later = np.arange(saved.first + len(saved), len(self.panel))
         return saved.followed_by(self.forecasts(names, later)) if len(later) else saved
 

@@ -8,7 +8,7 @@ from scipy import special, stats
 
 from bayesbed.averaging.priors import Prior
 from bayesbed.averaging.problem import Problem
-from bayesbed.averaging.shares import Shares, equal_shares
+from bayesbed.averaging.shares import Family, Shares, prior_shares
 from bayesbed.combine.mode import fit_mode, noise_of
 from bayesbed.combine.noise import NORMAL_NU, PRIORS, correlations
 from bayesbed.combine.observations import Observations
@@ -72,12 +72,12 @@ def test_the_mode_recovers_the_parameters_of_simulated_errors(rng):
 def test_the_weights_match_gaussian_conditioning_over_every_subset(rng, g):
     X = rng.normal(size=(12, 1)) + 0.6 * rng.normal(size=(12, 3))
     y = 0.7 * X[:, 0] + rng.normal(size=12)
-    families = ("network", "network", "other")
+    families = (Family("network"), Family("network"), Family("other", 3))
     quantiles = (np.arange(300) + 0.5) / 300
     values = (1 - quantiles) ** -2 - 1 if g == "hyper-g" else [g]
     evidence, means, squares, inclusion = [], [], [], []
     for held, value in product(np.array(list(product([False, True], repeat=3)))[1:], values):
-        centre, prior = equal_shares(held[None], families)[0], np.zeros((3, 3))
+        centre, prior = prior_shares(held[None], families)[0], np.zeros((3, 3))
         prior[np.ix_(held, held)] = value * np.linalg.inv(X[:, held].T @ X[:, held])
         total = np.eye(12) + X @ prior @ X.T
         gain = prior @ X.T @ np.linalg.inv(total)
@@ -95,6 +95,7 @@ def test_the_weights_match_gaussian_conditioning_over_every_subset(rng, g):
     assert (draws["coef"][draws["included"] == 0] == 0).all()
 
 
-def test_families_share_equally():
+def test_a_family_splits_its_share():
     held = np.array([[True, True, True], [True, True, False], [True, False, True]])
-    np.testing.assert_allclose(equal_shares(held, ("a", "a", "b")), [[0.25, 0.25, 0.5], [0.5, 0.5, 0], [0.5, 0, 0.5]])
+    shares = prior_shares(held, (Family("a"), Family("a"), Family("b", 4)))
+    np.testing.assert_allclose(shares, [[0.1, 0.1, 0.8], [0.5, 0.5, 0], [0.2, 0, 0.8]])

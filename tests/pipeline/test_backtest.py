@@ -39,7 +39,15 @@ def test_scores_follow_from_the_forecasts(result, wards):
     mae = error[rows["quantile"] == 0.5].abs().groupby([rows["site"], rows["horizon"]]).mean()
     naive = wards[wards["date"] <= "2023-11-30"].groupby("site")["occupied"].apply(lambda y: y.diff().abs().mean())
     np.testing.assert_allclose(scores["mase"], mae.div(naive, level="site"))
-    assert set(result.summary["model"]) == {"forecast", "tdnn", "gru", "ridge", "plain mean", "member that validated best", "last-value"}
+    assert set(result.summary["model"]) == {
+        "forecast",
+        "tdnn",
+        "gru",
+        "ridge",
+        "plain mean",
+        "member that validated best",
+        "last-value",
+    }
     assert len(result.tests) == 21 * 4 * 2
 
 

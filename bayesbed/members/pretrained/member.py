@@ -23,11 +23,12 @@ from bayesbed.features.history import History
 from bayesbed.members.pretrained.inputs import GROWTH, VERSION, Inputs, Reading, calendar_facts, farthest
 from bayesbed.members.pretrained.network import Network
 from bayesbed.members.pretrained.series import Series, View
-from bayesbed.members.protocol import Fit, Resources
+from bayesbed.members.protocol import PRIOR_SHARE, Fit, Resources
 from bayesbed.networks.device import single_precision
 
 WEIGHTS = Path(__file__).with_name("weights.npz")
 
+_SHARE = 4.0  # beside 1 for a member that has learnt from one short history; chosen on the development tasks
 _MOST_PERIODS = 400_000  # site-periods in a block of sites; each takes about 300 bytes
 _MOST_TARGETS = 100_000  # site-origin-horizons in a block; each takes about 3 kB
 _TARGETS_A_CALL = 2048  # every call of the network has one shape, so it compiles once
@@ -40,7 +41,8 @@ class Pretrained:
 
     def fit(self, context: Context, spans: Spans, resources: Resources) -> Fit:
         """The weights become the run's own, so that a later release does not change its forecasts."""
-        state = read_weights(WEIGHTS)
+        shipped = read_weights(WEIGHTS)
+        state = replace(shipped, settings=shipped.settings | {PRIOR_SHARE: _SHARE})
         return Fit(state, state)
 
     def predict(self, state: State, context: Context, origins: Int[ndarray, " origin"]) -> StudentT:
