@@ -21,10 +21,12 @@ class Hierarchy:
     groups: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # the sites of each, innermost groups first
     parts: Mapping[str, str] = field(default_factory=dict)  # for each, the site or group that it is part of
     overlapping: frozenset[str] = frozenset()  # reported totals that are not quite the sum of their sites
+    former: frozenset[str] = frozenset()  # sites whose patients are now reported under other names
 
     def counted(self, sites: Sequence[str]) -> tuple[str, ...]:
         """The sites whose patients are counted at no other."""
-        return tuple(site for site in sites if site not in self.parts and site not in self.overlapping)
+        elsewhere = {*self.parts, *self.overlapping, *self.former}
+        return tuple(site for site in sites if site not in elsewhere)
 
     def with_total(self, sites: Sequence[str]) -> Self:
         name = f"{TOTAL} (sum)" if TOTAL in sites else TOTAL
@@ -37,7 +39,8 @@ class Hierarchy:
         groups = {name: own for name, own in groups.items() if own}
         rows = {*sites, *groups}
         parts = {part: whole for part, whole in self.parts.items() if part in rows and whole in rows}
-        return replace(self, groups=groups, parts=parts, overlapping=frozenset(sites) - counted - parts.keys())
+        overlapping = frozenset(sites) - counted - parts.keys() - self.former
+        return replace(self, groups=groups, parts=parts, overlapping=overlapping)
 
     def summed(self, sites: Sequence[str], values: Shaped[ndarray, "site ..."]) -> Shaped[ndarray, "row ..."]:
         """With the groups' rows. A sum is NaN where any of its sites is."""

@@ -31,11 +31,12 @@ from bayesbed.features.doubt import chance_of_real
 from bayesbed.features.examples import Spans
 from bayesbed.features.holidays import holiday_effect
 from bayesbed.features.schedule import scheduled
+from bayesbed.features.totals import succeeded
 from bayesbed.members.network import NetworkMember
 from bayesbed.members.pool import Pool
 from bayesbed.members.protocol import PRIOR_SHARE
 from bayesbed.members.series import SeriesModel
-from bayesbed.pipeline.notes import group_notes, site_notes
+from bayesbed.pipeline.notes import group_notes, site_notes, succession_notes
 
 # The names of a run's states. Each member's is MEMBER followed by its own name.
 FIT = "fit"
@@ -250,15 +251,17 @@ class Forecaster:
         not_reporting = tuple(panel.sites[row] for row in np.flatnonzero(silent))
         used = [name for name, weight in zip(self.record.names, prediction.weights, strict=True) if weight]
         notes = site_notes(panel, self.record, origin, self.spans.test, self.states[FIT].sites, used, silent, reports)
+        successors = succeeded(known.past)
+        hierarchy = replace(self.hierarchy, former=frozenset(successors))
         checked = np.isfinite(self.record.y) & (self.record.targets <= origin)
         return Forecast(
             known=known,
             distribution=distribution,
             as_reported=as_reported if jumps.any() else None,
-            hierarchy=self.hierarchy.among(known.past.sites),
+            hierarchy=hierarchy.among(known.past.sites),
             coverages=self.spec.intervals.bands,
             weights=pd.Series(prediction.weights, self.record.names, name="weight"),
-            notes=notes | group_notes(self.hierarchy, known.past),
+            notes=notes | group_notes(hierarchy, known.past) | succession_notes(successors),
             not_reporting=not_reporting,
             tested=int(np.flatnonzero(checked.any((0, 1))).max(initial=-1)) + 1,
         )

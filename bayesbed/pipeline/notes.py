@@ -1,6 +1,6 @@
 """What a reader should know about a site's forecast: odd data, stand-ins, and errors that have drifted."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 from jaxtyping import Bool, Float
@@ -71,6 +71,13 @@ def group_notes(hierarchy: Hierarchy, forecast: Panel) -> dict[str, str]:
         if any(own) and len(lacking) < len(counted):
             notes[name] = "; ".join(filter(None, own))
     return notes
+
+
+def succession_notes(successors: Mapping[str, Sequence[str]]) -> dict[str, str]:
+    return {
+        site: f"its reports end where those of {listing(new)} begin, so no total counts it: rename or retire it"
+        for site, new in successors.items()
+    }
 
 
 def _last_report(history: History, site: int, origin: int) -> str:

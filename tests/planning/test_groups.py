@@ -137,3 +137,16 @@ def test_a_part_hides_no_total_and_survives_a_renaming(quick, region, tmp_path):
 def test_a_site_that_seldom_reports_does_not_blank_its_group(quick, region):
     seldom = region[(region["site"] != "C1") | (region["date"].dt.day_of_week == 0)]
     assert quick(seldom, total=True).forecast().scheduled[-1].all()
+
+
+def test_a_ward_that_changes_its_name_in_the_file_is_counted_once(region):
+    table = region[["date", "site", "occupied", "capacity"]]
+    lately = (table["site"] == "A1") & (table["date"] > "2024-07-10")
+    renamed = bayesbed.forecast(table.assign(site=table["site"].mask(lately, "Ash")), total=True)
+    assert renamed.capacity[-1, 0] == table.groupby("site")["capacity"].last().sum()
+    assert renamed.summary().query("site == 'Total'")["median"].mean() == pytest.approx(200, abs=12)
+    assert "those of 'Ash' begin" in renamed.notes["A1"]
+
+    small = table[lately].assign(site="Annex", occupied=4)
+    late = bayesbed.forecast(pd.concat([table[~lately], small]), total=True)
+    assert "A1" in late.hierarchy.groups["Total"]
