@@ -55,7 +55,7 @@ class AnchoredWindows(Windows):
         unit = self.frame(sites, origins).unit
 
         cycle = self._cycles.at(rows, now, past)
-        rooted = self.history.root.forward(self.history.window(sites, origins, self.lookback)) - cycle
+        rooted = self.history.root.forward(self._window(sites, origins)) - cycle
         level = (rooted - rooted[:, -1:]) / scale / np.sqrt(self.lookback)
         steps = np.diff(rooted, axis=1, prepend=rooted[:, :1]) / scale
         sequence = [level, steps / 2, self._common_steps[rows, past], self._yearly[rows, past, 0] / scale]
@@ -103,6 +103,10 @@ class AnchoredWindows(Windows):
         live = np.pad(self.history.forecastable, delay)
         return self._across_sites(self._yearly / scale[..., None], live[..., None])
 
+    def _gap(self, half_life: int) -> Float[ndarray, "site time"]:
+        gap = (smooth(self._level, half_life) - self._level) / self.history.scale
+        return squash(gap / np.sqrt(1 + half_life)).astype(np.float32)
+
     def _trending(self) -> Float[ndarray, "site time"]:
         """The log variance ratio: positive while the series trends, and negative while it reverts."""
         level = self._level
@@ -114,14 +118,11 @@ class AnchoredWindows(Windows):
     def _summaries(self) -> list[ndarray]:
         """Distances from running means, for the site and for all sites, and how persistent its moves are."""
         history = self.history
-        gaps = [
-            squash((smooth(self._level, half_life) - self._level) / history.scale / np.sqrt(1 + half_life))
-            for half_life in _HALF_LIVES
-        ]
+        gaps = [self._gap(half_life) for half_life in _HALF_LIVES]
         common_gaps = [self._across_sites(gap, history.forecastable) for gap in gaps]
-        trending = self._trending()
+        trending = self._trending().astype(np.float32)
         calm = np.log(smooth(history.scale, _HALF_LIVES[-1]) / history.scale)
         above_zero = np.nan_to_num(history.anchor - history.root.forward(np.zeros(1))) / history.scale
         nearly_empty = np.exp(-above_zero / _NEARLY_EMPTY)
         parts = [*gaps, *(gap * trending for gap in gaps), *common_gaps, trending, calm, nearly_empty]
-        return [part.astype(np.float32) for part in parts]
+        return [part.astype(np.float32, copy=False) for part in parts]

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 from jaxtyping import Bool, Float, Int
 from numpy import ndarray
 
@@ -121,7 +120,7 @@ class History:
         """The latest observation, rooted."""
         return self.root.forward(self.last)
 
-    @cached_property
+    @property
     def steps(self) -> Float[ndarray, "site time"]:
         """The change since the observation before, rooted, and scaled to one period across a gap."""
         change = np.diff(self.anchor, axis=1, prepend=np.nan)
@@ -140,15 +139,3 @@ class History:
         own_share = steps / (steps + _GUESS_WORTH * _GUESS_DECAY**steps)
         floor = np.maximum(np.where(self.whole, _SMALLEST_COUNT_STEP, _SMALLEST_STEP), _SMALLEST_RATE_STEP * height)
         return np.maximum(own_share * np.nan_to_num(usual) + (1 - own_share) * guess, floor)
-
-    @cached_property
-    def _interpolated(self) -> Float[ndarray, "site time"]:
-        return pd.DataFrame(self.observed.T).interpolate(limit_direction="both").to_numpy().T
-
-    def window(
-        self, sites: Int[ndarray, " window"], origins: Int[ndarray, " window"], length: int
-    ) -> Float[ndarray, "window lookback"]:
-        """The `length` values up to each origin. Gaps that had closed by then are interpolated."""
-        times = origins[:, None] + np.arange(1 - length, 1)
-        times = np.clip(times, 0, self.last_seen[sites, origins][:, None])
-        return self._interpolated[sites[:, None], times]

@@ -46,5 +46,5 @@ class ScaledWindows(Windows):
         return StudentT(self.history.root.forward(frame.occupancy(location)), np.full(location.shape, np.nan))
 
     def _occupancy_features(self, sites: Int[ndarray, " window"], origins: Int[ndarray, " window"]) -> Features:
-        window = self.history.window(sites, origins, self.lookback)
+        window = self._window(sites, origins)
         return Features([self.frame(sites, origins).scaled(window)], [], [])

@@ -8,6 +8,7 @@ import pandas as pd
 from jaxtyping import Float, Int
 from numpy import ndarray
 
+from bayesbed.core.calendar import DAYS_A_WEEK, Frequency
 from bayesbed.features.history import History
 from bayesbed.features.series import lagged, smooth
 
@@ -20,7 +21,7 @@ _QUARTERS_HALF_LIFE = 4  # of the drift that is taken out where a year has too f
 _CYCLE_HALF_LIFE = 16  # cycles
 _CYCLES_OF_DOUBT = 3  # the pattern of n cycles is shrunk by n / (n + this)
 _LARGEST_SWING = 4  # usual steps, in a cycle of a week's days; a longer cycle may swing further in proportion
-_WEEK = 7
+_SITES_AT_ONCE = 256  # bounds the memory of the steps in between
 
 
 def _centred_mean(values: Float[ndarray, "site time"], reach: int) -> Float[ndarray, "site time"]:
@@ -35,15 +36,26 @@ def yearly_steps(history: History, horizon: int) -> Float[ndarray, "site time 2"
     looks ahead to the period.
     """
     frequency = history.panel.calendar.frequency
-    length = len(history.panel) + horizon
-    steps = np.clip(history.steps, -_LARGEST_STEP * history.scale, _LARGEST_STEP * history.scale)
+    steps = history.steps
+    usual = np.empty((len(steps), len(history.panel) + horizon, 2))
+    for first in range(0, len(usual), _SITES_AT_ONCE):
+        block = slice(first, first + _SITES_AT_ONCE)
+        usual[block] = _yearly_steps(steps[block], history.scale[block], frequency, horizon)
+    return usual
+
+
+def _yearly_steps(
+    steps: Float[ndarray, "site time"], scale: Float[ndarray, "site time"], frequency: Frequency, horizon: int
+) -> Float[ndarray, "site longer 2"]:
+    length = steps.shape[1] + horizon
+    steps = np.clip(steps, -_LARGEST_STEP * scale, _LARGEST_STEP * scale)
     slow = _centred_mean(steps, frequency.winter_reach)
     if frequency.winter_reach:
         sharp = _centred_mean(steps, frequency.holiday_reach) - slow
     else:
         sharp = steps - smooth(steps, _QUARTERS_HALF_LIFE)
     unrest = _centred_mean(np.abs(steps), 2 * frequency.winter_reach)
-    calm = 1 / np.maximum(unrest, _CALMEST * history.scale) ** 2
+    calm = 1 / np.maximum(unrest, _CALMEST * scale) ** 2
 
     total = np.zeros((len(steps), length, 2))
     weight, years = np.zeros((2, len(steps), length))
@@ -78,7 +90,7 @@ class Cycles:
         for length in history.panel.calendar.frequency.cycles:
             rest = history.rooted - cycles.at(rows, now, now)
             centred = pd.DataFrame(rest.T).rolling(length, min_periods=length // 2 + 1).mean().to_numpy().T
-            limit = _LARGEST_SWING * length / _WEEK * history.scale
+            limit = _LARGEST_SWING * length / DAYS_A_WEEK * history.scale
             distance = np.clip(lagged(rest, length // 2) - centred, -limit, limit)
             cycles = cls(cycles.effects | {length: _mean_by_place(distance, length)})
         return cycles

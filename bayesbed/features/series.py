@@ -21,7 +21,9 @@ def carry(values: Float[ndarray, "site time"]) -> Float[ndarray, "site time"]:
 def lagged(values: Float[ndarray, "site time"], lag: int, length: int | None = None) -> Float[ndarray, "site _"]:
     """values[:, t − lag] for t below `length`, and NaN where there is none."""
     length = length or values.shape[1]
-    return np.pad(values, ((0, 0), (lag, length)), constant_values=np.nan)[:, :length]
+    kept = values[:, : max(length - lag, 0)]
+    before = min(lag, length)
+    return np.pad(kept, ((0, 0), (before, length - before - kept.shape[1])), constant_values=np.nan)
 
 
 def future(

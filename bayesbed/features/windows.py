@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from jaxtyping import Bool, Float, Int
 from numpy import ndarray
 
@@ -136,6 +137,15 @@ class Windows(ABC):
             codes = np.arange(-(-len(self.scaler.sites) // _CODE_BLOCK) * _CODE_BLOCK)
             static.extend(self._codes[sites] == codes[:, None])
         return Inputs(_stacked(sequence, past.shape), _stacked(static, sites.shape), _stacked(ahead, coming.shape))
+
+    def _window(self, sites: Int[ndarray, " window"], origins: Int[ndarray, " window"]) -> Float[ndarray, "window lag"]:
+        """The occupancy up to each origin. Gaps that had closed by then are interpolated."""
+        times = np.minimum(self._past(origins), self.history.last_seen[sites, origins][:, None])
+        return self._interpolated[sites[:, None], times]
+
+    @cached_property
+    def _interpolated(self) -> Float[ndarray, "site time"]:
+        return pd.DataFrame(self.history.observed.T).interpolate(limit_direction="both").to_numpy().T
 
     def _past(self, origins: Int[ndarray, " window"]) -> Int[ndarray, "window lookback"]:
         return np.maximum(origins[:, None] + np.arange(1 - self.lookback, 1), 0)

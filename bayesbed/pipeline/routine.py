@@ -39,7 +39,7 @@ def issue(
     outputs.check()
     if not (isinstance(path, str | os.PathLike) and opening.holds_run(Path(path))):
         run = _instant(path, data, outputs, options)
-        return _published(run, run.forecast(), questions, outputs)
+        return _published(run, questions, outputs)
     if fixed := [name for name in _OF_A_FIT if name in options]:
         raise InputError(f"--{fixed[0]} was settled when {path} was fitted. Change it with `bayesbed refit`.")
 
@@ -50,7 +50,7 @@ def issue(
     with store.changing(folder) if keep else nullcontext(store.read(folder)) as contents:
         arranging = {name: options.pop(name, None) for name in ("total", "part")}
         run = Run.opened(contents, members).updated(data, **options).arranged(**arranging)
-        issued = _published(run, run.forecast(), questions, outputs)
+        issued = _published(run, questions, outputs)
         ledger = run.ledger
         if data is None and is_number(options.get("capacity")) and _sets_many_capacities(ledger, contents.ledger):
             progress.say("One capacity for several sites is not remembered. To keep a site's, add --where site=NAME.")
@@ -85,7 +85,8 @@ def _instant(source: Source, data: Source | None, outputs: Outputs, options: dic
         raise InputError(f"{source} is not a bayesbed run, which `bayesbed fit` makes. As data: {error}") from None
 
 
-def _published(run: Run, plain: Forecast, questions: Questions, outputs: Outputs) -> Issue:
+def _published(run: Run, questions: Questions, outputs: Outputs) -> Issue:
+    plain = replace(run).forecast()  # from a copy, whose working arrays are freed before the paths are drawn
     if plain.dates[-1] < pd.Timestamp.today() and not plain.simulated:
         progress.say(
             f"The data is stale: it ends on {plain.calendar.label(plain.origin)}, and the forecast lies in the past."
