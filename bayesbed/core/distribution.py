@@ -92,7 +92,7 @@ class _Jumps(Errors):
 
 @dataclass(frozen=True, eq=False)
 class Distribution:
-    """Occupancy = min(factor · transform⁻¹(location + stretch · error), ceiling).
+    """Occupancy = factor · transform⁻¹(location + stretch · error), but no more than `ceiling` nor less than `floor`.
 
     It is rounded at the sites that count whole beds, which gives small counts their mass at zero and their skew.
     """
@@ -104,6 +104,7 @@ class Distribution:
     stretch: Float[ndarray, "#site #horizon"] | float = 1.0
     factor: Float[ndarray, "site horizon"] | float = 1.0
     ceiling: Float[ndarray, "site horizon"] | float = np.inf
+    floor: Float[ndarray, "site horizon"] | float = 0.0
 
     @property
     def path_count(self) -> int:
@@ -129,9 +130,10 @@ class Distribution:
 
     def _occupancy(self, errors: Float[ndarray, "site horizon value"]) -> Float[ndarray, "site horizon value"]:
         """In place and site by site, because a country's paths take gigabytes."""
-        parts = (self.stretch, self.factor, self.ceiling)
-        stretch, factor, ceiling = (np.broadcast_to(part, self.location.shape)[..., None] for part in parts)
+        parts = (self.stretch, self.factor, self.ceiling, self.floor)
+        stretch, factor, ceiling, floor = (np.broadcast_to(part, self.location.shape)[..., None] for part in parts)
         for site, own in enumerate(errors):
             values = factor[site] * self.transform.inverse(self.location[site, :, None] + stretch[site] * own)
             np.minimum(np.round(values) if self.whole[site] else values, ceiling[site], out=own)
+            np.maximum(own, floor[site], out=own)
         return errors

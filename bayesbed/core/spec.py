@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from bayesbed.core.errors import InputError, listing
@@ -181,6 +182,7 @@ class Spec(_Section):
         merged = self.model_dump()
         for key, value in settings.items():
             section, _, name = key.partition(".")
+            value = value.item() if isinstance(value, np.generic) else value
             value = {name: value} if name else value
             both = isinstance(value, Mapping) and isinstance(merged.get(section), dict)
             merged[section] = merged[section] | dict(value) if both else value

@@ -38,8 +38,8 @@ def startling(rooted: Float[ndarray, "site time"], season: int, counts: bool) ->
 
 def chance_of_real(
     rooted: Float[ndarray, "site time"], believed: Float[ndarray, "site time"], doubted: Bool[ndarray, "site time"]
-) -> Float[ndarray, " site"]:
-    """For a jump in the last period: the share of earlier ones, the same way, that the next report bore out.
+) -> Float[ndarray, " way"]:
+    """For a fall and for a rise: the share of earlier such jumps that the next report bore out.
 
     `believed` is the last value that was not doubted.
     """
@@ -49,4 +49,4 @@ def chance_of_real(
     real = np.abs(following - rooted[site, time]) < np.abs(following - believed[site, time])
     cases = np.bincount(rises[site, time], minlength=2)
     borne_out = np.bincount(rises[site, time], real, minlength=2)
-    return ((borne_out + _PRIOR_CASES) / (cases + 2 * _PRIOR_CASES))[rises[:, -1].astype(int)]
+    return (borne_out + _PRIOR_CASES) / (cases + 2 * _PRIOR_CASES)

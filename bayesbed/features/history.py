@@ -66,6 +66,15 @@ class History:
         """The position of the latest observation."""
         return np.maximum.accumulate(np.where(np.isnan(self.observed), 0, self._positions), axis=1)
 
+    def last_report(self, origin: int) -> Int[ndarray, " site"]:
+        """The position of each site's latest value, believed or not."""
+        return origin - np.isfinite(self.panel.values[:, origin::-1]).argmax(1)
+
+    def in_doubt(self, origin: int) -> Float[ndarray, " site"]:
+        """Each site's latest value if it is doubted, and otherwise NaN."""
+        latest = np.arange(len(self.panel.sites)), self.last_report(origin)
+        return np.where(self.doubted[latest], self.panel.values[latest], np.nan)
+
     @cached_property
     def last(self) -> Float[ndarray, "site time"]:
         return carry(self.observed)

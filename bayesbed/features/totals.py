@@ -1,7 +1,7 @@
 """A panel's hierarchy: the groups that the user names, the totals that the file already holds, and declared parts."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -19,7 +19,8 @@ type Columns = Mapping[str, Mapping[str, str]]  # for each column of groups, inn
 _NAMED_TOTAL = re.compile(
     r"(?i)(.* / )?\W*((grand |sub ?)?totale?s?|all( (sites|wards|units|hospitals))?|(ins)?gesamt|sum)\W*"
 )
-_FEWEST_PERIODS = 8  # with fewer, a sum may be a coincidence
+_FEWEST_PERIODS = 8  # with fewer, a sum may be a coincidence,
+_NO_COINCIDENCE = 50  # unless it is right to the patient, for this many in all
 _AGREEING = 0.9  # of the periods; the rest may hold slips, or lack a site
 _EXACT = 0.002  # of the total, which allows for rounded means
 _LATEST = 3  # periods, which must all agree before a total's own figures are set aside
@@ -29,7 +30,9 @@ _HANDOVER = 0.25  # of the patients, and two more: how far the counts on both si
 _PART_ABOVE = 0.05  # of the periods; a part that is above its whole more often is no part of it
 
 
-def hierarchy_of(panel: Panel, columns: Columns, total: bool = False, parts: Sequence[str] = ()) -> Hierarchy:
+def hierarchy_of(
+    panel: Panel, columns: Columns, total: bool = False, parts: Sequence[str] = (), known_totals: Collection[str] = ()
+) -> Hierarchy:
     """A site that is the sum of others is among the groups, and should be left out of the panel."""
     if (total or columns) and panel.unit != "beds":
         raise InputError(
@@ -37,6 +40,7 @@ def hierarchy_of(panel: Panel, columns: Columns, total: bool = False, parts: Seq
         )
     declared = _declared(parts, panel)
     overlapping = {site for site in panel.sites if _NAMED_TOTAL.fullmatch(site) and len(panel.sites) > 1}
+    overlapping.update(known_totals)
     hierarchy = Hierarchy(overlapping=frozenset(overlapping))
     if panel.unit == "beds":
         hierarchy = _with_sums(
@@ -130,19 +134,21 @@ def _groups(of_site: Mapping[str, str], sites: Sequence[str]) -> dict[str, tuple
 
 def _likeness(total: Float[ndarray, " time"], sites: Float[ndarray, "site time"]) -> Literal["exact", "near"] | None:
     """Whether one series is the sum of others. It must move, and at least two of them must add to it."""
-    compared = (total > 0) & np.isfinite(sites).any(0)
-    if compared.sum() < _FEWEST_PERIODS or (np.nansum(sites, 1) > 0).sum() < 2:
+    if (np.nansum(sites, 1) > 0).sum() < 2:
         return None
-    total = total[compared]
-    gap = total - np.nansum(sites[:, compared], 0)
-    if not np.ptp(total):
+    reported = total > 0
+    total, sites = total[reported], sites[:, reported]
+    gap = total - np.nansum(sites, 0)
+    distance = np.abs(gap) / total
+    holds_blanks = np.isnan(sites).any(0) & (gap > _NEAR * total)  # the total may count what a site left blank
+    compared = ~holds_blanks
+    if compared.sum() < _FEWEST_PERIODS:
+        return "near" if not gap[compared].any() and total[compared].sum() >= _NO_COINCIDENCE else None
+    usual = np.quantile(distance[compared], _AGREEING)
+    same_steps = np.median(np.abs(np.diff(gap[compared]))) < _SAME_STEPS * np.abs(np.diff(total[compared])).mean()
+    if not same_steps or usual > _NEAR:
         return None
-    distance = np.quantile(np.abs(gap) / total, _AGREEING)
-    same_steps = np.median(np.abs(np.diff(gap))) < _SAME_STEPS * np.abs(np.diff(total)).mean()
-    if not same_steps or distance > _NEAR:
-        return None
-    lately = (np.abs(gap) / total)[-_LATEST:].max()
-    return "exact" if max(distance, lately) <= _EXACT else "near"
+    return "exact" if max(usual, *distance[-_LATEST:]) <= _EXACT else "near"
 
 
 def _capacity_adds_up(panel: Panel, total: str, sites: Sequence[str]) -> bool:

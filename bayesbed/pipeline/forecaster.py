@@ -213,20 +213,19 @@ class Forecaster:
         capacity = self._capacity_after(origin)
         capped = np.where(capacity == 0, history.last[:, origin, None] == 0, self._binds[:, origin, None])
         distribution = replace(distribution, factor=factor, ceiling=np.where(capped, capacity, np.inf))
-        if not history.doubted[:, origin].any():
+        jumps = self._jumps(distribution, origin)
+        if not jumps.any():
             return distribution
         past = slice(origin + 1)
         rooted = history.root.forward(history.panel.values[:, past])
-        real = chance_of_real(rooted, history.anchor[:, past], history.doubted[:, past])
-        return distribution.with_jumps(self._jumps(distribution, origin), real)
+        fall, rise = chance_of_real(rooted, history.anchor[:, past], history.doubted[:, past])
+        return distribution.with_jumps(jumps, np.where(jumps > 0, rise, fall))
 
     def _jumps(self, distribution: Distribution, origin: int) -> Float[ndarray, " site"]:
         """How far each doubted latest value lies from the last one believed, on the distribution's scale."""
         history = self.context.history
-        reported, believed = (
-            distribution.transform.forward(y[:, origin]) for y in (history.panel.values, history.last)
-        )
-        return np.where(history.doubted[:, origin], reported - believed, 0)
+        rooted = distribution.transform.forward
+        return np.nan_to_num(rooted(history.in_doubt(origin)) - rooted(history.last[:, origin]))
 
     def forecast(self, origin: int, prediction: Prediction | None = None, complete: bool = False) -> Forecast:
         """Unless `complete`, it leaves out long-silent sites, and the periods in which a site never reports."""
@@ -240,7 +239,7 @@ class Forecaster:
         )
 
         begun = history.count[:, origin] > 0
-        silent = begun & (history.age[:, origin] > panel.calendar.frequency.silent_after) & ~history.doubted[:, origin]
+        silent = begun & (origin - history.last_report(origin) > panel.calendar.frequency.silent_after)
         silent &= not complete
         if not (begun & ~silent).any():
             raise InputError(
@@ -271,7 +270,7 @@ class Forecaster:
         past = replace(self.panel, extras={"capacity": self._capacity[:, : origin + 1]}).head(origin + 1)
         if len(rows) < len(past.sites):
             past = past.select([past.sites[row] for row in rows])
-        latest = np.where(history.doubted[:, origin], origin, history.last_seen[:, origin])
+        latest = history.last_report(origin)
         return Sites(
             past, rows, self.panel.values[rows, latest[rows]], self._capacity_after(origin)[rows], reports[rows]
         )

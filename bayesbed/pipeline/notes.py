@@ -37,13 +37,16 @@ def site_notes(
     capacity = panel.extra("capacity", origin + 1)
     drift = _drift(record, place, fitted_end)
     fitted = set(fitted_sites)
+    reported = history.last_report(origin)
     notes = {}
     for row in np.flatnonzero(history.count[:, origin]).tolist():
         site = panel.sites[row]
         if silent[row]:
-            notes[site] = f"not reporting since {_last_report(history, row, origin)}, so it has no forecast"
+            notes[site] = f"not reporting since {_dated(panel, reported[row])}, so it has no forecast"
             continue
         own = [
+            _doubt(panel, history, row, reported[row]),
+            f"stale data: the last report was on {_dated(panel, reported[row])}" if reported[row] < origin else "",
             _oddity(panel, history, row, origin),
             "first seen after the fit" * (site not in fitted),
             _capacity_jump(capacity[row]),
@@ -80,20 +83,24 @@ def succession_notes(successors: Mapping[str, Sequence[str]]) -> dict[str, str]:
     }
 
 
-def _last_report(history: History, site: int, origin: int) -> str:
-    panel = history.panel
-    return panel.calendar.label(panel.dates(history.last_seen[site, origin, None])[0])
+def _dated(panel: Panel, position: np.integer) -> str:
+    return panel.calendar.label(panel.dates(np.array([position]))[0])
+
+
+def _doubt(panel: Panel, history: History, site: int, latest: np.integer) -> str:
+    if not history.doubted[site, latest]:
+        return ""
+    reported, believed = panel.values[site, [latest, history.last_seen[site, latest]]]
+    return (
+        f"the latest value, {reported:g} after {believed:g}, "
+        "may be real or an entry error, and the forecast allows for both"
+    )
 
 
 def _oddity(panel: Panel, history: History, site: int, origin: int) -> str:
     at = site, origin
-    if history.doubted[at]:
-        return (
-            f"the latest value, {panel.values[at]:g} after {panel.values[site, history.last_seen[at]]:g}, "
-            "may be real or an entry error, and the forecast allows for both"
-        )
     if history.age[at]:
-        return f"stale data: the last report was on {_last_report(history, site, origin)}"
+        return ""
     if history.closed[at]:
         return "the site seems to have closed"
     if history.count[at] < MIN_HISTORY:

@@ -15,9 +15,9 @@ from bayesbed.core.spec import Spec
 from bayesbed.features.examples import HORIZONS_TO_TRAIN, Spans
 from bayesbed.features.groups import too_sparse
 from bayesbed.features.holidays import check_code
-from bayesbed.features.totals import hierarchy_of
 from bayesbed.members.pool import Pool
 from bayesbed.members.series import SeriesModel
+from bayesbed.pipeline.arrangement import arrangement
 from bayesbed.pipeline.updates import limit_of
 from bayesbed.reading.options import ReadOptions
 from bayesbed.reading.read import Source, read_like
@@ -51,7 +51,7 @@ class Task:
 
     @cached_property
     def hierarchy(self) -> Hierarchy:
-        return hierarchy_of(self.ledger.panel, self.ledger.groups, self.spec.data.total, self.spec.data.parts)
+        return arrangement(self.ledger, self.spec.data)
 
     def spans(self) -> tuple[Panel, Spans, dict[str, str]]:
         """The sites that are kept, the split, and why others are excluded. A sum of other sites is not kept."""

@@ -109,6 +109,8 @@ def write_report(
     """Write the page for the bed meeting, for an issued forecast or for a run's latest one."""
     from bayesbed.report.page import Contents, render
 
+    if not isinstance(source, Issue | Run):
+        raise InputError("A page needs a Run, or what `issue` returns. For a file, use issue(data, report=path).")
     issue = source if isinstance(source, Issue) else Issue.of(source, source.forecast())
     run = issue.run
     forecast = issue.forecast

@@ -97,7 +97,7 @@ def _published(run: Run, questions: Questions, outputs: Outputs) -> Issue:
 def _sets_many_capacities(ledger: Ledger, before: Ledger) -> bool:
     """One number of beds for several sites asks "what if?", and is not a report."""
     rows = ledger.entries[-1].rows
-    return len(ledger.entries) > len(before.entries) and rows is not None and len(rows) > 1
+    return len(ledger.entries) > len(before.entries) and rows is not None and rows["site"].nunique() > 1
 
 
 def _with_forecast(ledger: Ledger, forecast: Forecast, chances: risks.Chances) -> Ledger:

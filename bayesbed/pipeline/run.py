@@ -20,11 +20,12 @@ from bayesbed.core.outputs import STUDY
 from bayesbed.core.panel import Panel
 from bayesbed.core.spec import Spec
 from bayesbed.features.examples import Spans
-from bayesbed.features.totals import hierarchy_of
 from bayesbed.members.series import SeriesModel
 from bayesbed.pipeline import updates
+from bayesbed.pipeline.arrangement import arrangement
 from bayesbed.pipeline.covariates import require_known_covariates
 from bayesbed.pipeline.forecaster import FIT, Forecaster, require_own_members
+from bayesbed.pipeline.open_period import with_peaks_so_far
 from bayesbed.pipeline.questions import Questions
 from bayesbed.reading.options import ReadOptions
 from bayesbed.reading.read import Source
@@ -80,12 +81,7 @@ class Run:
 
     @cached_property
     def hierarchy(self) -> Hierarchy:
-        data = self.spec.data
-        names = {old.casefold(): new for old, new in self.ledger.former_names.items()}
-        parts = ["=".join(names.get(site.strip().casefold(), site) for site in text.split("=")) for text in data.parts]
-        hierarchy = hierarchy_of(self.ledger.panel, self.ledger.groups, data.total, parts)
-        groups = {name: sites for name, sites in hierarchy.groups.items() if name not in self.ledger.retired}
-        return replace(hierarchy, groups=groups)
+        return arrangement(self.ledger, self.spec.data)
 
     @cached_property
     def panel(self) -> Panel:
@@ -187,7 +183,8 @@ class Run:
         arranging = {name: options.pop(name, None) for name in ("total", "part")}
         run = self.updated(data, **options).arranged(**arranging)
         require_known_covariates(run.panel, run.spec)
-        return questions.put_to(run.forecaster.forecast(len(run.panel) - 1), run.forecaster.context.history)
+        forecast = with_peaks_so_far(run.forecaster.forecast(len(run.panel) - 1), run.ledger, run.panel.sites)
+        return questions.put_to(forecast, run.forecaster.context.history)
 
     def plot(self, sites: Sequence[str] | str | None = None) -> Any:
         """The latest forecast, as a matplotlib figure."""

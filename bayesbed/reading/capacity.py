@@ -28,13 +28,14 @@ def with_capacity(tidy: pd.DataFrame, options: ReadOptions, known: Known | None,
     if options.capacity is None or "capacity" in tidy:
         return tidy
     if numbers.is_number(options.capacity):
-        tidy = tidy.assign(capacity=np.where(tidy["occupied"].notna(), _number(options.capacity), np.nan))
+        changes = pd.DataFrame({"date": [_ALWAYS], "site": _EVERY_SITE, "capacity": _number(options.capacity)})
     elif is_capacity_table(options.capacity):
-        tidy = tidy.astype({"site": str, "date": "datetime64[s]"})
-        changes = _for_sites(_read(options), list(tidy["site"].unique()), known, notes)
-        tidy = _beside(tidy, changes, known)
+        changes = _read(options)
     else:
         raise InputError(f"--capacity {options.capacity!r}: for a stay list, give a number of beds, or a file of them.")
+    tidy = tidy.astype({"site": str, "date": "datetime64[s]"})
+    changes = _for_sites(changes.astype({"date": "datetime64[s]"}), list(tidy["site"].unique()), known, notes)
+    tidy = _beside(tidy, changes, known)
     first = ["date", "site", "occupied", "capacity"]
     return tidy[[*first, *tidy.columns.drop(first)]]
 
@@ -81,7 +82,7 @@ def _changes(table: Table, options: ReadOptions) -> pd.DataFrame:
         raise InputError(f"It holds no capacity. {_FORM}")
     if (twice := changes.duplicated(["date", "site"])).any():
         raise InputError(f"Row {twice.idxmax()} gives a site a second capacity. Remove it, or give it a later date.")
-    return changes.astype({"date": "datetime64[s]"})
+    return changes
 
 
 def _only(table: Table, likely: list[int], role: str) -> int | None:
@@ -102,17 +103,12 @@ def _site_column(table: Table, options: ReadOptions, among: list[int]) -> Column
 
 def _for_sites(changes: pd.DataFrame, sites: list[str], known: Known | None, notes: list[str]) -> pd.DataFrame:
     """Under the data's own spelling of each site. A lone site is the table's lone site, if it has no name."""
-    today = known.former_names if known else {}
-
-    def key(site: str) -> str:
-        return site_key(today.get(site, site)).lstrip("0")
-
     listed = {site: site for site in changes["site"].unique()}
-    alike = {key(site): site for site in listed}
+    alike = {_key(site, known): site for site in listed}
     anyone = _EVERY_SITE if _EVERY_SITE in listed else None
     if sites == [LONE_SITE] and len(listed) == 1:
         anyone = next(iter(listed))
-    names = {site: listed.get(site) or alike.get(key(site), anyone) for site in sites if site}
+    names = {site: listed.get(site) or alike.get(_key(site, known), anyone) for site in sites if site}
     if not any(names.values()):
         raise InputError(f"The table given with --capacity has {listing(listed)}, but the sites are {listing(names)}.")
     if unlisted := [site for site, name in names.items() if name is None]:
@@ -121,15 +117,40 @@ def _for_sites(changes: pd.DataFrame, sites: list[str], known: Known | None, not
     return pairs.merge(changes.rename(columns={"site": "listed"})).drop(columns="listed").sort_values("date")
 
 
+def _key(site: str, known: Known | None) -> str:
+    today = known.former_names if known else {}
+    return site_key(today.get(site, site)).lstrip("0")
+
+
 def _beside(tidy: pd.DataFrame, changes: pd.DataFrame, known: Known | None) -> pd.DataFrame:
-    """A change between two periods holds from the later one."""
-    reported = tidy["date"][tidy["occupied"].notna()]
-    ahead = changes[changes["date"] > reported.max()]
-    calendar = calendar_of(reported, known)
-    nearest = calendar.number(pd.DatetimeIndex(ahead["date"]))
-    following = calendar.dates(nearest + (calendar.dates(nearest) < ahead["date"].to_numpy()))
-    planned = pd.DataFrame({"date": following.as_unit("s"), "site": ahead["site"].to_numpy()}).astype({"site": str})
+    planned = _planned(tidy, changes, known)
     rows = pd.concat([tidy, planned]).drop_duplicates(["date", "site"]).sort_values("date", kind="stable")
     rows = pd.merge_asof(rows, changes, on="date", by="site")
     is_planned = pd.MultiIndex.from_frame(rows[["date", "site"]]).isin(pd.MultiIndex.from_frame(planned))
     return rows.assign(capacity=rows["capacity"].where(rows["occupied"].notna() | is_planned))
+
+
+def _planned(tidy: pd.DataFrame, changes: pd.DataFrame, known: Known | None) -> pd.DataFrame:
+    """The dates after a site's last report that need its capacity. A change between periods holds from the later."""
+    reports = tidy[tidy["occupied"].notna()]
+    last_report = reports.groupby("site")["date"].max()
+    ahead = pd.concat([changes[["date", "site"]], _earlier_plans(list(last_report.index), known)])
+    ahead = ahead[ahead["date"] > last_report.reindex(ahead["site"]).to_numpy()]
+    if ahead.empty:
+        return ahead
+    calendar = calendar_of(reports["date"], known)
+    nearest = calendar.number(pd.DatetimeIndex(ahead["date"]))
+    following = calendar.dates(nearest + (calendar.dates(nearest) < ahead["date"].to_numpy()))
+    return ahead.assign(date=following.as_unit("s"))
+
+
+def _earlier_plans(sites: list[str], known: Known | None) -> pd.DataFrame | None:
+    """The dates and sites for which a run has a capacity and no report. The new figures replace those."""
+    if known is None or "capacity" not in known.rows:
+        return None
+    plans = known.rows[known.rows["capacity"].notna() & known.rows["occupied"].isna()]
+    spelt = {_key(site, known): site for site in sites}
+    if sites == [LONE_SITE] and known.rows["site"].nunique() == 1:
+        spelt = {_key(known.rows["site"].iloc[0], known): LONE_SITE}
+    site = [spelt.get(_key(site, known)) for site in plans["site"]]
+    return plans[["date"]].assign(site=site).dropna().astype({"site": str, "date": "datetime64[s]"})

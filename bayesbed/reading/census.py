@@ -20,6 +20,8 @@ from bayesbed.reading.stays import Stays, read_stays
 from bayesbed.reading.table import Table
 
 _EPOCH = np.datetime64(0, "s")
+_SELDOM = 0.2  # of the counts; a ward that shuts at weekends is empty more often
+_FAR_FROM_EMPTY = 5  # patients; a ward that seldom has fewer is empty by chance about once in a thousand counts
 _EXPORT_ALL = (
     "Export every patient who was in hospital during the period, whenever they were admitted, "
     "and leave the discharge blank for those who are still in."
@@ -74,6 +76,8 @@ def read_census(table: Table, start: int, end: int, options: ReadOptions, known:
     if options.daily or options.weekly:  # a mean or a peak is no count of patients by their time so far
         counts = counts.drop(columns=list(STAYS_SO_FAR))
     counts = _from_first_complete(counts, happened, rounds, extracted, options, known, notes)
+    if not finished:
+        counts = _without_finished_wards(counts, happened, extracted, known, notes)
     if finished and known:  # nearly complete is good enough for a new day, but not to lower a known one
         counts = counts[~(counts["occupied"] < overlap.beside_known(counts, known.rows))]
     if rounds.step == HOUR:
@@ -110,6 +114,18 @@ def _end_of_finished(stays: Stays, extracted: np.datetime64, notes: list[str]) -
             f"the list holds only finished stays, so it is complete only up to {_day(complete)}, and ends there"
         )
     return min(complete, extracted)
+
+
+def _without_finished_wards(
+    counts: pd.DataFrame, stays: Stays, extracted: np.datetime64, known: Known | None, notes: list[str]
+) -> pd.DataFrame:
+    """Without the late counts of a ward that lists nobody as still in, though it is seldom near empty."""
+    low = (known.rows if known else counts).groupby("site")["occupied"].quantile(_SELDOM)
+    for ward, end in coverage.finished_wards(stays, low.index[low >= _FAR_FROM_EMPTY], extracted).items():
+        counts = counts[(counts["site"] != ward) | (end is not None and counts["date"] <= end)]
+        kept = "its counts are left out" if end is None else f"it ends on {_day(end)}"
+        notes.append(f"{ward!r} lists only finished stays, so {kept}")
+    return counts
 
 
 def _count(stays: Stays, rounds: Rounds, last: np.datetime64, known: Known | None) -> pd.DataFrame:

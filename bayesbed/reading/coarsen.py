@@ -29,9 +29,12 @@ def _from_times(rows: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:
 
 
 def informative(rows: pd.DataFrame, covariates: tuple[str, ...]) -> pd.DataFrame:
-    """Rows with occupancy, flows or a covariate, and those that plan a capacity for a later date."""
+    """Rows with occupancy, flows or a covariate, and those with a capacity that no later report gives."""
     keep = rows[rows.columns.intersection(["occupied", *FLOWS, *covariates])].notna().any(axis=1)
     if "capacity" in rows:
-        last_report = rows["date"][rows["occupied"].notna()].max()
-        keep |= rows["capacity"].notna() & ~(rows["date"] <= last_report)
+        given = rows[rows["capacity"].notna()]
+        restated_until = given["date"].where(given["occupied"].notna()).groupby(given["site"]).transform("max")
+        changed = given["capacity"] != given["capacity"].groupby(given["site"]).shift()
+        planned = ~(given["date"] <= rows["date"][rows["occupied"].notna()].max())
+        keep[rows["capacity"].notna()] |= (planned | (changed & ~(given["date"] <= restated_until))).to_numpy()
     return rows[keep].reset_index(drop=True)

@@ -5,6 +5,7 @@ that reaches follows from the lengths of stay: of the patients in on a day, the 
 than x, like the share who will stay longer than x yet, is  Σ max(length − x, 0) / Σ length.
 """
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +33,8 @@ _LONG_IN = 0.4  # of the longest stay so far, as it is on later days
 _RECENT_DISCHARGES = 200
 _ENOUGH_DISCHARGES = 10
 _LULL = 6  # mean gaps between discharges; by chance, one gap in 400 is longer
+_STOPPED = 2 * _LULL
+_PLANNED = 2 * DAY  # after the last admission: a later discharge is a plan, for a patient who is still in
 _STRAY_SHARE = 0.1  # of discharges, that may be planned or mistyped
 _FROZEN_PATIENTS = 5
 _STRAY_ADMISSIONS = 2
@@ -115,6 +118,24 @@ def complete_until(stays: Stays) -> np.datetime64 | None:
         return last_admission
     reach = _reach(finished, end, _MISSING_AT_END)
     return None if reach is None else end - reach
+
+
+def finished_wards(stays: Stays, busy: Collection[str], extracted: np.datetime64) -> dict[str, np.datetime64 | None]:
+    """Those of the `busy` wards that list only finished stays while others list everyone, with `complete_until`.
+
+    A ward that has closed is told from them by its discharges having stopped, or its admissions long before.
+    """
+    ends = {}
+    for ward in sorted(set(busy).difference(stays.wards[np.isnat(stays.discharged)].unique())):
+        own = stays.only(np.asarray(stays.wards == ward))
+        discharges = own.discharges
+        if len(discharges) < 2 or discharges[-1] > extracted + _PLANNED:
+            continue
+        usual_gap = (discharges[-1] - discharges[0]) / (len(discharges) - 1)
+        stopped = extracted - discharges[-1] > _STOPPED * usual_gap
+        if not stopped and (end := complete_until(own)) != own.admitted.max():
+            ends[ward] = end
+    return ends
 
 
 def complete_from(stays: Stays, end: np.datetime64) -> Start:

@@ -62,6 +62,8 @@ def summed(
         parts[key] = _expected(grids["occupied"].notna(), parts.get(key, {}), calendar)
         sums[whole], lacking = _sum(grids, parts[key], options.flows_summed)
         absent += lacking
+        if known and "capacity" in known.rows and "capacity" in rows:
+            _refuse_part_of_a_plan(whole, rows, sums[whole])
     result = pd.concat(sums, names=["site"]).reset_index()[tidy.columns]
     if unit != "beds":
         result["occupied"] /= result["capacity"].where(result["capacity"] > 0)
@@ -71,6 +73,16 @@ def summed(
         names = listing(spelt.get(part, part) for part in absent)
         notes.append(f"no sum on the dates that lack {names} (give 0 for a part that is closed or empty)")
     return Sums(result, parts)
+
+
+def _refuse_part_of_a_plan(whole: str, rows: pd.DataFrame, sums: pd.DataFrame) -> None:
+    """A run keeps only the sum of the parts' capacities, so it cannot change one of them."""
+    planned = rows["capacity"].notna() & ~(rows["date"] <= rows["date"][rows["occupied"].notna()].max())
+    if sums["capacity"][rows["date"][planned]].isna().any():
+        raise InputError(
+            f"A planned capacity for {listing(rows['site'][planned].unique())} cannot be summed without those of "
+            f"the other parts of {whole!r}. Give a row with the capacity of each part."
+        )
 
 
 def _expected(reported: pd.DataFrame, earlier: dict[str, Stretches], calendar: Calendar) -> dict[str, Stretches]:

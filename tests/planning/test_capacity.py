@@ -135,3 +135,42 @@ def test_a_calm_page_says_so_and_a_window_without_reports_is_refused(quick, tmp_
     assert "Being full is unlikely" in page and "No count is taken then" in page and "answer safe" in page
     with pytest.raises(bayesbed.InputError, match="No site ever reports"):
         run.forecast(window="2024-08-31..2024-09-01")
+
+
+def test_a_surge_alerts_though_another_site_is_a_day_ahead(quick):
+    run = quick(pd.concat([ward(DEMAND, 90.0), ward(DEMAND, 90.0).assign(site="Other")]))
+    ahead = ward([38, 38], 90.0, DAYS[-1] + pd.to_timedelta([1, 2], "D")).assign(site="Other")
+    forecast = run.forecast(pd.concat([next_day(130, 90.0), ahead]))
+    risk = forecast.risk().set_index("site").loc["Ward"]
+    assert risk["latest"] == 130 and 0.3 < risk["full"] < 0.7 and forecast.alerts(100, 0.8) == ["Ward"]
+    assert "130 after" in risk["note"] and "2024-08-28" in risk["note"]
+
+
+def test_the_open_week_peaks_no_lower_than_it_already_has(quick):
+    run = quick(ward(DEMAND[:238], 90.0, DAYS[:238]), weekly="peak")
+    forecast = run.forecast(ward([60, 95], 90.0, DAYS[238:]))
+    assert forecast.origin == DAYS[237] and forecast.alerts(100, 0.99) == ["Ward"]
+    assert forecast.samples[0, :, 0].min() == 95 < forecast.samples[0, :, 0].max()
+    assert forecast.samples[0, :, 1].min() < 60
+
+
+def plan(*changes):
+    rows = [(90, None), *((beds, DAYS[-1] + pd.Timedelta(days=days)) for days, beds in changes)]
+    return pd.DataFrame(rows, columns=["capacity", "from"]).assign(site="Ward")
+
+
+@pytest.mark.parametrize(
+    ("newer", "expected"), [(plan(), [90, 90, 90, 90]), (plan((4, 20)), [90, 90, 90, 20]), (50, [50, 50, 50, 50])]
+)
+def test_a_newer_capacity_replaces_the_whole_plan(quick, newer, expected):
+    run = quick(ward(DEMAND).drop(columns="capacity"), capacity=plan((2, 20)), horizon=4)
+    assert run.forecast().capacity[0].tolist() == [90, 20, 20, 20]
+    assert run.forecast(capacity=newer).capacity[0].tolist() == expected
+    assert run.forecast(ward(DEMAND).drop(columns="capacity"), capacity=newer).capacity[0].tolist() == expected
+
+
+def test_a_change_of_capacity_holds_at_a_site_that_is_late(quick):
+    table = pd.concat([ward(DEMAND, 90.0)[:-4], ward(DEMAND, 90.0).assign(site="Other")])
+    as_row = quick(pd.concat([table, ward([np.nan], 20.0, DAYS[-2:-1])]))
+    as_table = quick(table.drop(columns="capacity"), capacity=plan((-1, 20)))
+    assert as_row.forecast().capacity[1, 0] == as_table.forecast().capacity[1, 0] == 20

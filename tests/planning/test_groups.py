@@ -150,3 +150,27 @@ def test_a_ward_that_changes_its_name_in_the_file_is_counted_once(region):
     small = table[lately].assign(site="Annex", occupied=4)
     late = bayesbed.forecast(pd.concat([table[~lately], small]), total=True)
     assert "A1" in late.hierarchy.groups["Total"]
+
+
+@pytest.mark.parametrize("case", ["peaks", "blanks", "new", "ahead"])
+def test_a_reported_total_is_never_added_to_its_sites(quick, region, case):
+    table = with_sum(region, "Trust").reset_index(drop=True)
+    is_total, lately = table["site"] == "Trust", table["date"] > "2024-07-15"
+    left_out = {
+        "blanks": (table["site"] == "A1") & (table["date"].dt.day_of_week == 0),
+        "new": is_total & ~lately,
+        "ahead": ~is_total & lately,
+    }
+    table = table[~left_out[case]] if case in left_out else table
+    forecast = quick(table, total=True, weekly="peak" if case == "peaks" else None).forecast()
+    assert forecast.hierarchy.groups["Total"] == tuple(HOSPITALS)
+    assert case == "peaks" or forecast.origin == table["date"].max()
+
+
+def test_a_part_follows_a_renamed_whole_through_a_refit(quick, region, tmp_path):
+    whole = region[region["site"] == "A1"][["date", "site", "occupied"]]
+    quick(
+        pd.concat([whole, whole.assign(site="V", occupied=whole["occupied"] // 2)]), part="V=A1", out=tmp_path / "run"
+    )
+    bayesbed.rename(tmp_path / "run", "A1", "ICU")
+    assert bayesbed.refit(tmp_path / "run").hierarchy.parts == {"V": "ICU"}

@@ -173,3 +173,26 @@ def test_bookings_add_no_days(ahead, planned_stay):
     reading = first_reading(pd.concat([stays, bookings]))
     pd.testing.assert_frame_equal(reading.rows, first_reading(stays).rows)
     assert "booked" in reading.description
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_one_ward_with_only_finished_stays_ends_where_it_is_complete(seed):
+    stays = hospital(seed)
+
+    def without_oaks_patients(listed):
+        return listed[(listed["ward"] == "Ash") | listed["discharged"].notna()]
+
+    alone = first_reading(without_oaks_patients(extract(stays, 0, 150))).rows
+    later = updated(first_reading(extract(stays, 0, 143)), without_oaks_patients(extract(stays, 142, 150)))
+    for rows in (alone, later):
+        assert np.abs(rows["occupied"] - truth(stays, rows)).max() <= 1
+        last = rows.groupby("site")["date"].max()
+        assert day(110) < last["Oak"] < day(149) <= last["Ash"]
+
+
+@pytest.mark.parametrize("closed", [100, 125, 135])
+def test_a_ward_that_has_drained_is_counted_as_empty(closed):
+    stays = hospital(0, stay=3, daily=12)
+    stays = stays[(stays["ward"] == "Ash") | (stays["admitted"] < day(closed))]
+    rows = first_reading(extract(stays, 0, 150)).rows
+    assert rows.groupby("site")["date"].max().nunique() == 1 and (rows["occupied"] == truth(stays, rows)).all()

@@ -131,3 +131,11 @@ def test_a_run_remembers_a_table_of_capacity(saved, run, cli):
     pd.Series(beds, name="capacity").rename_axis("site").to_csv("capacity.csv")
     assert cli("forecast", saved, "--capacity", "capacity.csv")[0] == 0
     assert bayesbed.load(saved).panel.latest("capacity").to_dict() == beds
+
+
+def test_a_plan_for_one_part_alone_is_refused():
+    ledger = started(BEDS.drop(columns="day"), sum_to="hospital", site="ward")
+    plan = WARDS.assign(date=DAYS[-1] + pd.Timedelta(days=3), occupied=np.nan, capacity=4)
+    with pytest.raises(InputError, match="other parts of 'Elm'"):
+        updates.with_data(ledger, plan[:1], {})
+    assert updates.with_data(ledger, plan[:2], {}).panel.latest("capacity").tolist() == [8, 20]
