@@ -1,6 +1,8 @@
 """A forecast in the hubverse's model-output format, fitted to a hub's tasks.json and checked against it."""
 
+import datetime as dt
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +43,7 @@ def model_output(
     """
     if samples is not None and samples < 0:
         raise InputError(f"--samples is a number of paths; got {samples}.")
-    reference = forecast.origin if reference_date is None else pd.Timestamp(reference_date)
+    reference = forecast.origin if reference_date is None else _clear_date(reference_date)
     if tasks is None:
         return _table(forecast, target or "occupancy", reference, LEVELS, samples or 0)
     try:
@@ -54,6 +56,15 @@ def model_output(
         raise InputError(f"The hub would reject this forecast, by {tasks}. {error}") from None
     except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
         raise InputError(f"{tasks} cannot be read as a hub's tasks.json: {error!r}.") from None
+
+
+def _clear_date(given: Any) -> pd.Timestamp:
+    """A date object, or ISO text. In other text, such as 02/01/2024, day and month could change places."""
+    with suppress(ValueError):
+        date = dt.datetime.fromisoformat(given) if isinstance(given, str) else given
+        if isinstance(date, dt.date | np.datetime64) and not pd.isna(date):
+            return pd.Timestamp(date).tz_localize(None)
+    raise InputError(f"--reference-date {str(given)!r} is not a clear date. Write it like 2024-03-31.")
 
 
 def _table(

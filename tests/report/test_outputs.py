@@ -60,6 +60,9 @@ def test_a_hubs_file_has_its_horizons_levels_and_samples(weekly, tasks):
     ("given", "message"),
     [
         ({"reference_date": "2025-03-02"}, "no reference_date '2025-03-02'"),
+        ({"reference_date": "02/01/2025"}, "not a clear date"),
+        ({"reference_date": "next sat"}, "not a clear date"),
+        ({"reference_date": 20250301}, "not a clear date"),
         ({"target": "beds"}, "Choose --target from 'wk inc flu hosp'"),
         ({"samples": 5}, "takes 100 to 100 samples"),
     ],
