@@ -55,7 +55,7 @@ def clock_column(table: Table, date: int) -> int | None:
         return 2 * sum(clocks) > len(clocks)
 
     def has_colons(j: int) -> bool:
-        return any(":" in as_text(cell) for cell in table.sample(j))
+        return any(re.search(r"\d:\d", as_text(cell)) for cell in table.sample(j))
 
     timed = [j for j, name in enumerate(table.plain_names) if j != date and _TIME_WORDS.search(name)]
     named = [j for j in timed if _abbreviates(stem(j), stem(date)) or (not stem(j) and j == date + 1)]

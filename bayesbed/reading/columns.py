@@ -1,6 +1,7 @@
 """Which column plays which part, by an option or else by its name."""
 
 import os
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from bayesbed.core.errors import InputError, listing
@@ -14,7 +15,14 @@ SITE_NAMES = (
 )
 DATE_NAMES = r"date|datum|ds|week (ending|starting|commencing)"
 CAPACITY_NAMES = r"(bed )?capacity|total beds|beds total|staffed beds"
-MEASURES = r".*\b(admissions?|admitted|discharge[sd]|beds?|occup\w*|patients?|capacity|rate|free|available|count)\b.*"
+_FREE = r"free|freie?|(un|un |non |not )occupied|vacant|vacanc(y|ies)|(un)?avail(able|ability)?|empty|spare"
+NOT_OCCUPANCY = (
+    rf".*\b({_FREE}|admissions?|discharge[sd]|deaths|arrivals|attendances)\b.*"
+    r"|(.* )?(open|closed|blocked|staffed|funded) beds|(.*beds )?(open|closed|blocked)|(\w+ )?capacity|admitted"
+)
+MEASURES = rf"{NOT_OCCUPANCY}|.*\b(admitted|beds?|occup\w*|patients?|capacity|rate|count)\b.*"
+VALUE_NAMES = r"occupied|occupancy|census|value|y|beds occupied|occupied beds"
+_VALUE_WORDS = r".*(?<!un)(?<!un )(?<!non )(?<!not )(occup|census).*"
 
 
 class Layout(NamedTuple):
@@ -29,6 +37,8 @@ class Layout(NamedTuple):
     groups: dict[str, Column]
     choices: dict[str, Any]
     description: str
+    shares: bool = False  # the sites' names said that the values are percentages
+    less_free: bool = False  # `value` is the capacity, and occupancy is what the free beds leave of it
 
 
 def choose(table: Table, name: str | None, flag: str, role: str, likely: list[int], hint: str = "") -> int:
@@ -42,6 +52,27 @@ def choose(table: Table, name: str | None, flag: str, role: str, likely: list[in
         raise InputError(f"Several columns could hold {role}: {names}. Choose one with {flag}.{hint}")
     names = listing(table.names, NAMES_LISTED)
     raise InputError(f"No column holds {role}. The columns are {names}; name it with {flag}.")
+
+
+def named_as_occupancy(table: Table, among: list[int] | None = None) -> list[int]:
+    return table.matching(VALUE_NAMES, among) or table.matching(_VALUE_WORDS, among)
+
+
+def value_column(table: Table, options: ReadOptions, likely: list[int], hint: str = "") -> int:
+    """The column of occupancy or, beside --free, that of capacity. Being the last one left is no proof."""
+    value = choose(table, options.value, "--value", "occupancy", likely, hint)
+    if options.value or named_as_occupancy(table, [value]) or is_capacity_beside_free(table, value, options):
+        return value
+    if table.matching(f"{NOT_OCCUPANCY}|{CAPACITY_NAMES}", [value]):
+        raise InputError(
+            f"Column {table.names[value]!r} does not seem to count occupied beds, and no other does. If it counts "
+            "free beds beside a column called capacity, name it with --free. To forecast it as it is, use --value."
+        )
+    return value
+
+
+def is_capacity_beside_free(table: Table, j: int, options: ReadOptions) -> bool:
+    return bool(options.free and not options.value and table.matching(CAPACITY_NAMES, [j]))
 
 
 def label_columns(table: Table, options: ReadOptions) -> set[int]:
@@ -66,6 +97,21 @@ def capacity_column(table: Table, options: ReadOptions) -> int | None:
         return None
     names = listing(table.names, NAMES_LISTED)
     raise InputError(f"There is no column {capacity!r}, nor such a file. Give --capacity a number or one of {names}.")
+
+
+def with_one_capacity(table: Table, options: ReadOptions) -> Table:
+    """Files that each have their own name for the capacity share one column."""
+    named = [options.capacity] if isinstance(options.capacity, str) and table.has(options.capacity) else []
+    columns = dict.fromkeys([*(table.position(name, "--capacity") for name in named), *table.matching(CAPACITY_NAMES)])
+    partial = [j for j in columns if table.names[j] in table.lacking and table.names[j] != options.value]
+    if len(partial) < 2 or table.body[partial].notna().sum(axis=1).max() > 1:  # side by side, they are two measures
+        return table
+    first, *others = partial
+    body = table.body.copy(deep=False)
+    for j in others:
+        body[first] = body[first].astype(object).fillna(body[j].astype(object))
+    lacking = {name: file for name, file in table.lacking.items() if name != table.names[first]}
+    return replace(table, body=body, lacking=lacking).without(*others)
 
 
 def is_capacity_table(capacity: Any) -> bool:

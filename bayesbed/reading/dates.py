@@ -14,6 +14,7 @@ from numpy import ndarray
 from bayesbed.core.errors import InputError
 from bayesbed.reading import periods
 from bayesbed.reading.cells import EPOCH_1900, Column
+from bayesbed.reading.footnotes import bare_date
 from bayesbed.reading.moments import moment, serial, swappable
 from bayesbed.reading.numbers import is_missing
 from bayesbed.reading.periods import Numbering
@@ -49,7 +50,8 @@ def parse(
     days, time_of_day = column.by_day
     days.refuse_uncalculated()
     cells = {i: cell for i, cell in enumerate(days.distinct) if not is_missing(cell)}
-    resolved = periods.resolve(cells, column.name, numbering)
+    cells |= {i: bare_date(cell) for i, cell in cells.items() if isinstance(cell, str)}
+    resolved = periods.resolve(days, cells, numbering)
     if no_such_week := [i for i, cell in resolved.cells.items() if cell is None]:
         system = "a US" if resolved.used.weeks == "us" else "an ISO"
         raise InputError(f"{days.locate(no_such_week[0])} is not {system} week. Correct it, or check --weeks iso|us.")

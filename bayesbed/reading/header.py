@@ -1,5 +1,6 @@
 """Which of a grid's first rows name its columns."""
 
+import datetime as dt
 import re
 import unicodedata
 from itertools import accumulate, takewhile
@@ -9,14 +10,16 @@ import numpy as np
 
 from bayesbed.core.errors import InputError
 from bayesbed.reading.cells import as_text
-from bayesbed.reading.moments import is_date
-from bayesbed.reading.numbers import is_missing, is_number, is_withheld
+from bayesbed.reading.moments import is_date, serial
+from bayesbed.reading.numbers import is_missing, is_number, is_withheld_sign
 
 type Row = list[Any]
 
 _HEADER_WORDS = re.compile(r"\b(date|datum|day|week|month|quarter|period|site|ward|hospital|occupied|occupancy)\b")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _COLUMNS_EXAMINED = 30
+_LONGEST_PERIOD = 92  # days, in a quarter
+PERCENT = r"%|percent(age)?|\bper cent\b"
 
 
 class Dated(NamedTuple):
@@ -35,8 +38,9 @@ def plain(name: Any) -> str:
     return " ".join(re.findall(r"[^\W_]+|%", spaced.casefold()))
 
 
-def find_header(head: list[Row]) -> tuple[Row, int]:
+def find_header(head: list[Row], epoch: dt.datetime) -> tuple[Row, int]:
     """The columns' names, and the number of rows above the data. A header of several rows is joined."""
+    head = _with_serial_header(head, epoch)
     top = bottom = _main_row(head)
     names = head[top]
     if sum(map(is_date, names[:_COLUMNS_EXAMINED])):
@@ -47,7 +51,36 @@ def find_header(head: list[Row]) -> tuple[Row, int]:
     while top > 0 and _groups(head[top - 1], names):
         top -= 1
         names = _joined(head[top], names)
+    if bottom + 1 < len(head) and _gives_percent(units := head[bottom + 1]):
+        bottom += 1
+        names = [f"{as_text(name)} (%)" if _is_percent(unit) else name for name, unit in zip(names, units, strict=True)]
     return names, bottom + 1
+
+
+def _is_percent(cell: Any) -> bool:
+    return bool(re.fullmatch(rf"(in )?({PERCENT})( occup\w+)?", plain(cell)))
+
+
+def _gives_percent(row: Row) -> bool:
+    """Whether a row below the header gives the columns' units, and some are percent."""
+    return _only_words(row) and any(map(_is_percent, row))
+
+
+def _with_serial_header(head: list[Row], epoch: dt.datetime) -> list[Row]:
+    """A header of dates that lost their format, like 45292, 45293, as dates. Above a date column, those are codes."""
+    at = next((i for i, row in enumerate(head) if any(map(serial, row[:_COLUMNS_EXAMINED]))), None)
+    if at is None:
+        return head
+    dates = {j: date for j, cell in enumerate(head[at]) if (date := serial(cell, epoch))}
+    steps = np.diff([date.toordinal() for date in dates.values()])
+    run_on = steps.any() and np.abs(steps).max() <= _LONGEST_PERIOD
+    has_header = any(all(row[j] != "" for j in dates) for row in head[:at])
+    if not run_on or has_header:
+        return head
+    labels = [cell for row in head[at + 1 :] for j, cell in enumerate(row) if j not in dates]
+    if any(is_date(cell) or serial(cell) for cell in labels) or "year" in map(plain, head[at]):
+        return head
+    return [*head[:at], [dates.get(j, cell) for j, cell in enumerate(head[at])], *head[at + 1 :]]
 
 
 def _dated_header(head: list[Row], at: int) -> tuple[Row, int]:
@@ -63,6 +96,8 @@ def _dated_header(head: list[Row], at: int) -> tuple[Row, int]:
             labelled = [(carried[j], measures[j]) for j in range(first, len(dates)) if measures[j] != ""]
             if _repeats([date for date, _ in labelled]) and not _repeats(labelled):
                 return _with_measures(names, carried, measures, first), lower[-1] + 1
+        if _is_percent(below[first]):
+            return _with_measures(names, dates, ["occupied (%)"] * len(dates), first), lower[-1] + 1
         if not any(dates[:first]):  # weekdays or a unit, beside the names of the other columns
             return head[lower[0]][:first] + dates[first:], lower[0] + 1
     if at and _repeats(dates[first:]):
@@ -74,7 +109,7 @@ def _dated_header(head: list[Row], at: int) -> tuple[Row, int]:
 
 
 def _only_words(row: Row) -> bool:
-    return not any(is_number(cell) or is_withheld(cell) or is_date(cell) for cell in row if cell != "")
+    return not any(is_number(cell) or is_withheld_sign(cell) or is_date(cell) for cell in row if cell != "")
 
 
 def _carried(row: Row) -> Row:
@@ -103,6 +138,8 @@ def _main_row(head: list[Row]) -> int:
     above = [i for i in range(data[0] if data else len(head)) if filled[i] >= 2]
     if not above:
         raise InputError("The table has no header row. Add one that names the columns, such as date,site,occupied.")
+    if not data:  # without dates, only their numbers tell the rows from the header
+        above = [i for i in above if not numeric[i]] or above
     words = [sum(bool(_HEADER_WORDS.search(plain(cell))) for cell in row) for row in head]
     return max(above, key=lambda i: (words[i] > 0 and not dated[i].any(), filled[i], words[i], i if data else -i))
 

@@ -7,10 +7,22 @@ import pandas as pd
 
 from bayesbed.core.errors import InputError, listing
 from bayesbed.core.panel import MAX_SITES
-from bayesbed.reading import wide
+from bayesbed.reading import units, wide
 from bayesbed.reading.cells import BadRows, Column, as_text, row_numbers
 from bayesbed.reading.clocks import clock_column
-from bayesbed.reading.columns import DATE_NAMES, MEASURES, SITE_NAMES, Layout, capacity_column, choose, label_columns
+from bayesbed.reading.columns import (
+    DATE_NAMES,
+    MEASURES,
+    SITE_NAMES,
+    VALUE_NAMES,
+    Layout,
+    capacity_column,
+    choose,
+    is_capacity_beside_free,
+    label_columns,
+    named_as_occupancy,
+    value_column,
+)
 from bayesbed.reading.groups import group_columns
 from bayesbed.reading.header import plain
 from bayesbed.reading.joined import with_joined_date
@@ -20,8 +32,8 @@ from bayesbed.reading.options import FLOWS, ReadOptions
 from bayesbed.reading.table import Table
 
 _PERIOD_NAMES = r"day|((year|iso|epi|mmwr) ?)?(week|month|quarter)|period"
-_VALUE_NAMES = r"occupied|occupancy|census|value|y|beds occupied|occupied beds"
-_VALUE_WORDS = r".*(?<!un)(?<!un )(?<!non )(?<!not )(occup|census).*"
+# The first choice is empty, as the plain name of "#" is.
+_ROW_NUMBER_NAMES = r"|((s|sl|sr|serial|row|lfd) ?)?(n|no|nr|num|number)|serial|seq|item|line|obs|record"
 _CALENDAR_NAMES = (
     r"years?|months?|weeks?|quarter|weekday|week (no|number)|jahr|monat|kw|id|index|row|(column|unnamed) \d+"
 )
@@ -29,7 +41,7 @@ _SUMMARY = re.compile(r"(grand |sub ?)?totals?\b.*|sum|summe|gesamt|average|mean
 _LONG_TABLE = 50_000  # rows, past which whole rows are too slow to compare
 _ODD_REPEATS = 0.05  # of the rows: so few repeated dates are slips, or the hour that comes twice, not other sites
 _TWO_SITES = 1 / 3  # of the rows: with fewer repeated dates and no column of names, no column of numbers holds sites
-_COUNTS_UP = 0.8  # of the steps in a column that numbers the days
+_COUNTS_UP = 0.8  # of the steps in a column that numbers the days or the rows
 _SOME_NUMBERS = 0.2  # of the cells in a site's column, where the rest are words such as "closed"
 _IF_SITES = " If each is a site, add --sites-as-columns, or give --value the ending that the sites' columns share."
 
@@ -47,15 +59,17 @@ def lay_out(table: Table, options: ReadOptions, notes: list[str]) -> Layout:
     table.refuse_lacking(date)
     table = _without_margins(table, date, of("number", {date}), notes)
     extras = _extras(table, options)
+    partial = [table.names[j] for j in extras.values() if table.names[j] in table.lacking]
+    notes += [f"{table.lacking[name]} has no column {name!r}" for name in partial]
     if table.measures:
         return _made_long(table, date, extras, options, notes)
     clock = clock_column(table, date)
     labels = label_columns(table, options)
-    used = {date, clock, *extras.values(), *labels, *table.matching(_CALENDAR_NAMES), *_day_numbers(table)}
+    used = {date, clock, *extras.values(), *labels, *table.matching(_CALENDAR_NAMES), *_counters(table)}
     repeats = _repeated_dates(table, [date] if clock is None else [date, clock])
     site = _site(table, options, of("text", used), repeats > _ODD_REPEATS)
     numeric = of("number", used | {site})
-    likely = table.matching(_VALUE_NAMES) or table.matching(_VALUE_WORDS, numeric) or numeric
+    likely = table.matching(VALUE_NAMES) or named_as_occupancy(table, numeric) or numeric
     side_by_side = site is None and not options.value and repeats < _TWO_SITES and len(numeric) > 1
     if side_by_side and not options.sites_as_columns:
         wide.refuse_mixed_measures([table.names[j] for j in numeric])
@@ -63,10 +77,12 @@ def lay_out(table: Table, options: ReadOptions, notes: list[str]) -> Layout:
         if labels:
             raise InputError("--group and --sum-to need a row for each site, and this table has a column for each.")
         sites = {*numeric, *of("empty", used), *(j for j in of("text", used) if _has_some_numbers(table, j))}
+        shares = units.shares_among_beds([table.names[j] for j in numeric], options.unit)
+        sites = {j for j in sites if table.names[j] not in shares}
         if unused := sorted(set(range(len(kinds))) - sites - {date, clock, *extras.values()}):
             notes.append(f"column {listing(table.names[j] for j in unused)} not taken for a site")
         return _sites_as_columns(table, date, clock, sorted(sites), extras)
-    value = choose(table, options.value, "--value", "occupancy", likely, _IF_SITES * side_by_side)
+    value = value_column(table, options, likely, _IF_SITES * side_by_side)
     if site is None and not options.value:
         _refuse_lost_sites(table, of("text", used))
     return _long(table, date, clock, site, value, extras, options)
@@ -80,9 +96,15 @@ def _made_long(table: Table, date: int, extras: dict[str, int], options: ReadOpt
     others = [j for j in unused if j not in measures]
     named = table.matching(SITE_NAMES, others) or [j for j in others if table.kind(j) == "text"] or others
     site = choose(table, options.site, "--site", "the sites", named)
-    likely = table.matching(_VALUE_NAMES, measures) or table.matching(_VALUE_WORDS, measures) or measures
-    value = choose(table, options.value, "--value", "occupancy", likely)
-    return _long(wide.without_total(table, site, others, notes), date, None, site, value, extras, options)
+    value = value_column(table, options, named_as_occupancy(table, measures) or measures)
+    table = wide.without_other_measures(table, site, options, notes)
+    table = wide.without_total(table, site, others, notes)
+    layout = _long(table, date, None, site, value, extras, options)
+    names = [as_text(cell) for cell in table.column(site).distinct]
+    if not all(map(units.in_percent, names)):
+        return layout
+    bare = pd.Series(table.column(site).spread([units.without_percent(name) for name in names]), table.body.index)
+    return layout._replace(site=Column(bare, table.names[site]), shares=True)
 
 
 def _long(
@@ -103,6 +125,8 @@ def _long(
     table.refuse_lacking(clock, site, value, whole)
     roles = {"date": date, "value": value, "site": site, "free" if options.free else "capacity": extras.get("capacity")}
     choices = {role: table.names[j] for role, j in roles.items() if j is not None}
+    less_free = is_capacity_beside_free(table, value, options)
+    worked_out = [f"occupancy is {choices.pop('value')!r} less the free beds"] if less_free else []
     return Layout(
         date=table.column(date),
         clock=None if clock is None else table.column(clock),
@@ -112,7 +136,8 @@ def _long(
         extras={name: table.column(j) for name, j in extras.items()},
         groups={name: table.column(j) for name, j in group_columns(table, options).items()},
         choices=choices,
-        description=", ".join(f"{role} = {name!r}" for role, name in choices.items()),
+        description=", ".join([*(f"{role} = {name!r}" for role, name in choices.items()), *worked_out]),
+        less_free=less_free,
     )
 
 
@@ -135,13 +160,14 @@ def _sites_as_columns(table: Table, date: int, clock: int | None, sites: list[in
     return Layout(
         date=repeated(date),
         clock=None if clock is None else repeated(clock),
-        site=Column(pd.Series(names.take(column), cells), "the header"),
+        site=Column(pd.Series(names.map(units.without_percent).take(column), cells), "the header"),
         whole=None,
         value=Column(pd.Series(table.body[sites].to_numpy(object).ravel("F"), cells), "the cells"),
         extras={name: repeated(j) for name, j in extras.items()},
         groups={},
         choices={"date": table.names[date], "sites_as_columns": True},
         description=f"date = {table.names[date]!r}, sites as columns",
+        shares=any(map(units.in_percent, names)),
     )
 
 
@@ -191,17 +217,23 @@ def _has_some_numbers(table: Table, j: int) -> bool:
 def _refuse_lost_sites(table: Table, text: list[int]) -> None:
     """Beside one clean column of numbers, a spoilt one may be a second site."""
     spoilt = [j for j in text if _has_some_numbers(table, j)]
-    if spoilt and not table.matching(_VALUE_NAMES) and not table.matching(_VALUE_WORDS):
+    if spoilt and not named_as_occupancy(table):
         raise InputError(
             f"Column {table.names[spoilt[0]]!r} mixes numbers and text. If it is a site, correct it; "
             "if not, name the occupancy column with --value."
         )
 
 
-def _day_numbers(table: Table) -> list[int]:
-    """A column "Day" numbers the days if it counts up by one; otherwise it is the day ward."""
-    columns = [(j, pd.to_numeric(table.body[j], errors="coerce").diff().dropna()) for j in table.matching("day")]
-    return [j for j, steps in columns if not steps.isin([0, 1]).mean() < _COUNTS_UP]
+def _counters(table: Table) -> list[int]:
+    """Columns that number the days or the rows. Unless they count by one, "Day" is the day ward and "NO" Norway."""
+
+    def counts(j: int, by: list[int]) -> bool:
+        steps = pd.to_numeric(table.body[j].head(_LONG_TABLE), errors="coerce").diff().dropna()
+        return bool(steps.empty or steps.isin(by).mean() >= _COUNTS_UP)
+
+    days = [j for j in table.matching("day") if counts(j, [0, 1])]
+    rows = table.matching(_ROW_NUMBER_NAMES, [j for j in range(len(table.header)) if j == 0 or len(table.body) > 2])
+    return days + [j for j in rows if counts(j, [1]) or counts(j, [-1])]
 
 
 def _without_margins(table: Table, date: int, numeric: list[int], notes: list[str]) -> Table:

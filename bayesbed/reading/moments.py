@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from bayesbed.reading.cells import EPOCH_1900, as_text
+from bayesbed.reading.footnotes import bare_date
 
 FINANCIAL_YEAR_STARTS = 4  # April, as in the NHS, Canada, India and Japan
 _SERIAL_DAYS = (30_000, 60_000)  # 1982 to 2064: any other number is not taken for a date
@@ -122,10 +123,11 @@ def moment(cell: Any, order: str = "dmy") -> dt.datetime | None:
         with suppress(ValueError):
             return dt.datetime.fromisoformat(cell)
     if isinstance(cell, pd.Period):
-        return moment(str(cell).split("/")[-1])
+        is_quarter = cell.freqstr.startswith("Q")  # its label counts in a financial year, which may end in any month
+        return moment(cell.end_time.date() if is_quarter else str(cell).split("/")[-1])
     if isinstance(cell, dt.date | np.datetime64):
         return pd.Timestamp(cell).to_pydatetime(warn=False).replace(microsecond=0)
-    text = unicodedata.normalize("NFKC", as_text(cell)[:_LONGEST]).lower().replace("–", "-")
+    text = unicodedata.normalize("NFKC", bare_date(as_text(cell)[:_LONGEST])).lower().replace("–", "-")
     clock = _CLOCK.search(text)
     text = _WEEKDAY.sub("", text[: clock.start()] if clock else text)
     for shape in _SHAPES:

@@ -11,6 +11,7 @@ from numpy import ndarray
 
 from bayesbed.core.errors import InputError
 from bayesbed.reading.cells import Column, Share
+from bayesbed.reading.footnotes import bare_number
 
 _MISSING = {"", "na", "n/a", "n.a.", "nan", "null", "none", "#n/a", "<na>", "-", "--", "–", "—", ".", "..", "..."}
 _NUMBER = re.compile(r"([+-]?)([0-9][0-9.,' ]*?|[.,][0-9]+)(e[+-]?[0-9]{1,3})? ?(%?)")
@@ -19,7 +20,8 @@ _FORMS = {
     mark: re.compile(rf"(?:[0-9]*|{_GROUPED.format(f'[{other} ]')})(?:[{mark}][0-9]*)?")
     for mark, other in ((".", ",'"), (",", ".'"))
 }
-_WITHHELD = re.compile(r"\*+|(<|<=|≤) ?[0-9]{1,2}|\[[a-z]\]|#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!)")
+_WITHHELD_SIGN = re.compile(r"\*+|(<|<=|≤) ?[0-9]{1,2}|\[[a-z]\]|#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!)")
+_WITHHELD_WORD = re.compile(r"x|:|n\.?p\.?|suppressed|withheld|redacted|[01] ?(-|–|to) ?([2-9]|10)", re.IGNORECASE)
 _LARGEST = 1e12
 _LONGEST = 64
 LARGEST_FRACTION = 1.5  # a ward can be over-full, but hardly by more than half
@@ -40,13 +42,24 @@ def is_missing(cell: Any) -> bool:
 
 
 def is_withheld(cell: Any) -> bool:
-    """A mark in place of a number: * or <5 for a small count, or a spreadsheet's error."""
-    return isinstance(cell, str) and bool(_WITHHELD.fullmatch(cell))
+    """A mark in place of a number: *, x, <5 or 1-4 for a small count, or a spreadsheet's error."""
+    return is_withheld_sign(cell) or (isinstance(cell, str) and bool(_WITHHELD_WORD.fullmatch(cell)))
+
+
+def is_withheld_sign(cell: Any) -> bool:
+    """A mark that can be nothing else. Away from numbers, X and 1-4 may be names."""
+    return isinstance(cell, str) and bool(_WITHHELD_SIGN.fullmatch(cell))
 
 
 def _match(text: str) -> re.Match[str] | None:
-    plain = unicodedata.normalize("NFKC", text).replace("−", "-").replace("’", "'").lower()
-    return _NUMBER.fullmatch(plain) if len(plain) < _LONGEST else None
+    if len(text) >= _LONGEST:
+        return None
+    if not text.isascii():
+        text = bare_number(text)
+        if any(character.isdigit() and not character.isdecimal() for character in text):
+            return None  # normalising would make a digit of a raised or circled one
+        text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("’", "'")
+    return _NUMBER.fullmatch(text.lower())
 
 
 def is_number(cell: Any) -> bool:

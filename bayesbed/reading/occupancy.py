@@ -9,12 +9,13 @@ from numpy import ndarray
 
 from bayesbed.core.errors import InputError, listing
 from bayesbed.core.panel import Unit
-from bayesbed.reading import clocks, dates, numbers, periods, rows, sums, units
+from bayesbed.reading import clocks, dates, numbers, periods, rows, sums, units, years
 from bayesbed.reading.capacity import with_capacity
+from bayesbed.reading.cells import BadRows
 from bayesbed.reading.columns import Layout
 from bayesbed.reading.groups import groups_of
 from bayesbed.reading.layouts import lay_out
-from bayesbed.reading.options import FLOWS, ReadOptions
+from bayesbed.reading.options import FLOWS, JOINT, ReadOptions
 from bayesbed.reading.result import Found, Known
 from bayesbed.reading.sites import LONE_SITE, site_names
 from bayesbed.reading.table import Table
@@ -56,6 +57,13 @@ def read_occupancy(
     columns = {"date": times, "site": sites.reporting, "occupied": value.values}
     columns |= {name: extra.values for name, extra in extras.items()}
     tidy = pd.DataFrame(columns, layout.value.rows.get_level_values(0)).dropna(subset="date")
+    if when.numbering.weeks and JOINT in layout.date.name:
+        tidy["date"] = years.across_new_year(tidy, notes)
+    share = layout.shares or units.names_a_share(layout.value.name)
+    if stated != "beds":
+        tidy["occupied"] = units.in_one_unit(tidy, share or bool(stated), notes)
+    if layout.less_free:
+        tidy["occupied"] = _less_free(tidy["occupied"], tidy["capacity"])
     tidy = _one_row_each(tidy, when.utc, options, known, notes)
     notes += _missing_values(tidy, [value, *extras.values()])
 
@@ -63,7 +71,7 @@ def read_occupancy(
         tidy["capacity"] = (tidy["capacity"] + tidy["occupied"]).clip(lower=0)
     if not sites.wholes:
         tidy = with_capacity(tidy, options, known, notes)
-    unit = stated or value.unit or _unit_by_size(tidy, layout, earlier, known)
+    unit = stated or value.unit or _unit_by_size(tidy, share, layout.value.name, earlier, known)
     if "capacity" in extras and (unit == "beds" or sites.wholes):
         units.refuse_share_as_capacity(layout.extras["capacity"], extras["capacity"])
     choices = layout.choices | {"date_order": when.order, "decimal": value.decimal, "weeks": when.numbering.weeks}
@@ -103,12 +111,18 @@ def _one_row_each(
     return tidy
 
 
-def _unit_by_size(tidy: pd.DataFrame, layout: Layout, earlier: ReadOptions, known: Known | None) -> Unit:
-    share = units.names_a_share(layout.value.name)
+def _less_free(capacity: pd.Series, free: pd.Series) -> pd.Series:
+    if (too_many := capacity.index[free > capacity]).size:
+        fault = "more beds are free than there are"
+        raise BadRows(f"In row {too_many[0]}, {fault}. Correct it, or check --free.", too_many, fault)
+    return capacity - free
+
+
+def _unit_by_size(tidy: pd.DataFrame, share: bool, header: str, earlier: ReadOptions, known: Known | None) -> Unit:
     run_unit = known.unit if known else earlier.unit
     if run_unit is None:
         return units.first_unit(tidy, share)
-    overruled = run_unit == "beds" and layout.value.name == earlier.value
+    overruled = run_unit == "beds" and header == earlier.value
     return units.update_unit(tidy, share and not overruled, run_unit, known.rows if known else None)
 
 

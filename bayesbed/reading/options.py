@@ -2,6 +2,7 @@
 
 import codecs
 import datetime as dt
+from numbers import Integral
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
@@ -71,6 +72,11 @@ class ReadOptions(BaseModel):
     @classmethod
     def _joined(cls, columns: Any) -> Any:
         return (JOINT.join(map(str, columns)) or None) if isinstance(columns, list | tuple) else columns
+
+    @field_validator("sheet", mode="before")
+    @classmethod
+    def _numbered(cls, sheet: Any) -> Any:
+        return str(sheet) if isinstance(sheet, Integral) else sheet
 
     @field_validator("encoding")
     @classmethod

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from bayesbed.reading.cells import as_text
+from bayesbed.reading import years
+from bayesbed.reading.cells import Column, as_text
 from bayesbed.reading.header import plain
 from bayesbed.reading.moments import FINANCIAL_YEAR_STARTS, financial_period, iso_week, moment, us_week
 from bayesbed.reading.options import JOINT
@@ -33,8 +34,11 @@ class Resolved(NamedTuple):
     used: Numbering
 
 
-def resolve(cells: dict[int, Any], header: str, given: Numbering) -> Resolved:
+def resolve(column: Column, cells: dict[int, Any], given: Numbering) -> Resolved:
+    header = column.name
     cells = _with_period_letter(cells, header)
+    spelt_out = years.spelt_out(column, cells, given.year_starts)
+    cells = cells | spelt_out
     labels = {i: cell for i, cell in cells.items() if isinstance(cell, str)}
     starts = given.year_starts or FINANCIAL_YEAR_STARTS
     financial = {i: day for i, label in labels.items() if (day := financial_period(label.lower(), starts))}
@@ -46,7 +50,7 @@ def resolve(cells: dict[int, Any], header: str, given: Numbering) -> Resolved:
     weeks = (given.weeks or _week_system(list(numbered.values()), header)) if numbered else None
     last_day = us_week if weeks == "us" else iso_week
     dated |= {i: last_day(*week) for i, week in numbered.items()}
-    return Resolved(dated, Numbering(weeks, starts if financial else None))
+    return Resolved(dated, Numbering(weeks, starts if financial or spelt_out else None))
 
 
 def notes_on(used: Numbering) -> list[str]:

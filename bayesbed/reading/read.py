@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import IO, Any, Protocol
 
 import pandas as pd
@@ -14,6 +15,7 @@ from bayesbed.reading import clocks, several, weeks, wide
 from bayesbed.reading.bad_rows import leaving_out_bad_rows
 from bayesbed.reading.census import read_census
 from bayesbed.reading.coarsen import informative
+from bayesbed.reading.columns import with_one_capacity
 from bayesbed.reading.joined import with_joined_site
 from bayesbed.reading.occupancy import read_occupancy
 from bayesbed.reading.options import FLOWS, JOINT, ReadOptions
@@ -21,7 +23,7 @@ from bayesbed.reading.result import Found, Known, Reading
 from bayesbed.reading.sources import Loaded, load
 from bayesbed.reading.stays import stay_columns
 from bayesbed.reading.table import Table
-from bayesbed.reading.units import without_unit_column
+from bayesbed.reading.units import unit_columns, without_unit_column
 
 
 class ArrowStream(Protocol):
@@ -63,6 +65,7 @@ def read_like(source: Source, earlier: ReadOptions, given: dict[str, Any], known
     place = path
     loaded = Loaded(pd.DataFrame())
     notes: list[str] = []
+    sheets_unread: list[str] = []
     try:
         sources = several.named_sources(source)
         tables = {}
@@ -70,6 +73,7 @@ def read_like(source: Source, earlier: ReadOptions, given: dict[str, Any], known
             place = name if len(sources) > 1 else path
             loaded = Loaded(pd.DataFrame())
             loaded = load(own, options)
+            sheets_unread += loaded.passed_over
             tables[name] = _long(loaded.table(), name, options, notes)
         place = path
         reading = _interpret(several.stacked(tables), earlier, given, known, list(dict.fromkeys(notes)))
@@ -79,16 +83,24 @@ def read_like(source: Source, earlier: ReadOptions, given: dict[str, Any], known
         raise InputError(f"{place}{': ' * bool(place)}{error}{others}") from None
     what = f"{len(sources)} files ({listing(sources)})" if len(sources) > 1 else path or "the data"
     sheet = f", sheet {loaded.sheet!r}" * bool(loaded.sheet)
-    if path or len(sources) > 1 or options.skip_bad_rows or options.keep_later or options.sum_to:
-        progress.say(f"Read {what}{sheet}: {'; '.join([reading.description, *on_periods])}.")
+    unread = _unread(several.passed_over(source, sources.values()), list(dict.fromkeys(sheets_unread)))
+    if path or len(sources) > 1 or unread or options.skip_bad_rows or options.keep_later or options.sum_to:
+        progress.say(f"Read {what}{sheet}: {'; '.join([reading.description, *on_periods, *unread])}.")
     return reading
+
+
+def _unread(files: list[str], sheets: list[str]) -> list[str]:
+    notes = [f"passed over {listing(files)}"] if files else []
+    return notes + ([f"passed over sheet {listing(sheets)} (--sheet chooses one)"] if sheets else [])
 
 
 def _long(table: Table, name: str, options: ReadOptions, notes: list[str]) -> Table:
     """One file's table, ready to go below the others."""
     labels = (*(options.site or "").split(JOINT), options.sum_to, *options.group)
     table = wide.lengthened(table, options, notes)
-    return several.with_file_column(table, name) if several.FILE_COLUMN in labels else table
+    if options.date == several.FILE_COLUMN:
+        return several.with_file_column(table, several.date_in(name))
+    return several.with_file_column(table, Path(name).stem) if several.FILE_COLUMN in labels else table
 
 
 def _interpret(
@@ -96,12 +108,13 @@ def _interpret(
 ) -> Reading:
     if table.body.empty:
         raise InputError("The table has a header but no rows.")
-    table, stated = without_unit_column(table)
     options = _options_for(table, earlier, given)
+    table = with_one_capacity(table, options)
 
     def read_rows(table: Table) -> Found:
         table.refuse_spilled()
-        table = with_joined_site(table.filtered(options.where), options.site)
+        table, stated = without_unit_column(table.filtered(options.where))
+        table = with_joined_site(table, options.site)
         if columns := stay_columns(table, options):
             return read_census(table, *columns, options, known)
         return read_occupancy(table, options, earlier, given.get("unit") or stated, known)
@@ -137,7 +150,8 @@ def _applicable(earlier: ReadOptions, table: Table) -> ReadOptions:
     lacking = [name for name in ("capacity", "free", *FLOWS) if not table.has(str(getattr(earlier, name)))]
     group = tuple(filter(table.has, earlier.group))
     applicable = earlier.model_copy(update=dict.fromkeys(lacking) | {"group": group})
-    extras = set(table.names[3:]) - (set(group) - {earlier.sum_to})
+    units = {table.names[j] for j in unit_columns(table)}
+    extras = set(table.names[3:]) - units - (set(group) - {earlier.sum_to})
     if table.names[:3] != ["date", "site", "occupied"] or not extras <= {"capacity", *FLOWS, *earlier.covariates}:
         return applicable
     flows = {name: name for name in FLOWS if name in extras and (getattr(earlier, name) or earlier.admitted)}

@@ -4,24 +4,29 @@ import glob
 import os
 import re
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from bayesbed.core.errors import InputError
+from bayesbed.core.errors import InputError, listing
 from bayesbed.reading.cells import Dialect
 from bayesbed.reading.sites import site_key
 from bayesbed.reading.table import OF_FILE, Table
 
 FILE_COLUMN = "file"
 _TABLES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".parquet", ".pq")
-_NOT_DATA = (".", "~$", "_")  # hidden files, and those that Excel and Spark keep beside their own
+_HIDDEN = (".", "~$")  # Excel keeps one of the second kind beside an open workbook
+_SET_ASIDE = "_"  # as Spark marks its own files, and some people their old ones
+_DAY_IN_NAME = re.compile(
+    r"(?<!\d)(?:\d{4}[-. ]\d\d?[-. ]\d\d?|\d\d?[-. ]\d\d?[-. ]\d{4}|\d{8}|\d\d?[-. ]?[A-Za-z]{3,9}[-. ]?\d{4})(?!\d)"
+)
 
 
 def named_sources(source: Any) -> dict[str, Any]:
     """Each file or object under a short name of its own, from the earliest to the latest."""
-    given = source if isinstance(source, list | tuple) else [source]
+    given = _items(source)
     try:
         sources = [own for item in given for own in (files(item) if isinstance(item, str | os.PathLike) else [item])]
     except OSError as error:
@@ -40,18 +45,39 @@ def named_sources(source: Any) -> dict[str, Any]:
 def files(source: str | os.PathLike[str]) -> list[Path]:
     """The files that a path stands for, in the order of their names."""
     path = Path(source)
-    if path.is_dir():
-        found = [own for own in path.glob("*") if own.suffix.lower() in _TABLES]
-        lacking = f"The folder holds no file that ends in {', '.join(_TABLES)}."
-    elif re.search(r"[*?\[]", str(path)) and not path.exists():
-        found = list(map(Path, glob.glob(str(path.expanduser()), recursive=True)))  # noqa: PTH207 (it may be absolute)
-        lacking = "There is no such file, and none fits it as a pattern. Check the path."
-    else:
+    entries = _entries(path)
+    if entries is None:
         return [path]
-    found = [own for own in found if own.is_file() and not own.name.startswith(_NOT_DATA)]
+    found = [own for own in entries if own.is_file() and not own.name.startswith(_SET_ASIDE)]
+    lacking = "There is no such file, and none fits it as a pattern. Check the path."
+    if path.is_dir():
+        found = [own for own in found if own.suffix.lower() in _TABLES]
+        lacking = f"The folder holds no file that ends in {', '.join(_TABLES)}."
     if not found:
         raise InputError(lacking)
-    return sorted(found, key=_counting_order)
+    return found
+
+
+def passed_over(source: Any, read: Iterable[Any]) -> list[str]:
+    """What else the folders hold, or the patterns fit."""
+    paths = [Path(item) for item in _items(source) if isinstance(item, str | os.PathLike)]
+    taken = {own for own in read if isinstance(own, Path)}
+    return [own.name for path in paths for own in _entries(path) or () if own not in taken]
+
+
+def _items(source: Any) -> Iterable[Any]:
+    return source if isinstance(source, list | tuple) else [source]
+
+
+def _entries(path: Path) -> list[Path] | None:
+    """All that is to be seen in a folder, or that fits a pattern. None for any other path."""
+    if path.is_dir():
+        found = list(path.glob("*"))
+    elif re.search(r"[*?\[]", str(path)) and not path.exists():
+        found = list(map(Path, glob.glob(str(path.expanduser()), recursive=True)))  # noqa: PTH207 (it may be absolute)
+    else:
+        return None
+    return sorted((own for own in found if not own.name.startswith(_HIDDEN)), key=_counting_order)
 
 
 def _counting_order(path: Path) -> list[Any]:
@@ -59,9 +85,18 @@ def _counting_order(path: Path) -> list[Any]:
     return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]+)", str(path).casefold()))]
 
 
-def with_file_column(table: Table, name: str) -> Table:
-    """For files that each hold one site, and say which only in their names."""
-    return table if table.has(FILE_COLUMN) else table.with_column(FILE_COLUMN, Path(name).stem)
+def with_file_column(table: Table, label: str) -> Table:
+    """For files that each hold one site or one date, and say which only in their names."""
+    return table if table.has(FILE_COLUMN) else table.with_column(FILE_COLUMN, label)
+
+
+def date_in(name: str) -> str:
+    """The day in a name like beds_2024-03-31.csv, or else the whole name, which may be a period like 2024-W13."""
+    stem = Path(name).stem.replace("_", "-")
+    days = _DAY_IN_NAME.findall(stem)
+    if len(days) > 1:
+        raise InputError(f"Its name holds several dates, {listing(days)}. For --date file, leave it one.")
+    return days[0] if days else stem
 
 
 def stacked(tables: dict[str, Table]) -> Table:

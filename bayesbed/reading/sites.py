@@ -9,14 +9,15 @@ from numpy import ndarray
 
 from bayesbed.core.files import unguarded
 from bayesbed.reading.cells import BadRows, Column, as_text
+from bayesbed.reading.footnotes import bare_name
 
 LONE_SITE = "hospital"
 _SHARED_DAYS = 0.25  # two spellings of one site seldom both report on a day
 
 
 def site_key(name: str) -> str:
-    """What is left of a name when case, spacing, the kind of apostrophe and a full stop are set aside."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("’", "'").rstrip(".").split())
+    """What is left of a name when case, spacing, the kind of apostrophe, a full stop and a footnote mark go."""
+    return " ".join(unicodedata.normalize("NFKC", bare_name(name)).casefold().replace("’", "'").rstrip(".").split())
 
 
 def site_names(
@@ -37,6 +38,6 @@ def site_names(
     for group in (group for group in alike.values() if len(set(names[group])) > 1):
         own = np.isin(column.codes, group)
         if days is None or pd.Series(days[own]).duplicated().mean() < _SHARED_DAYS:
-            names[group] = names[max(group, key=lambda i: uses[i])]
+            names[group] = names[max(group, key=lambda i: (names[i] == bare_name(names[i]), uses[i]))]
     codes, distinct = pd.factorize(names, sort=True)
     return pd.Categorical.from_codes(codes[column.codes], distinct)

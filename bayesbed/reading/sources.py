@@ -26,6 +26,7 @@ class Loaded(NamedTuple):
     content: Grid | pd.DataFrame
     sheet: str | None = None
     other_sheets: str | None = None
+    passed_over: tuple[str, ...] = ()  # the other visible sheets, unless the user chose this one
 
     def table(self) -> Table:
         return Table.find(self.content) if isinstance(self.content, Grid) else Table.from_frame(self.content)
@@ -80,7 +81,9 @@ def _content(content: str | bytes, options: ReadOptions) -> Loaded:
         return Loaded(_parquet(content))
     if content.startswith(WORKBOOK_STARTS):
         sheet = read_sheet(content, options.sheet)
-        return Loaded(sheet.grid, sheet.name, listing(sheet.others)) if sheet.others else Loaded(sheet.grid)
+        if not sheet.others:
+            return Loaded(sheet.grid)
+        return Loaded(sheet.grid, sheet.name, listing(sheet.others), () if options.sheet else (*sheet.others_visible,))
     return Loaded(read_delimited(decode(content, options.encoding)))
 
 

@@ -1,5 +1,6 @@
 """A stay list's columns and rows. No message from here quotes a cell, which could identify a patient."""
 
+import re
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -133,6 +134,7 @@ def _latest_of_each(
     rows = pd.DataFrame({"file": table.files(), "left": stays.discharged, "came": stays.admitted})
     largest = table.rows((rows["file"] == rows["file"].mode()[0]).to_numpy())
     patient = {j: _labels(table.column(j)) for j in identifiers if _personal(largest, j)}
+    patient = {j: labels for j, labels in patient.items() if not _numbers_rows(table, j, rows.assign(label=labels))}
     same_stay = rows.groupby([rows["came"], *(patient.values() or [stays.wards.codes])])
     if patient:  # a row that is closed in one file is not reopened by another, whichever of them is the later
         rows["file"] += len(rows) * rows["left"].notna()
@@ -147,6 +149,20 @@ def _latest_of_each(
             "apart. With --keep-later, the latest file that has a ward and admission time stands for its stays."
         )
     return np.ones(len(rows), bool)
+
+
+def _numbers_rows(table: Table, j: int, rows: pd.DataFrame) -> bool:
+    """Whether an id starts afresh in each file, so that the same id there is another stay."""
+    if rows.duplicated(["file", "label"]).any() or rows.groupby("label")["came"].nunique().max() == 1:
+        return False
+    ids = pd.Series(table.column(j).spread(list(map(_first_number, table.column(j).distinct))))
+    last_rows = pd.Series(table.body.index).groupby(rows["file"]).last().map(_first_number)
+    return bool((ids.groupby(rows["file"]).max() <= last_rows).all())
+
+
+def _first_number(text: object) -> float:
+    digits = re.search(r"\d+", as_text(text))
+    return int(digits[0]) if digits else np.inf
 
 
 def _labels(column: Column) -> Shaped[ndarray, " stay"]:

@@ -15,7 +15,7 @@ from bayesbed.core.errors import InputError, listing
 from bayesbed.reading.cells import HEAD, UNCALCULATED, BadRows, Column, Dialect, Grid, as_text, tidy_cell
 from bayesbed.reading.header import find_header, plain
 from bayesbed.reading.moments import is_date
-from bayesbed.reading.numbers import is_missing, is_number, is_withheld
+from bayesbed.reading.numbers import is_missing, is_number, is_withheld, is_withheld_sign
 
 type Kind = Literal["date", "number", "text", "empty"]
 
@@ -25,6 +25,7 @@ _FEW_CELLS = 8  # among so few, footnotes may outnumber the dates
 _VALUES_LISTED = 40
 NAMES_LISTED = 25
 OF_FILE = " of "  # among several files, a row's number is like "12 of march.csv"
+UNDER = " under "  # in a table that was wide, it is like "12 under 2024-03-31"
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +58,7 @@ class Table:
     def find(cls, grid: Grid) -> Self:
         """Skip the titles above the header, and drop the columns that hold nothing."""
         head = [[tidy_cell(cell) for cell in row] for row in grid.cells.head(HEAD).to_numpy(object)]
-        header, above = find_header(head)
+        header, above = find_header(head, grid.dialect.epoch)
         body = grid.cells.iloc[above:]
         last_named = max(j for j, name in enumerate(header) if name != "")
         keep = []
@@ -86,7 +87,8 @@ class Table:
     def _called(self, name: str) -> list[int]:
         exact = [j for j, own in enumerate(self.names) if own == name]
         letters = plain(name).replace(" ", "")
-        return exact or [j for j, own in enumerate(self.plain_names) if own.replace(" ", "") == letters]
+        alike = [j for j, own in enumerate(self.plain_names) if own.replace(" ", "") == letters]
+        return exact or alike or [j for j, own in enumerate(self.names) if own.casefold() == f"{name.casefold()} (%)"]
 
     def has(self, name: str) -> bool:
         return bool(self._called(name))
@@ -113,7 +115,7 @@ class Table:
         """The number of the file that each row is from."""
         if self.body.index.dtype.kind == "i":
             return np.zeros(len(self.body), int)
-        return pd.factorize(self.body.index.str.replace(f"^.*?({OF_FILE}|$)", "", n=1, regex=True))[0]
+        return pd.factorize(file_names(self.body.index))[0]
 
     def refuse_lacking(self, *columns: int | None) -> None:
         """A file without one of these columns would silently add nothing."""
@@ -140,6 +142,8 @@ class Table:
         dates = [is_date(cell) for cell in sample]
         if np.mean(dates) > 0.5 or (any(dates) and len(sample) < _FEW_CELLS and not any(map(is_number, sample))):
             return "date"
+        if not any(is_number(cell) or is_withheld_sign(cell) or cell == UNCALCULATED for cell in sample):
+            return "text"
         return "number" if np.mean([stands_for_number(cell) for cell in sample]) >= 0.5 else "text"
 
     def rows(self, keep: Bool[ndarray, " row"]) -> Self:
@@ -176,6 +180,11 @@ class Table:
         for j, values in wanted.items():
             table = table.rows(_holds_one_of(table.column(j), values))
         return table
+
+
+def file_names(rows: pd.Index) -> pd.Index:
+    """The file that each row is from, which is '' where there is only one."""
+    return rows.astype(str).str.replace(f"^.*?({OF_FILE}|$)", "", n=1, regex=True)
 
 
 def stands_for_number(cell: Any) -> bool:

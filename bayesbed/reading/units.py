@@ -1,22 +1,29 @@
 """Whether occupancy is in beds, percent or fractions, from all the evidence: cells, header, capacity and the run."""
 
 import re
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayesbed.core.errors import InputError
+from bayesbed.core.errors import InputError, listing
 from bayesbed.core.panel import Unit
 from bayesbed.reading.cells import Column
-from bayesbed.reading.header import plain
+from bayesbed.reading.header import PERCENT, plain
 from bayesbed.reading.numbers import LARGEST_FRACTION, Numbers
-from bayesbed.reading.table import Table
+from bayesbed.reading.table import Table, file_names
 
-_SHARE_WORDS = re.compile(r"%|percent|prozent|pct\b|\b(perc|proportion|fraction|ratio|share)\b|(\b|occ\w*)rate\b")
+_SHARE_WORDS = re.compile(rf"{PERCENT}|prozent|pct\b|\b(perc|proportion|fraction|ratio|share)\b|(\b|occ\w*)rate\b")
+_IN_PERCENT = re.compile(rf"%|\b({PERCENT}|occupancy rate)\b")
+_PERCENT_AFTER_NAME = re.compile(rf"(?<=\S)[\s_,:-]*[(\[]?(\bin )?({PERCENT})( occup\w+)?[)\]]?$", re.IGNORECASE)
+_UNIT_NAMES = r"units?( of measure(ment)?)?|uom"
+_UNIT_WORDS: dict[Unit, str] = {"percent": PERCENT, "fraction": r"fraction|proportion"}
 _LOWEST_USUAL_SHARE = 0.3  # a series mostly below it is a mean of rare patients, not a share of beds
 _LARGEST_PERCENT = 100 * LARGEST_FRACTION
 _IMPLAUSIBLY_EMPTY = 0.1  # of the capacity, on a usual day
 _OTHER_LEVEL = 1.5  # a factor by which a whole file's level seldom moves between two reports
+_FAR_FROM_A_FRACTION = 10  # a ward that averages one patient in one file hardly has so many in the next
+_DECIMALS_KEPT = 10  # so that 100 times 0.57 equals the 57 of an overlapping file
 _RECENT = 14  # reports that give a site's level
 _WHOLE_BY_CHANCE = 6  # so many whole numbers in a row are no accident in a series of decimals
 
@@ -26,13 +33,68 @@ def names_a_share(header: str) -> bool:
     return bool(_SHARE_WORDS.search(plain(header))) and not re.search(r"\bper \d", plain(header))
 
 
+def in_percent(site: str) -> bool:
+    """Whether a wide table's column or line is marked as percentages, like "Elm (%)"."""
+    return bool(_IN_PERCENT.search(plain(site)))
+
+
+def without_percent(site: str) -> str:
+    return _PERCENT_AFTER_NAME.sub("", site)
+
+
+def shares_among_beds(sites: list[str], unit: Unit | None) -> list[str]:
+    """The columns or lines of a wide table that hold percentages, where the others count beds."""
+    shares = [site for site in sites if in_percent(site)]
+    if len(shares) == len(sites) or unit in ("percent", "fraction"):
+        return []
+    if len(shares) > len(sites) / 2:
+        others = listing(site for site in sites if site not in shares)
+        raise InputError(f"Most sites are marked as percentages, but not {others}. If all are, add --unit percent.")
+    return shares
+
+
+def unit_columns(table: Table) -> list[int]:
+    """Columns "unit" that say percent or fraction, as in our own tidy form, and so hold no wards."""
+    return [j for j in table.matching(_UNIT_NAMES) if any(map(_unit_called, table.column(j).distinct))]
+
+
 def without_unit_column(table: Table) -> tuple[Table, Unit | None]:
-    """A column "unit" that says percent or fraction all along, as in our own tidy form, and is no ward."""
-    for j in table.matching("unit"):
-        units = set(table.column(j).distinct) - {""}
-        if units in ({"percent"}, {"fraction"}):
-            return table.without(j), units.pop()
+    """The table, and the unit that such a column gives."""
+    for j in unit_columns(table):
+        written = [cell for cell in table.column(j).distinct if cell != ""]
+        unit, *others = set(map(_unit_called, written))
+        if others:
+            raise InputError(f"Column {table.names[j]!r} mixes the units {listing(written)}. Choose one with --where.")
+        return table.without(j), unit
     return table, None
+
+
+def _unit_called(cell: Any) -> Unit | None:
+    return next((unit for unit, words in _UNIT_WORDS.items() if re.fullmatch(words, plain(cell))), None)
+
+
+def in_one_unit(rows: pd.DataFrame, share: bool, notes: list[str]) -> pd.Series:
+    """Occupancy, where some files hold fractions and others do not. Only if it is a `share` are those percent."""
+    values = rows["occupied"]
+    if (
+        rows.index.dtype.kind == "i"
+        or not values.max() > LARGEST_FRACTION
+        or _whole(values[values <= LARGEST_FRACTION])
+    ):
+        return values
+    file = file_names(rows.index)
+    by_file = values.groupby(file)
+    fractions = by_file.transform(_like_fractions).astype(bool)
+    if not fractions.any() or _small(values[~fractions]) or fractions.all():
+        return values
+    names = listing(file[fractions].unique())
+    if share:
+        notes.append(f"the fractions in {names} made percent")
+        return values.mask(fractions, (100 * values).round(_DECIMALS_KEPT))
+    same_sites = values[~fractions & rows["site"].isin(rows["site"][fractions])]
+    if (same_sites.groupby(file_names(same_sites.index)).median() > _FAR_FROM_A_FRACTION).any():
+        raise InputError(f"{names} seems to hold fractions, and other files do not. Use one unit, or add --unit beds.")
+    return values
 
 
 def refuse_share_as_capacity(column: Column, capacity: Numbers) -> None:
@@ -52,7 +114,7 @@ def first_unit(rows: pd.DataFrame, share: bool) -> Unit:
         return "fraction" if _small(values) else "percent"
     beds = rows["capacity"].where(rows["capacity"] > 1) if "capacity" in rows else pd.Series(float("nan"), rows.index)
     usual_share = (rows["occupied"] / beds).dropna().median() if beds.notna().any() else None
-    if _small(values) and not _whole(values) and values.median() > _LOWEST_USUAL_SHARE:
+    if _like_fractions(values):
         if usual_share is None:
             return "fraction"
         if usual_share < _IMPLAUSIBLY_EMPTY:
@@ -137,6 +199,10 @@ def _small(values: pd.Series) -> bool:
 
 def _whole(values: pd.Series) -> bool:
     return bool((values % 1 == 0).all())
+
+
+def _like_fractions(values: pd.Series) -> bool:
+    return _small(values) and not _whole(values.dropna()) and bool(values.median() > _LOWEST_USUAL_SHARE)
 
 
 def _like_percent(values: pd.Series) -> bool:

@@ -3,22 +3,27 @@
 import re
 from collections import Counter
 from dataclasses import replace
+from itertools import accumulate, dropwhile, takewhile
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayesbed.core.errors import InputError, listing
+from bayesbed.reading import units
 from bayesbed.reading.cells import Column, as_text, row_numbers
 from bayesbed.reading.columns import MEASURES, SITE_NAMES
+from bayesbed.reading.footnotes import bare_date
 from bayesbed.reading.header import Dated, plain
 from bayesbed.reading.moments import is_date
 from bayesbed.reading.options import ReadOptions
-from bayesbed.reading.table import Table, stands_for_number
+from bayesbed.reading.table import UNDER, Table, stands_for_number
 
 type Spread = dict[int, tuple[Any, str]]  # for some columns, the date or site that each is of, and its measure
 
 _TOTAL = re.compile(r"(grand )?total( (all|beds|sites|wards|hospitals))?|sum|summe|gesamt|average|mean")
+_OF_SEVERAL_DATES = r".*\b(total|sum|average|mean|change|to \d+|vs)\b.*"
+_LEAP_YEAR = 2000  # it has every day
 _BETWEEN = r"[\s_:|/,.–-]+"
 _BRACKETED = re.compile(r"[(\[]([^()\[\]]+)[)\]]")
 
@@ -28,8 +33,8 @@ def lengthened(table: Table, options: ReadOptions, notes: list[str]) -> Table:
     headers = (own if isinstance(own, Dated) else Dated(own, "") for own in table.header)
     dated = {j: own for j, own in enumerate(headers) if is_date(own.date)}
     if dated and not (options.date and table.has(options.date)):
-        _refuse_strays(table, list(dated))
         notes.append("dates as columns")
+        _check_strays(table, list(dated), notes)
         spread = {j: (date, measure or options.value or "occupied") for j, (date, measure) in dated.items()}
         return _turned(_with_numbers(table, list(dated), notes), spread, options.date or "date", others=[])
     if sited := _sites_with_measures(table, options):
@@ -38,6 +43,22 @@ def lengthened(table: Table, options: ReadOptions, notes: list[str]) -> Table:
         others = [j for j, name in enumerate(table.plain_names) if j not in sited and _names_one_of(name, sites)]
         return _turned(table, sited, "site", others)
     return table
+
+
+def without_other_measures(table: Table, site: int, options: ReadOptions, notes: list[str]) -> Table:
+    """Lines that are no sites: percentages among beds, and figures such as the capacity below the total."""
+    names = [as_text(cell) for cell in table.column(site).distinct]
+    foot = list(takewhile(_names_a_figure, reversed(names)))[::-1]
+    from_total = list(dropwhile(lambda name: not _TOTAL.fullmatch(plain(name)), foot))
+    others = from_total[1:]
+    others += units.shares_among_beds([name for name in names if name not in from_total], options.unit)
+    if others:
+        notes.append(f"line {listing(others)} not taken for a site")
+    return table.rows(table.column(site).spread([name not in others for name in names]))
+
+
+def _names_a_figure(name: str) -> bool:
+    return bool(re.fullmatch(f"{_TOTAL.pattern}|{MEASURES}", plain(name))) or units.in_percent(name)
 
 
 def without_total(table: Table, site: int, labels: list[int], notes: list[str]) -> Table:
@@ -61,12 +82,26 @@ def refuse_mixed_measures(names: list[str]) -> None:
         raise InputError(f"Each site has several columns. Choose one with --value: {listing(shared)}.")
 
 
-def _refuse_strays(table: Table, dated: list[int]) -> None:
+def _check_strays(table: Table, dated: list[int], notes: list[str]) -> None:
+    """A date that cannot be read is most likely the latest, so no column of numbers beside the dates goes unsaid."""
     others = sorted(set(range(len(table.header))) - set(dated))
-    strays = [j for j in others if dated[0] < j < dated[-1] or re.fullmatch(r"\d+([-/.]\d+)+", table.names[j])]
+    strays = [j for j in others if dated[0] < j < dated[-1] or _nearly_a_date(table, j)]
     if strays:
         names = listing(table.names[j] for j in strays)
         raise InputError(f"The header {names} stands among the dates but is not one. Correct or remove it.")
+    beside = [j for j in others if j > dated[-1] or re.search(r"\d", table.names[j])]
+    if numeric := [table.names[j] for j in beside if table.kind(j) == "number"]:
+        notes.append(f"column {listing(numeric)} not taken for a date")
+
+
+def _nearly_a_date(table: Table, j: int) -> bool:
+    """A header like 2024-02-30, or like "2024-01-20 at noon" or "20 Jan" above numbers."""
+    if re.fullmatch(r"\d+([-/.]\d+)+", bare_date(table.names[j])):
+        return True
+    beginnings = accumulate(re.findall(r"\d+|\D+", table.names[j]))
+    lacks_year = bool(re.search(r"\d", table.names[j])) and is_date(f"{table.names[j]} {_LEAP_YEAR}")
+    like_a_date = lacks_year or any(map(is_date, beginnings))
+    return like_a_date and table.kind(j) == "number" and not table.matching(_OF_SEVERAL_DATES, [j])
 
 
 def _with_numbers(table: Table, dated: list[int], notes: list[str]) -> Table:
@@ -135,6 +170,6 @@ def _turned(table: Table, spread: Spread, name: str, others: list[int]) -> Table
     keys = pd.Series([key for key, _ in places], dtype=object).take(place)
     columns = [*(table.body[j].take(row) for j in kept), *map(end_to_end, measures), keys]
     body = pd.concat([column.reset_index(drop=True) for column in columns], axis=1, ignore_index=True)
-    headings = [f" under {as_text(key).removesuffix(' 00:00:00')}{' again' * again}" for key, again in places]
+    headings = [f"{UNDER}{as_text(key).removesuffix(' 00:00:00')}{' again' * again}" for key, again in places]
     body.index = table.body.index.astype(str).take(row) + pd.Index(headings).take(place)
     return replace(table, header=[*(table.header[j] for j in kept), *measures, name], body=body, measures=measures)

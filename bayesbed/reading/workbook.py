@@ -17,7 +17,8 @@ import python_calamine as calamine
 
 from bayesbed.core.errors import InputError, listing
 from bayesbed.reading import ods
-from bayesbed.reading.cells import EPOCH_1900, EPOCH_1904, UNCALCULATED, Dialect, Grid, Share
+from bayesbed.reading.cells import EPOCH_1900, EPOCH_1904, HEAD, UNCALCULATED, Dialect, Grid, Share
+from bayesbed.reading.header import plain
 
 _ZIP_START = b"PK\x03\x04"
 WORKBOOK_STARTS = (_ZIP_START, b"\xd0\xcf\x11\xe0")  # the second begins .xls, and any workbook with a password
@@ -27,6 +28,7 @@ _BUILT_IN_FORMATS = {"9": "0%", "10": "0.00%"}
 _FORMAT_LITERAL = re.compile(r'"[^"]*"|\\.')
 _CELL = rb'<(?:\w+:)?c (?=[^>]*\br="([A-Z]+)(\d+)")'
 _FORMULA = rb"([^>]*)>\s*<(?:\w+:)?f\b(?:[^>]*/>|[^>]*>[^<]*</[^>]*>)\s*(?:<(?:\w+:)?v>([^<]*))?"
+_PART_OF_DATE = re.compile(r"(\w+ )?(year|yr|fy|jahr|quarter|month|monat|week)( (no|number))?")
 _DAMAGE = (calamine.CalamineError, zipfile.BadZipFile, zlib.error, ElementTree.ParseError, KeyError, EOFError)
 
 
@@ -34,6 +36,7 @@ class Sheet(NamedTuple):
     grid: Grid
     name: str
     others: list[str]
+    others_visible: list[str]
 
 
 def read_sheet(content: bytes, wanted: str | None) -> Sheet:
@@ -49,16 +52,22 @@ def read_sheet(content: bytes, wanted: str | None) -> Sheet:
             else:
                 ods_xml = archive.read("content.xml") if archive and "content.xml" in archive.namelist() else None
                 grid = _other_grid(book, ods_xml, name)
-            return Sheet(grid, name, [own for own in book.sheet_names if own != name])
+            others = [own for own in book.sheet_names if own != name]
+            return Sheet(grid, name, others, [own for own in _visible(book.sheets_metadata) if own != name])
     except _DAMAGE:
         raise InputError(
             "It is not a workbook, or it is damaged or has a password. Save it again as .xlsx or .csv."
         ) from None
 
 
+def _visible(sheets: list[calamine.SheetMetadata]) -> list[str]:
+    tables = (sheet for sheet in sheets if sheet.typ == calamine.SheetTypeEnum.WorkSheet)
+    return [sheet.name for sheet in tables if sheet.visible == calamine.SheetVisibleEnum.Visible]
+
+
 def _choose(sheets: list[calamine.SheetMetadata], wanted: str | None) -> str:
     tables = [sheet for sheet in sheets if sheet.typ == calamine.SheetTypeEnum.WorkSheet]
-    visible = [sheet.name for sheet in tables if sheet.visible == calamine.SheetVisibleEnum.Visible]
+    visible = _visible(sheets)
     choices = {str(i + 1): name for i, name in enumerate(visible)}
     choices |= {sheet.name.casefold(): sheet.name for sheet in tables}
     if chosen := choices.get(wanted.casefold()) if wanted else next(iter(visible), None):
@@ -164,8 +173,12 @@ def _uncalculated(xml: bytes, awaits_calculation: bool) -> Iterator[tuple[int, i
 
 
 def _fill_merged_labels(rows: list[list[Any]], merged: list[ods.Merge]) -> None:
-    """A site or a date merged down several rows belongs to each of them. A number was reported only once."""
+    """A site, a date or a year merged down several rows belongs to each of them. A count was reported only once."""
+    if not merged:
+        return
+    texts = ((j, cell) for row in rows[:HEAD] for j, cell in enumerate(row) if isinstance(cell, str))
+    date_parts = {j for j, text in texts if text and _PART_OF_DATE.fullmatch(plain(text))}
     for (top, j), (bottom, _) in merged:
-        if top < len(rows) and j < len(rows[top]) and not isinstance(rows[top][j], int | float):
+        if top < len(rows) and j < len(rows[top]) and (j in date_parts or not isinstance(rows[top][j], int | float)):
             for row in rows[top + 1 : bottom + 1]:
                 row[j : j + 1] = [rows[top][j]]

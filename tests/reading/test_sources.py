@@ -61,6 +61,23 @@ def test_a_file_for_each_site():
     assert_beds("beds", site="file")
 
 
+@pytest.mark.parametrize("name", ["%F", "beds_%Y_%m_%d", "sitrep %d.%m.%Y v2", "%Y%m%d-final", "%d %b %Y"])
+def test_a_file_for_each_day(name):
+    for day, rows in BEDS.groupby("date"):
+        rows.drop(columns="date").to_csv(f"beds/{day:{name}}.csv", index=False)
+    assert_beds("beds", date="file")
+
+
+def test_what_is_passed_over_is_named(cli):
+    with pd.ExcelWriter("beds/a.xlsx") as book:
+        EARLY.to_excel(book, sheet_name="Early", index=False)
+        LATE.to_excel(book, sheet_name="Late", index=False)
+    LATE.to_csv("beds/b.txt")
+    said = " ".join(cli("tidy", "beds")[2].split())
+    assert "passed over 'b.txt'; passed over sheet 'Late'" in said
+    assert len(bayesbed.read("beds/a.xlsx", sheet=2)) == len(LATE)
+
+
 @pytest.mark.parametrize(
     ("late", "message"),
     [
@@ -96,6 +113,10 @@ def test_overlapping_extracts_count_a_stay_once():
     with pytest.raises(InputError, match="--keep-later"):
         bayesbed.read(nameless)
     pd.testing.assert_frame_equal(bayesbed.read(nameless, keep_later=True), whole)
+    renumbered = [extract.assign(id=range(1, len(extract) + 1)) for extract in (january, february)]
+    with pytest.raises(InputError, match="--keep-later"):
+        bayesbed.read(renumbered)
+    pd.testing.assert_frame_equal(bayesbed.read(renumbered, keep_later=True), whole)
 
 
 def test_open_files_and_the_arrow_interface():

@@ -120,3 +120,9 @@ def test_a_truncated_sheet_is_refused(read, end):
 def test_a_stray_cell_far_away_is_refused(read):
     with pytest.raises(InputError, match="stray cell"):
         read(PLAIN, lambda sheet: sheet.cell(20_000, 16_000, "x"))
+
+
+def test_a_year_merged_down_its_months(read):
+    rows = [["Year", "Month", "Occupied"], [2023, "Nov", 5], [None, "Dec", 6], [2024, "Jan", 7]]
+    table = read(rows, lambda sheet: sheet.merge_cells("A2:A3"))
+    assert table["date"].dt.strftime("%Y-%m").tolist() == ["2023-11", "2023-12", "2024-01"]
