@@ -11,7 +11,7 @@ from bayesbed.core.panel import Unit
 from bayesbed.reading.cells import Column
 from bayesbed.reading.header import PERCENT, plain
 from bayesbed.reading.numbers import LARGEST_FRACTION, Numbers
-from bayesbed.reading.table import Table, file_names
+from bayesbed.reading.table import OF_FILE, Table, file_names
 
 _SHARE_WORDS = re.compile(rf"{PERCENT}|prozent|pct\b|\b(perc|proportion|fraction|ratio|share)\b|(\b|occ\w*)rate\b")
 _IN_PERCENT = re.compile(rf"%|\b({PERCENT}|occupancy rate)\b")
@@ -76,16 +76,13 @@ def _unit_called(cell: Any) -> Unit | None:
 def in_one_unit(rows: pd.DataFrame, share: bool, notes: list[str]) -> pd.Series:
     """Occupancy, where some files hold fractions and others do not. Only if it is a `share` are those percent."""
     values = rows["occupied"]
-    if (
-        rows.index.dtype.kind == "i"
-        or not values.max() > LARGEST_FRACTION
-        or _whole(values[values <= LARGEST_FRACTION])
-    ):
+    several_files = any(OF_FILE in str(row) for row in rows.index[:1])
+    small = values <= LARGEST_FRACTION
+    if not several_files or _whole(values[small]):
         return values
     file = file_names(rows.index)
-    by_file = values.groupby(file)
-    fractions = by_file.transform(_like_fractions).astype(bool)
-    if not fractions.any() or _small(values[~fractions]) or fractions.all():
+    fractions = values.groupby(file).transform(_like_fractions).astype(bool)
+    if not fractions.any() or values[~fractions].isna().all() or _small(values[~fractions]):
         return values
     names = listing(file[fractions].unique())
     if share:
