@@ -12,7 +12,11 @@ from bayesbed.core.errors import InputError
 type Options = dict[str, tuple[Any, str, str]]  # type, placeholder, help
 
 READING: Options = {
-    "date": (list[str], "COLUMN", "The column of dates. Repeat it for a year and a week, say."),
+    "date": (
+        list[str],
+        "COLUMN",
+        "The column of dates. Repeat it for a year and a week; 'file' takes the file's name.",
+    ),
     "site": (list[str], "COLUMN", "The column of sites or wards. Repeat it to join several."),
     "value": (str, "COLUMN", "The column of occupancy."),
     "capacity": (str, "COLUMN|N|FILE", "The column of capacity, a number of beds, or a table of site,capacity[,from]."),

@@ -63,7 +63,7 @@ def succeeded(panel: Panel) -> dict[str, tuple[str, ...]]:
     first = reported.argmax(1)
     after_last = len(periods) - reported[:, ::-1].argmax(1)
     sites = np.array(panel.sites, object)
-    successors = {}
+    successors: dict[str, tuple[str, ...]] = {}
     for change in np.intersect1d(first[ever], after_last[ever]):
         old, new = ever & (after_last == change), ever & (first == change)
         before, after = panel.values[old, periods[change - 1]].sum(), panel.values[new, periods[change]].sum()
