@@ -15,7 +15,7 @@ READING: Options = {
     "date": (
         list[str],
         "COLUMN",
-        "The column of dates. Repeat it for a year and a week; 'file' takes the file's name.",
+        "The column of dates. Repeat it for a year and a week; 'file' is the file's name.",
     ),
     "site": (list[str], "COLUMN", "The column of sites or wards. Repeat it to join several."),
     "value": (str, "COLUMN", "The column of occupancy."),

@@ -218,8 +218,8 @@ class Forecaster:
             return distribution
         past = slice(origin + 1)
         rooted = history.root.forward(history.panel.values[:, past])
-        fall, rise = chance_of_real(rooted, history.anchor[:, past], history.doubted[:, past])
-        return distribution.with_jumps(jumps, np.where(jumps > 0, rise, fall))
+        real = chance_of_real(rooted, history.anchor[:, past], history.doubted[:, past])
+        return distribution.with_jumps(jumps, real[(jumps > 0).astype(int)])
 
     def _jumps(self, distribution: Distribution, origin: int) -> Float[ndarray, " site"]:
         """How far each doubted latest value lies from the last one believed, on the distribution's scale."""
