@@ -9,7 +9,7 @@ from numpy import ndarray
 from bayesbed.averaging.priors import Prior
 from bayesbed.averaging.problem import Problem
 from bayesbed.averaging.shares import Family, Shares
-from bayesbed.combine.noise import PRIORS, Noise, Parameters
+from bayesbed.combine.noise import PRIORS, Noise, NormalPrior, Parameters
 from bayesbed.combine.observations import Observations
 
 _ROUNDS = 2  # of noise, then weights; a third moves no parameter by a tenth of its posterior sd
@@ -65,9 +65,14 @@ def noise_mode(
     def surprise(standard: ndarray) -> float:
         return standard @ standard / 2 - noise_of(observations, parameters(standard)).log_density(errors).sum()
 
-    first = [(prior._replace(median=start[name]).mean - prior.mean) / prior.sd for name, prior in free.items()]
-    bounds = [(-_REACH / prior.sd, _REACH / prior.sd) for prior in free.values()]
+    first = [(prior.linked(start[name]) - prior.mean) / prior.sd for name, prior in free.items()]
+    bounds = [_standard_bounds(prior) for prior in free.values()]
     return parameters(minimize(surprise, first, method="L-BFGS-B", bounds=bounds, tol=_TOLERANCE).x)
+
+
+def _standard_bounds(prior: NormalPrior) -> tuple[float, float]:
+    below = _REACH if prior.least is None else prior.mean - prior.linked(prior.least)
+    return -below / prior.sd, _REACH / prior.sd
 
 
 def gains_when_free(

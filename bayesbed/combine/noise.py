@@ -29,10 +29,14 @@ class NormalPrior(NamedTuple):
     link: Literal["log", "logit", "identity"]
     median: float
     sd: float
+    least: float | None = None  # where it is truncated
 
     @property
     def mean(self) -> float:
-        return float({"log": np.log, "logit": special.logit, "identity": float}[self.link](self.median))
+        return self.linked(self.median)
+
+    def linked(self, value: float) -> float:
+        return float({"log": np.log, "logit": special.logit, "identity": float}[self.link](value))
 
     def value(self, linked: ndarray) -> ndarray:
         return {"log": np.exp, "logit": special.expit, "identity": np.asarray}[self.link](linked)
@@ -40,7 +44,7 @@ class NormalPrior(NamedTuple):
 
 PRIORS = {
     "sigma": NormalPrior("log", 1.0, 0.1),  # the members' own widths are about right
-    "nu": NormalPrior("log", 6.0, 0.3),  # and so, nearly, are the tails that they assume
+    "nu": NormalPrior("log", 6.0, 0.3, 2.0),  # and so, nearly, are their tails; below 2 there is no variance
     "slope": NormalPrior("identity", 0.0, 0.05),
     "gain_recent": NormalPrior("identity", 0.2, 0.1),  # the share of a misjudged width that persists
     "gain_lasting": NormalPrior("identity", 0.4, 0.1),

@@ -14,6 +14,7 @@ from bayesbed.combine.volatility import volatility
 MOST_VALUES = 2000  # the latest ones; more would slow NUTS, and let old regimes outvote the present
 _MOST_SITES = 24  # of a larger panel, so that those values span several origins
 _MOST_HORIZONS = 24  # of a longer horizon, evenly spread
+_MOST_TIES = 2 / 3  # of a site's steps; with more, a continuous likelihood reads the ties as certainty or as wild tails
 _FEWEST_VALUES = 6  # with fewer, the priors make the forecast
 
 
@@ -64,8 +65,10 @@ class Observations:
 
 
 def _sites(record: Record, fitted: int) -> Int[ndarray, " site"]:
-    """Those that the members had served by the fit. A large panel is represented by sites of every size."""
-    served = np.flatnonzero(record.served[:, : fitted - record.first].any(1))
+    """Those that the members had served by the fit, and that move. A large panel is represented by every size."""
+    steps = np.diff(record.history.observed[:, record.first : fitted])
+    moving = (steps == 0).sum(1) <= _MOST_TIES * np.isfinite(steps).sum(1)
+    served = np.flatnonzero(record.served[:, : fitted - record.first].any(1) & moving)
     by_size = served[np.argsort(record.history.last[served, fitted - 1], kind="stable")]
     return _spread(by_size, _MOST_SITES)
 

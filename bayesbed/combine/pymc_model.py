@@ -81,7 +81,10 @@ def build_model(record: Record, observations: Observations, prior: Prior, fixed:
 def _variable(name: str, prior: NormalPrior) -> Any:
     if prior.link == "logit":
         return pm.LogitNormal(name, prior.mean, prior.sd, default_transform=pm.distributions.transforms.logodds)
-    return (pm.LogNormal if prior.link == "log" else pm.Normal)(name, prior.mean, prior.sd)
+    family = pm.LogNormal if prior.link == "log" else pm.Normal
+    if prior.least is None:
+        return family(name, prior.mean, prior.sd)
+    return pm.Truncated(name, family.dist(prior.mean, prior.sd), lower=prior.least, initval=prior.median)
 
 
 def _unwhitened(observations: Observations, names: tuple[str, ...]) -> Problem:

@@ -26,7 +26,6 @@ _EXACT = 0.002  # of the total, which allows for rounded means
 _LATEST = 3  # periods, which must all agree before a total's own figures are set aside
 _NEAR = 0.03  # a total may also hold suppressed cells and small sites that are not listed
 _SAME_STEPS = 0.3  # a near total's steps differ from the sum's by less than this share of their size
-_HANDOVER = 0.25  # of the patients, and two more: how far the counts on both sides of a change of name may differ
 _PART_ABOVE = 0.05  # of the periods; a part that is above its whole more often is no part of it
 
 
@@ -49,27 +48,6 @@ def hierarchy_of(
     if total:
         hierarchy = hierarchy.with_total([site for site in panel.sites if site not in hierarchy.groups])
     return replace(hierarchy, parts=_wholes(declared, panel, hierarchy))
-
-
-def succeeded(panel: Panel) -> dict[str, tuple[str, ...]]:
-    """Sites that were renamed, split or merged, with the sites that now count their patients.
-
-    Their reports end just as those of the others begin, and with about as many patients.
-    """
-    reported = np.isfinite(panel.values)
-    periods = np.flatnonzero(reported.any(0))
-    reported = reported[:, periods]
-    ever = reported.any(1)
-    first = reported.argmax(1)
-    after_last = len(periods) - reported[:, ::-1].argmax(1)
-    sites = np.array(panel.sites, object)
-    successors: dict[str, tuple[str, ...]] = {}
-    for change in np.intersect1d(first[ever], after_last[ever]):
-        old, new = ever & (after_last == change), ever & (first == change)
-        before, after = panel.values[old, periods[change - 1]].sum(), panel.values[new, periods[change]].sum()
-        if abs(after - before) <= _HANDOVER * before + 2:
-            successors |= dict.fromkeys(sites[old], tuple(sites[new]))
-    return successors
 
 
 def _with_sums(panel: Panel, columns: Columns, overlapping: set[str]) -> Hierarchy:
@@ -153,7 +131,10 @@ def _likeness(total: Float[ndarray, " time"], sites: Float[ndarray, "site time"]
 
 def _capacity_adds_up(panel: Panel, total: str, sites: Sequence[str]) -> bool:
     """Otherwise its risk cannot come from theirs, so it stays a series of its own."""
-    capacity = panel.latest("capacity")
-    return bool(
-        np.isnan(capacity[total]) or np.isclose(capacity[list(sites)].sum(skipna=False), capacity[total], _EXACT)
-    )
+    own = panel.select([total, *sites])
+    stated = np.flatnonzero(np.isfinite(own.extras.get("capacity", np.empty((1, 0)))[0]))
+    if not len(stated):
+        return True
+    judged = stated[stated >= min(len(panel) - 1, stated[-1])]  # its latest figure, and any plan of its own
+    capacity = own.capacity(stated[-1] + 1)[:, judged]
+    return bool(np.allclose(capacity[1:].sum(0), capacity[0], _EXACT))

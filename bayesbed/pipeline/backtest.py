@@ -169,7 +169,9 @@ def _scored(stretches: Sequence[Stretch], panel: Panel, every: int, rivals: dict
             stated = {name: own[:count] for name, own in risks.stated(forecast.joint).items()}
             chances.append(risks.outcomes(panel, origin, horizon, forecast.sites[:count], stated))
         if len(rows := summed.rows(forecast.sites[count:])):
-            past = summed.values[rows, : origin + 1]
+            as_then = forecast.hierarchy.summed(panel.sites, panel.values)[len(panel.sites) :]
+            of_groups.truth[rows, np.searchsorted(origins, origin)] = as_then[:, origin + 1 : origin + 1 + horizon]
+            past = as_then[:, : origin + 1]
             of_groups.enter(FORECAST, origin, rows, forecast.at(SCORED_LEVELS)[count:])
             of_groups.enter(REFERENCE, origin, rows, last_value_quantiles(past, horizon, SCORED_LEVELS))
         forecast.settle()

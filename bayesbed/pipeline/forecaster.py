@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from itertools import groupby
+from itertools import compress, groupby
 from typing import Any, Self
 
 import numpy as np
@@ -31,7 +31,7 @@ from bayesbed.features.doubt import chance_of_real
 from bayesbed.features.examples import Spans
 from bayesbed.features.holidays import holiday_effect
 from bayesbed.features.schedule import scheduled
-from bayesbed.features.totals import succeeded
+from bayesbed.features.succession import succeeded
 from bayesbed.members.network import NetworkMember
 from bayesbed.members.pool import Pool
 from bayesbed.members.protocol import PRIOR_SHARE
@@ -234,34 +234,33 @@ class Forecaster:
         prediction = prediction or self.predict(origin)
         distribution = self.finished(prediction.distribution, origin)
         jumps = self._jumps(distribution, origin)
-        as_reported = replace(distribution, errors=prediction.distribution.errors).with_jumps(
-            jumps, np.ones(len(jumps))
-        )
+        unmixed = replace(distribution, errors=prediction.distribution.errors)
 
         begun = history.count[:, origin] > 0
         silent = begun & (origin - history.last_report(origin) > panel.calendar.frequency.silent_after)
-        silent &= not complete
-        if not (begun & ~silent).any():
+        left_out = silent & (not complete)
+        if not (begun & ~left_out).any():
             raise InputError(
                 "Every site has long been silent, so there is nothing to forecast. Give the run newer data."
             )
         reports = scheduled(panel, origin, self.spec.steps_ahead) | complete
-        known = self._sites(origin, np.flatnonzero(begun & ~silent), reports)
-        not_reporting = tuple(panel.sites[row] for row in np.flatnonzero(silent))
-        used = [name for name, weight in zip(self.record.names, prediction.weights, strict=True) if weight]
-        notes = site_notes(panel, self.record, origin, self.spans.test, self.states[FIT].sites, used, silent, reports)
+        known = self._sites(origin, np.flatnonzero(begun & ~left_out), reports)
         successors = succeeded(known.past)
-        hierarchy = replace(self.hierarchy, former=frozenset(successors))
+        former = frozenset([*successors, *compress(panel.sites, silent & ~left_out)])
+        hierarchy = replace(self.hierarchy, former=former)
+
+        used = list(compress(self.record.names, prediction.weights))
+        notes = site_notes(panel, self.record, origin, self.spans.test, self.states[FIT].sites, used, left_out, reports)
         checked = np.isfinite(self.record.y) & (self.record.targets <= origin)
         return Forecast(
             known=known,
             distribution=distribution,
-            as_reported=as_reported if jumps.any() else None,
+            as_reported=unmixed.with_jumps(jumps, np.ones(len(jumps))) if jumps.any() else None,
             hierarchy=hierarchy.among(known.past.sites),
             coverages=self.spec.intervals.bands,
             weights=pd.Series(prediction.weights, self.record.names, name="weight"),
             notes=notes | group_notes(hierarchy, known.past) | succession_notes(successors),
-            not_reporting=not_reporting,
+            not_reporting=tuple(compress(panel.sites, left_out)),
             tested=int(np.flatnonzero(checked.any((0, 1))).max(initial=-1)) + 1,
         )
 

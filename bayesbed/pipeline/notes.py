@@ -67,8 +67,10 @@ def group_notes(hierarchy: Hierarchy, forecast: Panel) -> dict[str, str]:
     for name, sites in hierarchy.groups.items():
         counted = set(hierarchy.counted(sites))
         lacking = sorted(counted.difference(forecast.sites))
+        former = sorted(hierarchy.former.intersection(sites))
         own = [
             f"it leaves out the patients and beds of {listing(lacking)}" * bool(lacking),
+            f"it does not count {listing(former)}, as renamed or long silent" * bool(former),
             f"it includes {listing(sorted(counted & stale))} from earlier reports" * bool(counted & stale),
         ]
         if any(own) and len(lacking) < len(counted):

@@ -43,13 +43,15 @@ def read_rivals(
 
 
 def enter_rivals(card: Scorecard, rivals: Mapping[str, Float[ndarray, "site origin horizon level"]]) -> None:
-    """Where one covers only some of the cells, our forecast is also scored on just those."""
+    """Each is scored where our forecast is. Where it covers only some of those cells, ours is also scored on them."""
     for name, quantiles in rivals.items():
         if name in card.cells:
             raise InputError(f"The name {name!r} is taken by one of the backtest's own models.")
+        scored = np.isfinite(card.cells[FORECAST]["wis"])
         for place, origin in enumerate(card.origins.tolist()):
-            card.enter(name, origin, np.arange(len(quantiles)), quantiles[:, place])
-        lacking = np.isnan(quantiles[..., 0]) & np.isfinite(card.truth)
+            rows = np.flatnonzero(scored[:, place].any(1))
+            card.enter(name, origin, rows, quantiles[rows, place])
+        lacking = np.isnan(quantiles[..., 0]) & scored
         if lacking.any():
             ours = {score: np.where(lacking, np.nan, cells) for score, cells in card.cells[FORECAST].items()}
             card.cells[f"{FORECAST}, where {name} has one"] = ours

@@ -25,7 +25,7 @@ from bayesbed.pipeline import updates
 from bayesbed.pipeline.arrangement import arrangement
 from bayesbed.pipeline.covariates import require_known_covariates
 from bayesbed.pipeline.forecaster import FIT, Forecaster, require_own_members
-from bayesbed.pipeline.open_period import with_peaks_so_far
+from bayesbed.pipeline.open_period import with_open_periods
 from bayesbed.pipeline.questions import Questions
 from bayesbed.reading.options import ReadOptions
 from bayesbed.reading.read import Source
@@ -183,7 +183,7 @@ class Run:
         arranging = {name: options.pop(name, None) for name in ("total", "part")}
         run = self.updated(data, **options).arranged(**arranging)
         require_known_covariates(run.panel, run.spec)
-        forecast = with_peaks_so_far(run.forecaster.forecast(len(run.panel) - 1), run.ledger, run.panel.sites)
+        forecast = with_open_periods(run.forecaster.forecast(len(run.panel) - 1), run.ledger, run.panel.sites)
         return questions.put_to(forecast, run.forecaster.context.history)
 
     def plot(self, sites: Sequence[str] | str | None = None) -> Any:

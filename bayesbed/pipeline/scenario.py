@@ -124,7 +124,9 @@ def _place(typed: str | None, forecast: Forecast) -> tuple[str, Sequence[str]]:
     name = {site.casefold(): site for site in forecast.sites}.get(typed.strip("\"'").casefold())
     if name is None:
         raise InputError(f"The forecast has no site {typed!r}. It has {listing(forecast.sites, 20)}.")
-    return name, forecast.hierarchy.groups.get(name, [name])
+    sites = forecast.hierarchy.groups.get(name, (name,))
+    everywhere = set(sites) == set(forecast.hierarchy.counted(forecast.known.past.sites))
+    return name, forecast.known.past.sites if everywhere else sites
 
 
 def _assumptions(history: History, stays: Float[ndarray, "site 1"], given: float | None) -> Iterator[str]:

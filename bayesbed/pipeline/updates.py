@@ -63,7 +63,9 @@ def with_capacity(ledger: Ledger, options: dict[str, Any]) -> Ledger:
         return ledger
     if ledger.base.unit != "beds":
         raise InputError(f"The run is in {ledger.base.unit}, which implies its capacity. Leave out --capacity.")
-    rows = ledger.rows().dropna(subset="occupied").sort_values("date").drop_duplicates("site", keep="last")
+    rows = ledger.rows().dropna(subset="occupied")
+    age = rows.groupby("site")["date"].transform("max") - rows["date"]
+    rows = rows[age < pd.Timedelta(days=1) if ledger.reading.census_at else age == pd.Timedelta(0)]
     chosen = {name: options.get(name) for name in ("capacity", "where")} | {"unit": "beds"}
     latest = rows[["date", "site", "occupied"]].astype({"site": str})
     beds = read_like(latest, ReadOptions(), chosen, _known(ledger)).rows
@@ -122,7 +124,9 @@ def _known(ledger: Ledger) -> Known:
     panel = ledger.panel
     recent = panel.dates()[-panel.calendar.frequency.lookback :][0]
     rows = ledger.rows(None if ledger.reading.admitted else recent)
-    return Known(rows[~rows["site"].isin(ledger.retired)].astype({"site": str}), panel.unit, ledger.former_names)
+    rows = rows[~rows["site"].isin(ledger.retired)].astype({"site": str})
+    capacity = dict(zip(panel.sites, panel.capacity(len(panel))[:, -1], strict=True))
+    return Known(rows, panel.unit, ledger.former_names, capacity)
 
 
 def _lasting(earlier: ReadOptions, settled: ReadOptions, given: dict[str, Any]) -> ReadOptions:

@@ -123,18 +123,21 @@ def _key(site: str, known: Known | None) -> str:
 
 
 def _beside(tidy: pd.DataFrame, changes: pd.DataFrame, known: Known | None) -> pd.DataFrame:
+    """Until a site's first change it keeps the capacity that it has today, whatever was planned before."""
     planned = _planned(tidy, changes, known)
     rows = pd.concat([tidy, planned]).drop_duplicates(["date", "site"]).sort_values("date", kind="stable")
     rows = pd.merge_asof(rows, changes, on="date", by="site")
     is_planned = pd.MultiIndex.from_frame(rows[["date", "site"]]).isin(pd.MultiIndex.from_frame(planned))
-    return rows.assign(capacity=rows["capacity"].where(rows["occupied"].notna() | is_planned))
+    today = {_key(site, known): beds for site, beds in known.capacity.items()} if known else {}
+    unplanned = rows["site"][is_planned].map(lambda site: today.get(_key(site, known), np.nan)).astype(float)
+    return rows.assign(capacity=rows["capacity"].where(rows["occupied"].notna() | is_planned).fillna(unplanned))
 
 
 def _planned(tidy: pd.DataFrame, changes: pd.DataFrame, known: Known | None) -> pd.DataFrame:
     """The dates after a site's last report that need its capacity. A change between periods holds from the later."""
     reports = tidy[tidy["occupied"].notna()]
     last_report = reports.groupby("site")["date"].max()
-    ahead = pd.concat([changes[["date", "site"]], _earlier_plans(list(last_report.index), known)])
+    ahead = pd.concat([changes[["date", "site"]], _earlier_plans(list(changes["site"].unique()), known)])
     ahead = ahead[ahead["date"] > last_report.reindex(ahead["site"]).to_numpy()]
     if ahead.empty:
         return ahead

@@ -58,7 +58,8 @@ def daily(rows: pd.DataFrame, how: str, summed: tuple[str, ...]) -> pd.DataFrame
 
 def at_census(rows: pd.DataFrame, time: np.timedelta64, summed: tuple[str, ...]) -> pd.DataFrame:
     """Each day's reading nearest to the census time, with the totals of `summed` since the census before."""
-    rows = rows.assign(date=rows["date"].where(_daily_reports(rows), rows["date"] - time))
+    planned = rows["occupied"].isna() & (rows["date"] == rows["date"].dt.normalize())
+    rows = rows.assign(date=rows["date"].where(_daily_reports(rows) | planned, rows["date"] - time))
     day = rows["date"].dt.round("D")
     distance = (rows["date"] - day).abs()
     near = rows.assign(date=day, blank=rows["occupied"].isna(), distance=distance)[distance <= _NEAR_CENSUS]

@@ -44,6 +44,7 @@ class Known:
     rows: pd.DataFrame
     unit: Unit
     former_names: dict[str, str] = field(default_factory=dict)  # today's name for each that a file may still use
+    capacity: dict[str, float] = field(default_factory=dict)  # each site's, before any plan
 
 
 class Found(NamedTuple):

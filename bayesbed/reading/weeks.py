@@ -26,7 +26,23 @@ def weekly(rows: pd.DataFrame, how: str, summed: tuple[str, ...], ends: str) -> 
     for name in result.columns.intersection(summed):  # a day without a report had the week's usual number
         days = rows[name].groupby(by_week).count()
         result[name] = result[name].where(once, result[name] * DAYS_A_WEEK / days).where(whole)
-    return in_order(result)
+    return in_order(_with_plans(result, rows, how, ends) if "capacity" in rows else result)
+
+
+def _with_plans(weeks: pd.DataFrame, rows: pd.DataFrame, how: str, ends: str) -> pd.DataFrame:
+    """After a site's last report, a week has its usual day's capacity, or its last day's if that is less."""
+    last_report = rows["date"].where(rows["occupied"].notna()).groupby(rows["site"]).transform("max")
+    first_plan = rows[rows["capacity"].notna() & (rows["date"] > last_report)].groupby("site")["date"].min()
+    if first_plan.empty:
+        return weeks
+    daily = rows[rows["site"].isin(first_plan.index)].pivot(index="date", columns="site", values="capacity")
+    days = pd.date_range(daily.index[0], daily.index[-1] + pd.Timedelta(weeks=2), unit=daily.index.unit)
+    by_week = daily.reindex(days).ffill().groupby(last_days(days.to_series(), ends))
+    beds = np.minimum(by_week.last(), by_week.agg("mean" if how == "mean" else "median"))
+    planned = beds.where(beds.index.to_numpy()[:, None] >= first_plan.to_numpy())
+    changes = planned.where(planned != planned.shift()).stack().dropna()
+    weeks = weeks.reindex(weeks.index.union(changes.index))
+    return weeks.assign(capacity=planned.stack().reindex(weeks.index).fillna(weeks["capacity"]))
 
 
 def would_spoil(rows: pd.DataFrame, known: pd.DataFrame, ends: str) -> pd.Series:

@@ -82,3 +82,12 @@ def test_widths_follow_a_change_in_the_errors(fitted, steady):
         return width(fitted.forecast(pd.concat(rows)), 0.1)
 
     assert after(20) > 1.8 * after(6)
+
+
+@pytest.mark.parametrize("moving", [0.05, 0.4])
+def test_counts_that_seldom_move_get_no_wild_tails(quick, moving):
+    rng, hours = np.random.default_rng(0), pd.date_range("2024-01-01", periods=3000, freq="h")
+    busy = (rng.random(125) < 0.5).repeat(24) if moving > 0.1 else True
+    beds = 8 + np.abs(np.cumsum(rng.choice([-1, 1], 3000) * (rng.random(3000) < 2 * moving) * busy) % 16 - 8)
+    forecast = quick(pd.DataFrame({"date": hours, "occupied": beds}), horizon=24).forecast()
+    assert beds[-1] <= forecast.risk()["beds_needed"].item() < 40

@@ -174,3 +174,31 @@ def test_a_change_of_capacity_holds_at_a_site_that_is_late(quick):
     as_row = quick(pd.concat([table, ward([np.nan], 20.0, DAYS[-2:-1])]))
     as_table = quick(table.drop(columns="capacity"), capacity=plan((-1, 20)))
     assert as_row.forecast().capacity[1, 0] == as_table.forecast().capacity[1, 0] == 20
+
+
+@pytest.mark.parametrize("how", ["peak", "mean"])
+@pytest.mark.parametrize("other_is_whole", [False, True])
+def test_six_days_over_capacity_alert_before_the_week_is_whole(quick, how, other_is_whole):
+    surge = ward(np.r_[DEMAND[:231], [100] * 6], 70.0, DAYS[:237])
+    other = ward(DEMAND, 90.0)[: 237 + other_is_whole].assign(site="Other")
+    new = ward([5, 5], 9.0, DAYS[235:237]).assign(site="New")
+    forecast = quick(pd.concat([surge, other, new]), weekly=how).forecast()
+    assert forecast.alerts(100, 0.8) == ["Ward"] and forecast.not_reporting == ("New",)
+
+
+def test_a_postponed_opening_leaves_todays_capacity(quick):
+    run = quick(ward(DEMAND), horizon=3).updated(None, capacity=plan((2, 60))[1:])
+    assert run.forecast().capacity[0].tolist() == [40, 60, 60]
+    assert run.forecast(capacity=plan((30, 60))[1:]).capacity[0].tolist() == [40, 40, 40]
+
+
+@pytest.mark.parametrize(("how", "closed"), [("peak", 20), ("mean", 40)])
+def test_a_closure_within_one_week_is_that_weeks_alone(quick, how, closed):
+    table = ward(DEMAND).drop(columns="capacity")[:238]
+    run = quick(table, weekly=how, horizon=4, capacity=plan((6, 20), (11, 90)))
+    assert run.forecast().capacity[0].tolist() == [90, closed, 90, 90]
+
+
+def test_a_capacity_reaches_a_run_whose_census_is_not_the_last_reading(quick):
+    times = DAYS[:120].repeat(2) + pd.to_timedelta([8, 16] * 120, "h")
+    assert (quick(ward(DEMAND, 90.0, times), census_at="8:00").forecast(capacity=20).capacity == 20).all()

@@ -174,3 +174,32 @@ def test_a_part_follows_a_renamed_whole_through_a_refit(quick, region, tmp_path)
     )
     bayesbed.rename(tmp_path / "run", "A1", "ICU")
     assert bayesbed.refit(tmp_path / "run").hierarchy.parts == {"V": "ICU"}
+
+
+def test_a_reported_total_follows_the_plans_of_its_sites(quick, region):
+    closure = pd.DataFrame({"date": [pd.Timestamp("2024-07-19")], "site": "A2", "capacity": 10.0})
+    forecast = quick(pd.concat([with_sum(region, "Trust"), closure])).forecast()
+    assert forecast.sites[-1] == "Trust" and forecast.capacity[-1, 0] == 41.5 + 10 + 3 * 55.5
+
+
+def test_a_rename_within_a_week_or_beside_a_late_ward_is_counted_once(quick, region):
+    table = region.assign(site=region["site"].mask((region["site"] == "A2") & (region["date"] > "2024-06-18"), "Ash"))
+    late = table[(table["site"] != "B1") | (table["date"] < "2024-07-18")]
+    for rows, options in ((table, {"weekly": "mean"}), (late, {})):
+        assert quick(rows, total=True, **options).forecast().hierarchy.groups["Total"] == (
+            "A1",
+            "Ash",
+            "B1",
+            "B2",
+            "C1",
+        )
+
+
+def test_a_backtest_scores_the_total_without_a_closed_ward_and_a_rival_on_our_cells(region, untrained):
+    table = with_sum(region[(region["site"] != "A1") | (region["date"] < "2024-02-15")], "Trust")
+    options = {"spec": untrained, "train_end": "2024-06-30", "every": 5, "horizon": 2, "total": True}
+    result = bayesbed.backtest(table, **options)
+    total = result.scores.query("site == 'Total' and model == 'forecast'")
+    assert total["n"].sum() == 8 and total["mae"].max() < 25
+    scores = bayesbed.backtest(table, against=[result.forecasts], **options).summary
+    assert scores["wis"].iloc[0] == pytest.approx(scores["wis"].iloc[-1])
