@@ -17,13 +17,18 @@ from bayesbed.averaging.priors import Prior
 from bayesbed.averaging.sampled import sampler_environment
 from bayesbed.averaging.shares import Shares, prior_shares
 from bayesbed.combine.mode import noise_of, whitened
-from bayesbed.combine.noise import NORMAL_NU, PRIORS
+from bayesbed.combine.noise import NORMAL_NU, PRIORS, NormalPrior
 from bayesbed.combine.observations import Observations
 from bayesbed.combine.record import Record
 from benchmarks.calibration import DRAWS, ranks, uniformity
 
 WARM_UP, THIN = 60, 2
 HYPER_G = Prior("hyper-g")
+
+
+def from_prior(prior: NormalPrior, rng: np.random.Generator) -> float:
+    value = float(prior.value(rng.normal(prior.mean, prior.sd)))
+    return value if prior.least is None or value >= prior.least else from_prior(prior, rng)
 
 
 @dataclass(frozen=True)
@@ -42,12 +47,13 @@ class Design:
 
     def draw(self, rng: np.random.Generator, fixed: dict[str, float]) -> tuple[np.ndarray, dict[str, float]]:
         """Outcomes, and the true parameters."""
-        truth = {name: float(prior.value(rng.normal(prior.mean, prior.sd))) for name, prior in PRIORS.items()} | fixed
+        truth = {name: from_prior(prior, rng) for name, prior in PRIORS.items()} | fixed
         noise = noise_of(self.observations, truth)
         members, windows, horizon = self.observations.X.shape
         held = (rng.integers(1, 2**members) >> np.arange(members)) & 1 == 1
-        g = HYPER_G.draw_g(rng, windows, 1)[0]
-        columns = noise.whiten(self.observations.X).reshape(members, -1)[held]
+        columns = noise.whiten(self.observations.X).reshape(members, -1)
+        g = 1 / (1 / HYPER_G.draw_g(rng, windows, 1)[0] + 16 / np.sum((self.record.shares @ columns) ** 2))
+        columns = columns[held]
         coef = prior_shares(held[None], self.record.families)[0]
         coef[held] = rng.multivariate_normal(coef[held], g * np.linalg.inv(columns @ columns.T))
         shocks = rng.normal(size=(windows, horizon)) / np.sqrt(rng.chisquare(truth["nu"], (windows, 1)) / truth["nu"])

@@ -10,7 +10,7 @@ residual RSS, and F the further squares that bₘ leaves,
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -22,6 +22,7 @@ from bayesbed.averaging.problem import Problem
 from bayesbed.averaging.spaces import Space
 
 _LOG_G = np.arange(-14, 20, 0.25)  # a hierarchical prior has no mass that matters outside, and the integrand is smooth
+_SUM_SD = 0.25  # the most that the weights' sum is expected to differ from one
 _MOST_MODELS = 4096  # of a larger space, only the best so many are integrated
 
 
@@ -38,6 +39,16 @@ def prior_shares(held: Bool[ndarray, "model member"], families: Sequence[Family]
     relatives = held.astype(np.float32) @ np.equal.outer(names, names)
     each = held * np.array(shares) / np.maximum(relatives, 1)
     return each / each.sum(1, keepdims=True)
+
+
+def bounded(g: Any, gram: Any, families: Sequence[Family]) -> Any:
+    """A learnt g, held under a bound that grows with what the record can tell. It takes arrays or tensors.
+
+    Where members have forecast little change, XᵀX is small, and a free g would let one odd window give wild weights.
+    """
+    shares = prior_shares(np.ones((1, len(families)), bool), families)[0]
+    most = _SUM_SD**2 * (gram * np.outer(shares, shares)).sum()
+    return g * most / (g + most)
 
 
 def candidate_models(problem: Problem, prior: Prior) -> tuple[Space, Int[ndarray, " model"]]:
@@ -75,7 +86,7 @@ class Shares:
         kept = np.sort(np.argsort(-log_joint(best_g, slice(None))[:, 0])[:_MOST_MODELS])
         log_g_prior: ndarray | float = 0.0
         if prior.hierarchical:
-            g = np.exp(_LOG_G)
+            g = bounded(np.exp(_LOG_G), problem.gram[:-1, :-1], families)
             log_g_prior = prior.log_density(_LOG_G, problem.n) + np.log(_LOG_G[1] - _LOG_G[0])
         else:
             g = best_g[kept] if prior.g == "eb" else np.full(1, prior.fixed_g(problem.n, len(families)))

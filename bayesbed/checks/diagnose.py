@@ -23,6 +23,7 @@ from bayesbed.report.findings import Findings, saved_in
 
 _OTHER_G = (0.1, 0.3, 1.0, "k2", "n", "eb", "hyper-g", "zellner-siow")
 _LOWEST_BFMI = 0.3
+_TELLING = 0.85  # a test of the 95% intervals that would pass less than this says little
 _SLIGHT = 0.1  # of the 80% interval's width
 _TITLES = {
     "summary": "Posterior",
@@ -49,6 +50,8 @@ def _diagnosed(run: Run) -> Findings:
     checks += calibration_checks(tables["calibration"])
     checks += prior_checks(forecaster.combiner.prior_conflicts(*fitted))
     words = [f"The intervals were judged on {len(draws):,} later values, from {len(holdout.origins)} unseen origin(s)."]
+    if (floor := tables["calibration"].set_index("interval")["covered_at_least"][95]) < _TELLING:
+        words.append(f"That is few: by chance alone the 95% intervals might hold as little as {floor:.0%} of them.")
 
     tree = run.posterior or forecaster.combiner.posterior(*fitted)
     if tree is None:

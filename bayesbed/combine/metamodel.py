@@ -46,7 +46,7 @@ class MetaModel(Combiner):
 
     @property
     def fixed(self) -> Parameters:
-        return {"nu": NORMAL_NU} if self.spec.average.noise == "normal" else {}
+        return {"nu": NORMAL_NU} if self.spec.noise == "normal" else {}
 
     def fit(self, record: Record, known: int, sample: bool) -> Learnt:
         state, observations = self._mode(record, known)
@@ -94,7 +94,8 @@ class MetaModel(Combiner):
         problem = self.problem(state, record, known)
         if observations is None or problem is None:
             return {}
-        gains = gains_when_free(observations, medians(state), state.arrays["weights"])
+        chosen = [*self.fixed, *state.settings.get("own_priors", ())]
+        gains = gains_when_free(observations, medians(state), state.arrays["weights"], chosen)
         own = self._prior_of(state)
         evidence = [
             Shares.solve(problem, prior, record.families).log_evidence for prior in (replace(own, g="hyper-g"), own)

@@ -1,6 +1,7 @@
 """The analytic engine: the noise parameters at their mode, and given them the weights in closed form."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
@@ -49,13 +50,23 @@ def whitened(
     return problem if moved[-1] and moved[:-1].any() else None
 
 
+class Mode(NamedTuple):
+    parameters: Parameters
+    log_posterior: float  # up to a constant
+
+
 def noise_mode(
-    observations: Observations, fixed: Parameters, weights: Float[ndarray, " member"], start: Parameters
-) -> Parameters:
+    observations: Observations,
+    fixed: Parameters,
+    weights: Float[ndarray, " member"],
+    start: Parameters,
+    without_prior: Collection[str] = (),
+) -> Mode:
     """The most probable parameters on the scale of their links, given the weights."""
     from scipy.optimize import minimize
 
     free = {name: prior for name, prior in PRIORS.items() if name not in fixed}
+    has_prior = np.array([name not in without_prior for name in free])
     errors = observations.y - np.tensordot(weights, observations.X, 1)
 
     def parameters(standard: ndarray) -> Parameters:
@@ -63,11 +74,12 @@ def noise_mode(
         return fixed | {name: float(prior.value(prior.mean + prior.sd * z)) for (name, prior), z in pairs}
 
     def surprise(standard: ndarray) -> float:
-        return standard @ standard / 2 - noise_of(observations, parameters(standard)).log_density(errors).sum()
+        return has_prior @ standard**2 / 2 - noise_of(observations, parameters(standard)).log_density(errors).sum()
 
     first = [(prior.linked(start[name]) - prior.mean) / prior.sd for name, prior in free.items()]
     bounds = [_standard_bounds(prior) for prior in free.values()]
-    return parameters(minimize(surprise, first, method="L-BFGS-B", bounds=bounds, tol=_TOLERANCE).x)
+    found = minimize(surprise, first, method="L-BFGS-B", bounds=bounds, tol=_TOLERANCE)
+    return Mode(parameters(found.x), -found.fun)
 
 
 def _standard_bounds(prior: NormalPrior) -> tuple[float, float]:
@@ -76,20 +88,21 @@ def _standard_bounds(prior: NormalPrior) -> tuple[float, float]:
 
 
 def gains_when_free(
-    observations: Observations, parameters: Parameters, weights: Float[ndarray, " member"]
+    observations: Observations, parameters: Parameters, weights: Float[ndarray, " member"], chosen: Collection[str]
 ) -> dict[str, float]:
-    """For each noise parameter: the rise in log likelihood when it alone may take any value."""
-    from scipy.optimize import minimize_scalar
+    """For each noise parameter: the rise in log posterior when it may take any value.
 
-    errors = observations.y - np.tensordot(weights, observations.X, 1)
+    The others are fitted anew either way, since they may have made up for it. Those `chosen` by the user stay.
+    """
 
-    def surprise(linked: float, name: str) -> float:
-        changed = parameters | {name: float(PRIORS[name].value(np.array(linked)))}
-        return -noise_of(observations, changed).log_density(errors).sum()
+    def gain(name: str) -> float:
+        others = {other: value for other, value in parameters.items() if other in chosen and other != name}
+        held = noise_mode(observations, others | {name: parameters[name]}, weights, parameters)
+        start = held.parameters | {name: PRIORS[name].median}
+        freed = noise_mode(observations, others, weights, start, without_prior=[name])
+        return max(freed.log_posterior - held.log_posterior, 0)
 
-    fitted = -noise_of(observations, parameters).log_density(errors).sum()
-    bounds = {name: (prior.mean - _REACH / 2, prior.mean + _REACH / 2) for name, prior in PRIORS.items()}
-    return {name: max(fitted - minimize_scalar(surprise, bounds=bounds[name], args=(name,)).fun, 0) for name in PRIORS}
+    return {name: gain(name) for name in PRIORS}
 
 
 def fit_mode(
@@ -105,7 +118,7 @@ def fit_mode(
     if observations is None:
         return parameters, weights
     for _ in range(_ROUNDS):
-        parameters = noise_mode(observations, fixed, weights, parameters)
+        parameters = noise_mode(observations, fixed, weights, parameters).parameters
         if problem := whitened(observations, parameters, names, weights):
             weights = Shares.solve(problem, prior, families).mean
     return parameters, weights

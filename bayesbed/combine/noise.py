@@ -44,7 +44,7 @@ class NormalPrior(NamedTuple):
 
 PRIORS = {
     "sigma": NormalPrior("log", 1.0, 0.1),  # the members' own widths are about right
-    "nu": NormalPrior("log", 6.0, 0.3, 2.0),  # and so, nearly, are their tails; below 2 there is no variance
+    "nu": NormalPrior("log", 6.0, 0.3, 3.0),  # and so, nearly, are their tails; heavier ones are absurd once squared
     "slope": NormalPrior("identity", 0.0, 0.05),
     "gain_recent": NormalPrior("identity", 0.2, 0.1),  # the share of a misjudged width that persists
     "gain_lasting": NormalPrior("identity", 0.4, 0.1),

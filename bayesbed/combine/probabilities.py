@@ -51,7 +51,7 @@ class Probabilities(Combiner):
             from bayesbed.averaging import sampled
 
             posterior = sampled.sample(
-                problem, self.prior, seed=self.spec.seed, noise=self.spec.average.noise, priors=self.priors
+                problem, self.prior, seed=self.spec.seed, noise=self.spec.noise, priors=self.priors
             )
             draws = posterior.to_datatree(self.spec.seed)
         settings: dict[str, Any] = {"power": transform.power, "shift": transform.shift, "own_priors": list(self.priors)}
@@ -69,7 +69,7 @@ class Probabilities(Combiner):
         from bayesbed.averaging.model import build_model
 
         problem = self.problem(state, record, known)
-        noise = self.spec.average.noise
+        noise = self.spec.noise
         return problem and build_model(problem, self.prior, Space.of(problem, self.prior), noise, self.priors)
 
     def predict(self, state: State, record: Record, origin: int, known: int) -> Prediction:

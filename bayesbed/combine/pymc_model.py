@@ -1,6 +1,6 @@
 """The meta-model in PyMC. docs/model.md has its equations and its graph.
 
-    model ~ Categorical over the subsets of members        g ~ its prior
+    model ~ Categorical over the subsets of members        g ~ its prior, bounded
     coef  ~ N(prior shares, g (X̃ᵀX̃)⁻¹) on the model's members, and 0 elsewhere: Zellner's prior
     y     = X coef + error,  with the error of `noise.py`, which also whitens X to X̃
 
@@ -11,6 +11,7 @@ With X̃ᵀX̃ = L Lᵀ and P the projection onto the model's rows of L, the wei
 whose posterior has unit variance under every model and every g.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ import pytensor.tensor as pt
 from bayesbed.averaging.model import Priors, g_variable, refuse_unknown_priors
 from bayesbed.averaging.priors import Prior
 from bayesbed.averaging.problem import Problem
-from bayesbed.averaging.shares import candidate_models, prior_shares
+from bayesbed.averaging.shares import bounded, candidate_models, prior_shares
 from bayesbed.combine.noise import PRIORS, Noise, NormalPrior, Operations, Parameters
 from bayesbed.combine.observations import Observations
 from bayesbed.combine.record import Record
@@ -68,12 +69,14 @@ def build_model(record: Record, observations: Observations, prior: Prior, fixed:
         def noise(of: dict[str, Any]) -> Noise:
             return Noise.of(parameters, of["width"], of["volatility"], observations.steps, of["same_origin"], _TENSORS)
 
-        g = g_variable(prior, observations.y.size, len(record.names), priors)
+        columns = noise(design).whiten(design["forecast"]).reshape((len(record.names), -1))
+        gram = columns @ columns.T
+        bound = partial(bounded, gram=gram, families=record.families)
+        g = g_variable(prior, observations.y.size, len(record.names), priors, bound)
         subset = pm.Categorical("model", probability / probability.sum())
         included = pm.Deterministic("included", subsets[subset], dims="member")
         centre = pt.as_tensor(prior_shares(held, record.families))[subset]
-        whitened = noise(design).whiten(design["forecast"])
-        coef = pm.Deterministic("coef", centre + _zellner(whitened, included, g), dims="member")
+        coef = pm.Deterministic("coef", centre + _zellner(gram, included, g), dims="member")
         _observe(outcome, pt.tensordot(coef, data["forecast"], 1), noise(data))
     return model
 
@@ -84,7 +87,7 @@ def _variable(name: str, prior: NormalPrior) -> Any:
     family = pm.LogNormal if prior.link == "log" else pm.Normal
     if prior.least is None:
         return family(name, prior.mean, prior.sd)
-    return pm.Truncated(name, family.dist(prior.mean, prior.sd), lower=prior.least, initval=prior.median)
+    return pm.Truncated(name, family.dist(prior.mean, prior.sd), lower=prior.least)
 
 
 def _unwhitened(observations: Observations, names: tuple[str, ...]) -> Problem:
@@ -94,11 +97,9 @@ def _unwhitened(observations: Observations, names: tuple[str, ...]) -> Problem:
     return Problem(X, y, names, np.ones(len(y)), np.zeros(len(names)), False, np.ones(len(y)))
 
 
-def _zellner(whitened: Any, included: Any, g: Any) -> Any:
+def _zellner(gram: Any, included: Any, g: Any) -> Any:
     """The weights' distance from their prior mean."""
-    columns = whitened.reshape((whitened.shape[0], -1))
-    identity = pt.eye(columns.shape[0])
-    gram = columns @ columns.T
+    identity = pt.eye(gram.shape[0])
     gram += _JITTER * gram.max() * identity
     root = included[:, None] * pt.linalg.cholesky(gram)
     to_weights = pt.linalg.solve(gram * pt.outer(included, included) + pt.diag(1 - included), root, assume_a="pos")

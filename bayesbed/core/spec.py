@@ -122,7 +122,7 @@ class AverageSpec(_Section):
     g: NamedG | Positive
     space: Literal["subsets", "single"]
     model_prior: Literal["uniform", "beta-binomial"]
-    noise: Literal["normal", "student-t"]
+    noise: Auto | Literal["normal", "student-t"]
     form: Literal["anchored", "weights"]
     transform: Literal["identity", "log", "sqrt", "box-cox", "auto"]
     update: bool
@@ -203,6 +203,12 @@ class Spec(_Section):
             return "dropout"
         by_probability = self.average.form == "weights" and self.intervals.method == "posterior"
         return "probabilities" if by_probability else "meta-model"
+
+    @property
+    def noise(self) -> str:
+        """That of the average, once "auto" is resolved."""
+        usual = "normal" if self.combiner == "probabilities" else "student-t"
+        return usual if self.average.noise == "auto" else self.average.noise
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

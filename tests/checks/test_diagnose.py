@@ -6,6 +6,9 @@ import numpy as np
 import pytest
 
 import bayesbed
+from bayesbed.combine.metamodel import medians
+from bayesbed.combine.mode import gains_when_free, noise_mode
+from bayesbed.combine.observations import Observations
 
 
 @pytest.fixture(scope="module")
@@ -50,6 +53,14 @@ def test_noise_of_the_wrong_size_is_named_and_drawn(sound, factor, words):
     colours = found.figures["calibration"]().axes[0].collections[1].get_facecolors()
     passed = found.tables["checks"].query("check.str.endswith('interval')")["passed"]
     assert list(colours[:, 2] > colours[:, 0]) == list(passed)
+
+
+def test_a_wrong_sigma_is_named_though_other_parameters_make_up_for_it(steady, untrained):
+    forecaster = bayesbed.fit(steady, spec=untrained).forecaster
+    observations = Observations.of(forecaster.record, forecaster.learnt, forecaster.learnt)
+    state = forecaster.combiner_state
+    wrong = noise_mode(observations, {"sigma": 3.0}, state.arrays["weights"], medians(state)).parameters
+    assert gains_when_free(observations, wrong, state.arrays["weights"], ["sigma"])["sigma"] > 10
 
 
 def test_normal_noise_on_heavy_tails_is_named(steady, untrained):

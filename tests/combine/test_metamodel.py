@@ -7,6 +7,9 @@ import pandas as pd
 import pytest
 
 import bayesbed
+from bayesbed.averaging.priors import Prior
+from bayesbed.averaging.problem import Problem
+from bayesbed.averaging.shares import Family, Shares
 from bayesbed.combine.observations import Observations
 from bayesbed.core.distribution import level
 
@@ -91,3 +94,11 @@ def test_counts_that_seldom_move_get_no_wild_tails(quick, moving):
     beds = 8 + np.abs(np.cumsum(rng.choice([-1, 1], 3000) * (rng.random(3000) < 2 * moving) * busy) % 16 - 8)
     forecast = quick(pd.DataFrame({"date": hours, "occupied": beds}), horizon=24).forecast()
     assert beds[-1] <= forecast.risk()["beds_needed"].item() < 40
+
+
+def test_one_odd_window_gives_no_wild_weights():
+    rng = np.random.default_rng(0)
+    X = rng.normal(0, 0.1, (24, 2))
+    problem = Problem.build(X, X @ [0, -8] + rng.normal(size=24), intercept=False)
+    weights = Shares.solve(problem, Prior(), (Family("a"), Family("b"))).mean
+    assert weights.min() > 0 and weights.sum() == pytest.approx(1, abs=0.2)

@@ -62,7 +62,7 @@ def test_the_mode_recovers_the_parameters_of_simulated_errors(rng):
     observations = design(rng, np.arange(1200) // 6)
     shocks = rng.normal(size=(1200, 5)) / np.sqrt(rng.chisquare(4, (1200, 1)) / 4)
     observations.y[:] = 0.8 * observations.X[0] + noise_of(observations, TRUTH).colour(shocks)
-    found, weights = fit_mode(observations, {}, Prior(), ("a", "b"), ("a", "b"), np.full(2, 0.5))
+    found, weights = fit_mode(observations, {}, Prior(), ("a", "b"), (Family("a"), Family("b")), np.full(2, 0.5))
     for name in ("sigma", "nu", "gain_recent", "memory", "shared"):
         assert found[name] == pytest.approx(TRUTH[name], rel=0.2), name
     np.testing.assert_allclose(weights, [0.8, 0], atol=0.03)
@@ -74,7 +74,8 @@ def test_the_weights_match_gaussian_conditioning_over_every_subset(rng, g):
     y = 0.7 * X[:, 0] + rng.normal(size=12)
     families = (Family("network"), Family("network"), Family("other", 3))
     quantiles = (np.arange(300) + 0.5) / 300
-    values = (1 - quantiles) ** -2 - 1 if g == "hyper-g" else [g]
+    hyper_g = (1 - quantiles) ** -2 - 1
+    values = 1 / (1 / hyper_g + 16 / np.sum((X @ [1 / 8, 1 / 8, 3 / 4]) ** 2)) if g == "hyper-g" else [g]
     evidence, means, squares, inclusion = [], [], [], []
     for held, value in product(np.array(list(product([False, True], repeat=3)))[1:], values):
         centre, prior = prior_shares(held[None], families)[0], np.zeros((3, 3))
