@@ -16,6 +16,7 @@ from bayesbed.pipeline.learn import learn
 from bayesbed.pipeline.prepare import SHORTCUTS, Task, checked, prepare, resolved, specified
 from bayesbed.pipeline.resume import resumable
 from bayesbed.pipeline.run import Run
+from bayesbed.reading import dates
 from bayesbed.reading.read import Source
 from bayesbed.storage import store
 from bayesbed.storage.opening import Contents
@@ -109,7 +110,7 @@ def refit(
     chosen = specified(contents.spec if spec is None else _for_the_run(spec, contents.spec), settings, options)
     ledger = contents.ledger
     if until is not None:
-        ledger = updates.back_to(ledger, updates.limit_of(until), chosen.data.known)
+        ledger = updates.back_to(ledger, dates.last_moment(until, "--until"), chosen.data.known)
     panel = ledger.without(ledger.retired)
     covariates = chosen.data.observed + chosen.data.known
     if absent := [name for name in covariates if name not in panel.extras]:

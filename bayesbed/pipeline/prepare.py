@@ -18,7 +18,7 @@ from bayesbed.features.holidays import check_code
 from bayesbed.members.pool import Pool
 from bayesbed.members.series import SeriesModel
 from bayesbed.pipeline.arrangement import arrangement
-from bayesbed.pipeline.updates import limit_of
+from bayesbed.reading import dates
 from bayesbed.reading.options import ReadOptions
 from bayesbed.reading.read import Source, read_like
 from bayesbed.reading.result import Reading
@@ -86,7 +86,7 @@ def prepare(
 
 
 def _until(reading: Reading, date: Any, spec: Spec) -> Reading:
-    rows = cut(reading.rows, limit_of(date), spec.data.known)
+    rows = cut(reading.rows, dates.last_moment(date, "--until"), spec.data.known)
     if rows["occupied"].isna().all():
         raise InputError(f"--until {date} is before the data's first date, {reading.rows['date'].min().date()}.")
     return replace(reading, rows=rows.reset_index(drop=True))

@@ -87,7 +87,7 @@ class Outputs:
         thresholds = percentages(self.threshold)
         alerts = [] if self.alert is None else forecast.alerts(thresholds[-1], self.alert)
         if self.hubverse:
-            reference = self.reference_date and dates.option(self.reference_date, "--reference-date")
+            reference = self.reference_date and dates.option(self.reference_date, "--reference-date").normalize()
             table = forecast.hubverse(self.target, reference_date=reference, samples=self.samples, tasks=self.tasks)
             write_csv(Path(self.hubverse), table)
         if self.out:

@@ -10,7 +10,6 @@ from bayesbed.core.errors import InputError
 from bayesbed.core.forecast import Forecast
 from bayesbed.features.history import History
 from bayesbed.pipeline.scenario import with_scenario
-from bayesbed.pipeline.updates import limit_of
 from bayesbed.reading import dates
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -45,8 +44,7 @@ def _ends(window: str | tuple[Any, Any], begins: pd.Timestamp) -> tuple[pd.Times
     if len(ends) != 2:
         raise InputError(f"--window {window!r} needs two ends. Write it like dec..feb or 2025-12-20..2026-01-05.")
     if not all(end.isalpha() and end[:3].lower() in _MONTHS for end in ends):
-        first_day, _ = (dates.option(end, "--window") for end in ends)
-        return limit_of(ends[0]) if ":" in ends[0] else first_day, limit_of(ends[1])
+        return dates.option(ends[0], "--window"), dates.last_moment(ends[1], "--window")
     first, last = (_MONTHS.index(end[:3].lower()) + 1 for end in ends)
     closing = begins.to_period("M") + (last - begins.month) % len(_MONTHS)
     return (closing - (last - first) % len(_MONTHS)).start_time, closing.end_time

@@ -27,6 +27,7 @@ from bayesbed.pipeline.covariates import require_known_covariates
 from bayesbed.pipeline.forecaster import FIT, Forecaster, require_own_members
 from bayesbed.pipeline.open_period import with_open_periods
 from bayesbed.pipeline.questions import Questions
+from bayesbed.reading import dates
 from bayesbed.reading.options import ReadOptions
 from bayesbed.reading.read import Source
 from bayesbed.storage import store
@@ -219,7 +220,7 @@ class Run:
         return self.contents.states[FIT].settings["ends"][-1]
 
     def _limit(self, until: Any) -> pd.Timestamp:
-        limit = updates.limit_of(until)
+        limit = dates.last_moment(until, "--until")
         calendar = self.ledger.base.calendar
         fitted = calendar.dates(np.array([self._fitted_until - 1]))[0]
         if limit < fitted:

@@ -20,7 +20,7 @@ from bayesbed.reading import dates
 
 _CHANGE = re.compile(
     r"\s*(?P<what>admissions|stay)\s*=\s*(?P<sign>[-+−])\s*(?P<amount>\d*\.?\d+)\s*(?P<unit>%|d|days?|h|hours?)"
-    r"(\s+at\s+(?P<site>.+?))?(\s+from\s+(?P<start>\d\S*( \S+ \d+)?))?\s*",
+    r"(\s+at\s+(?P<site>.+?))?(\s+from\s+(?P<start>\d.*?))?\s*",
     re.IGNORECASE,
 )
 _FORMS = "'admissions=+10%', 'stay=-0.5d' or 'stay=+20% at North from 2025-01-06'"

@@ -1,6 +1,5 @@
 """Newer data becomes an entry in a run's ledger."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,6 @@ from bayesbed.core.calendar import Calendar
 from bayesbed.core.errors import InputError, listing
 from bayesbed.pipeline import conform, misfits
 from bayesbed.pipeline.changes import Changes
-from bayesbed.reading import dates
 from bayesbed.reading.options import ReadOptions
 from bayesbed.reading.read import Source, read_like
 from bayesbed.reading.result import Known, Reading
@@ -70,15 +68,6 @@ def with_capacity(ledger: Ledger, options: dict[str, Any]) -> Ledger:
     latest = rows[["date", "site", "occupied"]].astype({"site": str})
     beds = read_like(latest, ReadOptions(), chosen, _known(ledger)).rows
     return _entered(ledger, beds, ledger.reading, "", {})[0]
-
-
-def limit_of(until: Any) -> pd.Timestamp:
-    """The last moment that `--until` keeps. A date without a time keeps its whole day."""
-    day = dates.option(until, "--until")
-    clock = re.search(r"(\d?\d):(\d\d)", str(until))
-    if clock and (isinstance(until, str) or clock[0] != "00:00"):
-        return day + pd.Timedelta(hours=int(clock[1]), minutes=int(clock[2]))
-    return day + pd.Timedelta(days=1, seconds=-1)
 
 
 def back_to(ledger: Ledger, limit: pd.Timestamp, known_ahead: Sequence[str]) -> Ledger:

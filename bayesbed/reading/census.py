@@ -95,11 +95,13 @@ def _day(time: np.datetime64 | pd.Timestamp) -> str:
 def _extract_time(stays: Stays, rounds: Rounds, options: ReadOptions) -> np.datetime64:
     if not options.extract_date:
         return coverage.extracted_at(stays)
-    day = np.datetime64(dates.option(options.extract_date, "--extract-date"), "s")
+    given = np.datetime64(dates.option(options.extract_date, "--extract-date"), "s")
+    if dates.has_time(options.extract_date, "--extract-date"):
+        return given
     if rounds.step == DAY:
-        return day + rounds.offset
+        return given + rounds.offset
     events = np.append(stays.admitted, stays.discharges)  # the day's later hours may be yet to come
-    return np.append(events[events < day + DAY], day).max()
+    return np.append(events[events < given + DAY], given).max()
 
 
 def _end_of_finished(stays: Stays, extracted: np.datetime64, notes: list[str]) -> np.datetime64:

@@ -147,8 +147,23 @@ def _refuse_missing_year(column: Column, cells: dict[int, Any], found: Moments) 
 
 
 def option(value: Any, flag: str) -> pd.Timestamp:
-    """A date given as an option. It may not depend on the order of day and month."""
+    """A date given as an option, with its time of day if it has one.
+
+    It may not depend on the order of day and month.
+    """
     found = {moment(value, order) for order in ("dmy", "mdy")} - {None}
     if len(found) != 1:
         raise InputError(f"{flag} {str(value)!r} is not a clear date. Write it like 2024-03-31.")
-    return pd.Timestamp(found.pop()).tz_localize(None).normalize()
+    return pd.Timestamp(found.pop()).tz_localize(None)
+
+
+def has_time(value: Any, flag: str) -> bool:
+    """Midnight counts as a time of day only where it was typed."""
+    given = option(value, flag)
+    return given != given.normalize() or (isinstance(value, str) and ":" in value)
+
+
+def last_moment(value: Any, flag: str) -> pd.Timestamp:
+    """The end of an option's date. One without a time lasts its whole day."""
+    given = option(value, flag)
+    return given if has_time(value, flag) else given + pd.Timedelta(days=1, seconds=-1)

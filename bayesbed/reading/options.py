@@ -1,6 +1,7 @@
 """How to read a file. A run saves these, so that next week's file is read the same way."""
 
 import codecs
+import datetime
 import datetime as dt
 from numbers import Integral
 from typing import Any, Literal, Self
@@ -77,6 +78,11 @@ class ReadOptions(BaseModel):
     @classmethod
     def _numbered(cls, sheet: Any) -> Any:
         return str(sheet) if isinstance(sheet, Integral) else sheet
+
+    @field_validator("extract_date", mode="before")
+    @classmethod
+    def _written(cls, day: Any) -> Any:
+        return str(day).removesuffix(" 00:00:00") if isinstance(day, datetime.date) else day
 
     @field_validator("encoding")
     @classmethod

@@ -50,6 +50,15 @@ def test_hourly_data_goes_from_file_to_page_through_a_clock_change(cli):
     assert cli("report", *options)[0] == 0 and "Wed 3 Apr 2024, 15:00" in Path("report.html").read_text()
 
 
+@pytest.mark.parametrize("moment", ["2024-02-01 17:00", "2024-02-01 5:00 PM", pd.Timestamp("2024-02-01 17:00")])
+def test_an_option_keeps_its_time_of_day(moment):
+    hours = pd.date_range("2024-01-01", periods=800, freq="h")
+    counts = pd.Series(np.random.default_rng(0).poisson(50, len(hours)), hours, name="occupied")
+    backtest = bayesbed.backtest(counts, spec="instant", train_end=moment, every=100)
+    run = bayesbed.fit(counts, spec="instant", until=moment)
+    assert backtest.issued[0].origin == run.forecast().origin == pd.Timestamp("2024-02-01 17:00")
+
+
 def test_a_holiday_is_taken_out_and_put_back(quick, steady):
     import holidays
 

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 import bayesbed
 from bayesbed import InputError
 from bayesbed.core.panel import Panel
-from bayesbed.pipeline.updates import back_to, limit_of, with_capacity, with_data
+from bayesbed.pipeline.updates import back_to, with_capacity, with_data
+from bayesbed.reading.dates import last_moment
 from bayesbed.reading.options import ReadOptions
 from bayesbed.reading.read import read_like
 from bayesbed.storage.ledger import Ledger
@@ -104,7 +105,7 @@ def test_hours_may_be_sliced_anywhere(options):
         ledger = update(ledger, table[table["date"].between(hours[24 * 25 + first], hours[24 * 25 + last])])
     assert_same(ledger, start(table, **options))
     for until, last in (("2024-01-28", "2024-01-28 23:00"), ("2024-01-28 14:00", "2024-01-28 14:00")):
-        assert_same(back_to(ledger, limit_of(until), ()), start(table[table["date"] <= last], **options))
+        assert_same(back_to(ledger, last_moment(until, "--until"), ()), start(table[table["date"] <= last], **options))
 
 
 @pytest.mark.parametrize("options", [{}, {"weekly": "peak"}], ids=str)
@@ -232,8 +233,8 @@ def test_a_run_of_weekly_figures_takes_days_only_when_told_how():
 def test_going_back_to_a_date_takes_back_capacity_and_sites(options):
     ledger = start(days(BEDS, 0, FITTED), **options)
     wrong = pd.concat([days(BEDS, FITTED - 3, FITTED + 14), WEEK.head(7).assign(site="Oak")]).assign(capacity=999)
-    assert_same(back_to(update(ledger, wrong), limit_of(DAYS[FITTED]), ()), ledger)
-    midway = back_to(update(ledger, BEDS), limit_of(DAYS[FITTED + 10]), ())
+    assert_same(back_to(update(ledger, wrong), last_moment(DAYS[FITTED], "--until"), ()), ledger)
+    midway = back_to(update(ledger, BEDS), last_moment(DAYS[FITTED + 10], "--until"), ())
     assert_same(midway, start(days(BEDS, 0, FITTED + 10), **options))
     assert_same(update(midway, BEDS), start(BEDS, **options))
     assert_same(midway.undone(), start(BEDS, **options))
@@ -241,7 +242,7 @@ def test_going_back_to_a_date_takes_back_capacity_and_sites(options):
 
 def test_going_back_keeps_a_closure_that_was_planned_by_then(ledger):
     planned = update(ledger, WEEK.iloc[[3]].assign(occupied=np.nan, capacity=10))
-    assert_same(back_to(update(planned, WEEK), limit_of(DAYS[FITTED]), ()), planned)
+    assert_same(back_to(update(planned, WEEK), last_moment(DAYS[FITTED], "--until"), ()), planned)
 
 
 def test_a_number_of_beds_applies_from_the_latest_report(ledger):

@@ -16,6 +16,13 @@ def stays():
     )
 
 
+@pytest.mark.parametrize(
+    ("extracted", "last"), [("2024-03-20 06:00", 19), ("2024-03-20 09:00", 20), (pd.Timestamp("2024-03-20"), 20)]
+)
+def test_no_census_is_taken_after_the_extract(stays, extracted, last):
+    assert bayesbed.read(stays, census_at="8:00", extract_date=extracted)["date"].max().day == last
+
+
 def test_the_census_counts_who_is_in_a_bed(stays):
     table = bayesbed.read(pd.concat([stays, stays.head(5)]), census_at="8:00", extract_date="2024-04-02")
     assert table["date"].max() == pd.Timestamp("2024-04-02")
