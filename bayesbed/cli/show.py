@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _SITES = 20
+_NEAR_ONE = 1.02  # an R-hat of 1.006 passes, and must not read as 1.01, which fails
 _SHARES = ("coverage", "covered", "above", "inclusion", "full", "chance", "probability", "happened")
 
 
@@ -42,6 +43,8 @@ def _cell(name: str, value: Any, dates: str) -> str:
     if name.startswith(_SHARES):
         return f"{value:.0%}"
     size = abs(value)
+    if 1 < size < _NEAR_ONE:
+        return f"{value:.3f}"
     return f"{value:,.0f}" if value.is_integer() or size >= 100 else f"{value:.1f}" if size >= 10 else f"{value:.3g}"
 
 

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 _SCORED_WINDOWS = 1500  # in the test span, where each origin costs an update or MC dropout
 _FEWEST_ORIGINS = 8
 _MOST_ORIGINS = 40
+_CORRELATED_SITES = 500  # evenly spread, they give the members' correlations as well as a whole country does
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,6 +138,7 @@ def _score_test_span(forecaster: Forecaster) -> Scorecard:
 def _error_correlations(forecaster: Forecaster) -> pd.DataFrame:
     """Between the members, over the record. Members are worth averaging where these are well below one."""
     record = forecaster.record
-    errors = (record.y[..., None] - record.X) / record.pooled_width[..., None]
-    table = pd.DataFrame(errors[np.isfinite(record.y)], columns=record.names).corr()
+    sites = slice(None, None, -(-len(record.y) // _CORRELATED_SITES))
+    errors = (record.y[sites, ..., None] - record.X[sites]) / record.pooled_width[sites, ..., None]
+    table = pd.DataFrame(errors[np.isfinite(record.y[sites])], columns=record.names).corr()
     return table.rename_axis("member").reset_index()

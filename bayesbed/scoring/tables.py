@@ -23,6 +23,7 @@ COVERAGES = (50, 68, 80, 95, 99)
 _EVEN = (np.arange(100) + 0.5) / 100
 _BOUNDS = np.array([[0.5 - c / 200, 0.5 + c / 200] for c in COVERAGES])
 _ENDS = [f"{end}_{c}" for c in COVERAGES for end in ("low", "high")]
+_QUANTILES = ("median", *_ENDS)  # no scores, and kept only for the forecast itself
 SCORED_LEVELS = np.concatenate([LEVELS, _BOUNDS.ravel(), _EVEN])
 
 type Cells = Float[ndarray, "*cell"]
@@ -94,6 +95,8 @@ class Scorecard:
         place = np.searchsorted(self.origins, origin)
         cells = self.cells.setdefault(model, {})
         for name, scores in cell_scores(self.truth[rows, place], quantiles).items():
+            if name in _QUANTILES and model != FORECAST:
+                continue
             if name not in cells:
                 cells[name] = np.full(self.truth.shape, np.nan)
             cells[name][rows, place] = scores
@@ -103,7 +106,7 @@ class Scorecard:
         scores = point_scores(self.truth, cells["error"], axis)
         scores["mase"] = mean(_ratio(np.abs(cells["error"]), self.naive_error[:, None, None]), axis)
         return scores | {
-            name: mean(values, axis) for name, values in cells.items() if name not in ("median", "error", *_ENDS)
+            name: mean(values, axis) for name, values in cells.items() if name not in ("error", *_QUANTILES)
         }
 
     def by_site_and_horizon(self) -> pd.DataFrame:
