@@ -1,7 +1,6 @@
 """How to read a file. A run saves these, so that next week's file is read the same way."""
 
 import codecs
-import datetime
 import datetime as dt
 from numbers import Integral
 from typing import Any, Literal, Self
@@ -82,7 +81,7 @@ class ReadOptions(BaseModel):
     @field_validator("extract_date", mode="before")
     @classmethod
     def _written(cls, day: Any) -> Any:
-        return str(day).removesuffix(" 00:00:00") if isinstance(day, datetime.date) else day
+        return str(day).removesuffix(" 00:00:00") if isinstance(day, dt.date) else day
 
     @field_validator("encoding")
     @classmethod
