@@ -15,10 +15,10 @@ import pandas as pd
 from scipy import stats
 
 import bayesbed
-from bayesbed.averaging.priors import Prior
-from bayesbed.averaging.problem import Problem
-from bayesbed.averaging.sampled import sampler_environment
-from bayesbed.averaging.spaces import Space
+from bayesbed.bma.gprior.priors import Prior
+from bayesbed.bma.gprior.problem import Problem
+from bayesbed.bma.gprior.sampled import sampler_environment
+from bayesbed.bma.gprior.spaces import Space
 
 ROWS, MEMBERS, DRAWS = 20, 3, 99
 WARM_UP, THIN = 400, 5
@@ -63,7 +63,7 @@ def nuts_ranks(g: float | str, replicates: int) -> pd.DataFrame:
         from pymc.sampling.jax import get_jaxified_graph
         from pytensor.graph import clone_replace
 
-        from bayesbed.averaging.collapsed import collapsed_model
+        from bayesbed.bma.gprior.collapsed import collapsed_model
 
         data = []
         for y in outcomes:

@@ -13,13 +13,13 @@ import numpy as np
 import pandas as pd
 
 import bayesbed
-from bayesbed.averaging.priors import Prior
-from bayesbed.averaging.sampled import sampler_environment
-from bayesbed.averaging.shares import Shares, prior_shares
-from bayesbed.combine.mode import noise_of, whitened
-from bayesbed.combine.noise import NORMAL_NU, PRIORS, NormalPrior
-from bayesbed.combine.observations import Observations
-from bayesbed.combine.record import Record
+from bayesbed.bma.gprior.priors import Prior
+from bayesbed.bma.gprior.sampled import sampler_environment
+from bayesbed.bma.gprior.shares import Shares, prior_shares
+from bayesbed.bma.metamodel.mode import noise_of, whitened
+from bayesbed.bma.metamodel.noise import NORMAL_NU, PRIORS, NormalPrior
+from bayesbed.bma.metamodel.observations import Observations
+from bayesbed.bma.record import Record
 from benchmarks.calibration import DRAWS, ranks, uniformity
 
 WARM_UP, THIN = 60, 2
@@ -79,8 +79,8 @@ class Design:
         with sampler_environment():
             import jax
 
-            from bayesbed.combine.nuts import Care, Length, Sampler
-            from bayesbed.combine.pymc_model import build_model
+            from bayesbed.bma.metamodel.nuts import Care, Length, Sampler
+            from bayesbed.bma.metamodel.pymc_model import build_model
 
             model = build_model(self.record, self.observations, HYPER_G, {}, {})
             sampler = Sampler(model)

@@ -33,15 +33,15 @@ import pandas as pd
 import bayesbed
 from bayesbed.cli.options import given
 from bayesbed.core.panel import Panel
-from bayesbed.features.examples import Spans, cut
-from bayesbed.features.history import History
-from bayesbed.features.scaled import ScaledWindows
-from bayesbed.networks.device import cores, devices
-from bayesbed.search.checkpoint import Checkpoint
-from bayesbed.search.executors import Local
-from bayesbed.search.program import Data
-from bayesbed.search.trials import Trial, grid, repeats
-from bayesbed.search.tune import Tuner
+from bayesbed.members.neural.networks.device import cores, devices
+from bayesbed.members.neural.search.checkpoint import Checkpoint
+from bayesbed.members.neural.search.executors import Local
+from bayesbed.members.neural.search.program import Data
+from bayesbed.members.neural.search.trials import Trial, grid, repeats
+from bayesbed.members.neural.search.tune import Tuner
+from bayesbed.members.neural.windows.examples import Spans, cut
+from bayesbed.members.neural.windows.scaled import ScaledWindows
+from bayesbed.past.history import History
 
 QUICK_SHAPES = ((32, 16), (64, 32))  # units and batch size
 SHAPE = ["kind", "units", "batch_size"]

@@ -15,8 +15,8 @@ from jaxtyping import Float
 from numpy import ndarray
 
 from bayesbed.core.panel import Panel
-from bayesbed.features.history import History
-from bayesbed.simulation.wards import simulate
+from bayesbed.members.simulation.wards import simulate
+from bayesbed.past.history import History
 from benchmarks import tasks
 
 SYSTEMS = 200

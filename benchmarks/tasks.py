@@ -31,11 +31,11 @@ from bayesbed.core.distribution import LEVELS, MEMBER_DF, StudentT
 from bayesbed.core.panel import Panel
 from bayesbed.core.spec import Spec
 from bayesbed.core.transforms import Power
-from bayesbed.features.context import Context
-from bayesbed.features.examples import Spans
-from bayesbed.features.history import History
-from bayesbed.features.holidays import holiday_effect, learn_holidays
+from bayesbed.members.neural.windows.examples import Spans
 from bayesbed.members.protocol import Member, Resources
+from bayesbed.past.context import Context
+from bayesbed.past.history import History
+from bayesbed.past.holidays import holiday_effect, learn_holidays
 
 FOLDER = Path(__file__).parents[2] / "shared" / "bench"
 _LEARNT_SHARE = 2 / 3  # of the training span's observed periods, those before the development cut-off

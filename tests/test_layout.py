@@ -9,4 +9,4 @@ def test_no_file_is_in_an_import_cycle():
     graph = grimp.build_graph("bayesbed", cache_dir=None)
     imports = {module: graph.find_modules_directly_imported_by(module) - {"bayesbed"} for module in graph.modules}
     order = list(graphlib.TopologicalSorter(imports).static_order())
-    assert order.index("bayesbed.core.panel") < order.index("bayesbed.pipeline.fit")
+    assert order.index("bayesbed.core.panel") < order.index("bayesbed.runs.fit")

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from bayesbed.features.series import carry
+from bayesbed.past.gaps import carry
 from bayesbed.scoring.reference import last_value_quantiles
 
 

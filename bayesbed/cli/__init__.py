@@ -6,7 +6,9 @@ import typer
 
 from bayesbed.cli import checking, forecasting, inspecting, upkeep
 from bayesbed.cli.command import Command
+from bayesbed.cli.spelling import Shell
 from bayesbed.core.errors import BayesbedError
+from bayesbed.core.options import spelt
 from bayesbed.core.progress import show_progress
 
 app = typer.Typer(
@@ -54,7 +56,7 @@ def main(arguments: list[str] | None = None) -> None:
         if hasattr(stream, "reconfigure"):  # a site's name must not crash a terminal that cannot show it
             stream.reconfigure(errors="replace")
     try:
-        with show_progress():
+        with show_progress(), spelt(Shell()):
             app(arguments, prog_name="bayesbed", windows_expand_args=False)  # a pattern is one DATA
     except BayesbedError as error:
         typer.echo(f"Error: {error}", err=True)

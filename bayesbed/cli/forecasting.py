@@ -74,8 +74,8 @@ def forecast(
     **options: Any,
 ) -> None:
     """Forecast from a saved run, or straight from a data file. Nothing is trained."""
-    from bayesbed.core.risk import percentages
-    from bayesbed.report.exports import risk_json
+    from bayesbed.outputs.exports import risk_json
+    from bayesbed.results.risk import percentages
 
     to_terminal = json == Path("-")
     files: dict[str, Any] = {

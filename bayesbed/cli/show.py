@@ -14,9 +14,9 @@ from rich.text import Text
 if TYPE_CHECKING:
     import pandas as pd
 
-    from bayesbed.core.forecast import Forecast
-    from bayesbed.pipeline.run import Run
-    from bayesbed.report.findings import Findings
+    from bayesbed.outputs.findings import Findings
+    from bayesbed.results.forecast import Forecast
+    from bayesbed.runs.run import Run
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _SITES = 20
@@ -71,7 +71,7 @@ def scores(title: str, summary: "pd.DataFrame") -> None:
 
 
 def fitted(run: "Run", folder: Path) -> None:
-    from bayesbed.core.risk import THRESHOLDS
+    from bayesbed.results.risk import THRESHOLDS
 
     panel = run.panel
     table("Weights of the members", run.tables["weights"])

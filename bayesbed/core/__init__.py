@@ -1,1 +1,1 @@
-"""What every layer shares: the calendar, panel, distribution, forecast, specification and errors."""
+"""What every layer shares: the calendar, panel, distribution, specification, notices and errors."""

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesbed.core import outputs
+from bayesbed.core import overwriting as outputs
 from bayesbed.core.calendar import FREQUENCIES
 from bayesbed.core.errors import InputError
 

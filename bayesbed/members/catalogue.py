@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 from bayesbed.core.errors import InputError, listing
 from bayesbed.core.spec import Spec
-from bayesbed.members.flow import PatientFlow
-from bayesbed.members.naive import LastValue, SeasonalLastValue
+from bayesbed.members.flow.member import PatientFlow
+from bayesbed.members.neural.ridge import Ridge
 from bayesbed.members.pretrained.member import Pretrained
 from bayesbed.members.protocol import Member
-from bayesbed.members.ridge import Ridge
 from bayesbed.members.series import SeriesModel, SiteBySite
-from bayesbed.members.statespace import ORDERS, Arima, Ets
+from bayesbed.members.statistical.naive import LastValue, SeasonalLastValue
+from bayesbed.members.statistical.statespace import ORDERS, Arima, Ets
 from bayesbed.members.structural import Structural
 
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from bayesbed.core.errors import InputError
 from bayesbed.core.state import State
-from bayesbed.features.context import Context
 from bayesbed.members.protocol import Member
+from bayesbed.past.context import Context
 
 _SITES = 4  # the best-observed ones, so that the guard costs little on a large panel
 _ROUNDING = 1e-3  # on the root scale; single precision differs by less between batches

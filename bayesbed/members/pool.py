@@ -7,7 +7,7 @@ from typing import Self
 from bayesbed.core.errors import InputError, listing
 from bayesbed.core.spec import Spec
 from bayesbed.members.catalogue import built_in
-from bayesbed.members.network import NetworkMember
+from bayesbed.members.neural.member import NetworkMember
 from bayesbed.members.protocol import Member
 from bayesbed.members.series import SeriesModel, SiteBySite
 from bayesbed.scoring.tables import BEST_MEMBER, FORECAST, PLAIN_MEAN, REFERENCE

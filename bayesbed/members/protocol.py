@@ -12,8 +12,8 @@ from numpy import ndarray
 from bayesbed.core.distribution import StudentT
 from bayesbed.core.spec import Spec
 from bayesbed.core.state import State
-from bayesbed.features.context import Context
-from bayesbed.features.examples import Spans
+from bayesbed.members.neural.windows.examples import Spans
+from bayesbed.past.context import Context
 
 PRIOR_SHARE = "prior_share"  # a state's setting, if its kind deserves more or less of the average than others' 1
 

@@ -12,9 +12,9 @@ from bayesbed.core.distribution import StudentT
 from bayesbed.core.errors import InputError
 from bayesbed.core.spec import Spec
 from bayesbed.core.state import State
-from bayesbed.features.context import Context
-from bayesbed.features.examples import Spans
+from bayesbed.members.neural.windows.examples import Spans
 from bayesbed.members.protocol import Fit, Resources
+from bayesbed.past.context import Context
 
 
 class SeriesModel(Protocol):

@@ -7,8 +7,8 @@ from bayesbed.core.errors import InputError, listing
 from bayesbed.reading import dates, numbers
 from bayesbed.reading.cells import Column
 from bayesbed.reading.columns import CAPACITY_NAMES, SITE_NAMES, is_capacity_table
+from bayesbed.reading.description import JOINT, Description
 from bayesbed.reading.joined import with_joined_site
-from bayesbed.reading.options import JOINT, ReadOptions
 from bayesbed.reading.result import Known
 from bayesbed.reading.rows import calendar_of
 from bayesbed.reading.sites import LONE_SITE, site_key, site_names
@@ -23,7 +23,7 @@ _UNTIL = r".*\b(to|until|end\w*)\b.*"
 _FORM = "It needs the columns site and capacity, and may have a date from which each row holds."
 
 
-def with_capacity(tidy: pd.DataFrame, options: ReadOptions, known: Known | None, notes: list[str]) -> pd.DataFrame:
+def with_capacity(tidy: pd.DataFrame, options: Description, known: Known | None, notes: list[str]) -> pd.DataFrame:
     """With what --capacity gives beside each value, and with a row for each change that is yet to come."""
     if options.capacity is None or "capacity" in tidy:
         return tidy
@@ -47,19 +47,19 @@ def _number(capacity: str | float) -> float:
     return float(beds.values[0])
 
 
-def _read(options: ReadOptions) -> pd.DataFrame:
+def _read(options: Description) -> pd.DataFrame:
     source = options.capacity
     if isinstance(source, dict | pd.Series):
         source = pd.Series(source, name="capacity").rename_axis("site")
     try:
-        table = load(source, ReadOptions()).table()
+        table = load(source, Description()).table()
         table.refuse_spilled()
         return _changes(table, options)
     except InputError as error:
         raise InputError(f"In the table given with --capacity: {error}") from None
 
 
-def _changes(table: Table, options: ReadOptions) -> pd.DataFrame:
+def _changes(table: Table, options: Description) -> pd.DataFrame:
     """The table as date, site and capacity."""
     kinds = [table.kind(j) for j in range(len(table.header))]
     dated = [j for j, kind in enumerate(kinds) if kind == "date"]
@@ -91,7 +91,7 @@ def _only(table: Table, likely: list[int], role: str) -> int | None:
     return likely[0] if likely else None
 
 
-def _site_column(table: Table, options: ReadOptions, among: list[int]) -> Column | None:
+def _site_column(table: Table, options: Description, among: list[int]) -> Column | None:
     """Named as in the data, or else as sites usually are."""
     name = options.sum_to or options.site
     if name and all(map(table.has, name.split(JOINT))):

@@ -14,7 +14,7 @@ from bayesbed.reading import clocks, coverage, dates, overlap
 from bayesbed.reading.capacity import with_capacity
 from bayesbed.reading.cells import row_numbers
 from bayesbed.reading.clocks import DAY, HOUR
-from bayesbed.reading.options import FLOWS, ReadOptions
+from bayesbed.reading.description import FLOWS, Description
 from bayesbed.reading.result import Found, Known
 from bayesbed.reading.stays import Stays, read_stays
 from bayesbed.reading.table import Table
@@ -36,7 +36,7 @@ class Rounds(NamedTuple):
     offset: np.timedelta64
 
     @classmethod
-    def of(cls, options: ReadOptions) -> Self:
+    def of(cls, options: Description) -> Self:
         return cls(HOUR if options.hourly or options.daily else DAY, clocks.census_time(options.census_at))
 
     def following(self, times: Shaped[ndarray, "*time"] | np.datetime64) -> Int[ndarray, "*time"]:
@@ -47,7 +47,7 @@ class Rounds(NamedTuple):
         return pd.Timestamp(_EPOCH + self.following(time) * self.step)
 
 
-def read_census(table: Table, start: int, end: int, options: ReadOptions, known: Known | None) -> Found:
+def read_census(table: Table, start: int, end: int, options: Description, known: Known | None) -> Found:
     if others := set(options.covariates) - set(FLOWS):
         raise InputError(f"A stay list gives only admissions and discharges as covariates, not {listing(others)}.")
     if options.free:
@@ -92,7 +92,7 @@ def _day(time: np.datetime64 | pd.Timestamp) -> str:
     return str(pd.Timestamp(time).date())
 
 
-def _extract_time(stays: Stays, rounds: Rounds, options: ReadOptions) -> np.datetime64:
+def _extract_time(stays: Stays, rounds: Rounds, options: Description) -> np.datetime64:
     if not options.extract_date:
         return coverage.extracted_at(stays)
     given = np.datetime64(dates.option(options.extract_date, "--extract-date"), "s")
@@ -181,7 +181,7 @@ def _from_first_complete(
     stays: Stays,
     rounds: Rounds,
     extracted: np.datetime64,
-    options: ReadOptions,
+    options: Description,
     known: Known | None,
     notes: list[str],
 ) -> pd.DataFrame:

@@ -6,10 +6,10 @@ The result depends only on the set of rows, so a run merges all that it was give
 import pandas as pd
 
 from bayesbed.reading import clocks, days, weeks
-from bayesbed.reading.options import FLOWS, ReadOptions
+from bayesbed.reading.description import FLOWS, Description
 
 
-def coarsen(rows: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:
+def coarsen(rows: pd.DataFrame, options: Description) -> pd.DataFrame:
     """The periods that `options` ask for, sorted by site and date. `rows` holds each site and date once."""
     codes, names = pd.factorize(rows["site"], sort=True)  # numbers group much faster than names
     rows = rows.assign(site=codes).sort_values(["site", "date"], ignore_index=True)
@@ -20,7 +20,7 @@ def coarsen(rows: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:
     return informative(rows.assign(site=names.take(rows["site"])), options.covariates)
 
 
-def _from_times(rows: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:
+def _from_times(rows: pd.DataFrame, options: Description) -> pd.DataFrame:
     if options.census_at:
         return days.at_census(rows, clocks.census_time(options.census_at), options.flows_summed)
     if how := options.daily or options.weekly:

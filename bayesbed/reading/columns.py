@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from bayesbed.core.errors import InputError, listing
 from bayesbed.reading.cells import Column
+from bayesbed.reading.description import Description
 from bayesbed.reading.numbers import is_number
-from bayesbed.reading.options import ReadOptions
 from bayesbed.reading.table import NAMES_LISTED, Table
 
 SITE_NAMES = (
@@ -58,7 +58,7 @@ def named_as_occupancy(table: Table, among: list[int] | None = None) -> list[int
     return table.matching(VALUE_NAMES, among) or table.matching(_VALUE_WORDS, among)
 
 
-def value_column(table: Table, options: ReadOptions, likely: list[int], hint: str = "") -> int:
+def value_column(table: Table, options: Description, likely: list[int], hint: str = "") -> int:
     """The column of occupancy or, beside --free, that of capacity. Being the last one left is no proof."""
     value = choose(table, options.value, "--value", "occupancy", likely, hint)
     if options.value or named_as_occupancy(table, [value]) or is_capacity_beside_free(table, value, options):
@@ -71,17 +71,17 @@ def value_column(table: Table, options: ReadOptions, likely: list[int], hint: st
     return value
 
 
-def is_capacity_beside_free(table: Table, j: int, options: ReadOptions) -> bool:
+def is_capacity_beside_free(table: Table, j: int, options: Description) -> bool:
     return bool(options.free and not options.value and table.matching(CAPACITY_NAMES, [j]))
 
 
-def label_columns(table: Table, options: ReadOptions) -> set[int]:
+def label_columns(table: Table, options: Description) -> set[int]:
     """The columns that name something larger than a row's site."""
     labels = {table.position(name, "--group") for name in options.group}
     return labels | {table.position(options.sum_to, "--sum-to")} if options.sum_to else labels
 
 
-def capacity_column(table: Table, options: ReadOptions) -> int | None:
+def capacity_column(table: Table, options: Description) -> int | None:
     """With --free, the column that occupancy is added to."""
     capacity = options.capacity
     if options.free:
@@ -99,7 +99,7 @@ def capacity_column(table: Table, options: ReadOptions) -> int | None:
     raise InputError(f"There is no column {capacity!r}, nor such a file. Give --capacity a number or one of {names}.")
 
 
-def with_one_capacity(table: Table, options: ReadOptions) -> Table:
+def with_one_capacity(table: Table, options: Description) -> Table:
     """Files that each have their own name for the capacity share one column."""
     named = [options.capacity] if isinstance(options.capacity, str) and table.has(options.capacity) else []
     columns = dict.fromkeys([*(table.position(name, "--capacity") for name in named), *table.matching(CAPACITY_NAMES)])

@@ -7,13 +7,13 @@ from numpy import ndarray
 
 from bayesbed.core.errors import listing
 from bayesbed.reading.cells import Column
-from bayesbed.reading.options import ReadOptions
+from bayesbed.reading.description import Description
 from bayesbed.reading.result import Groups
 from bayesbed.reading.sites import site_names
 from bayesbed.reading.table import Table
 
 
-def group_columns(table: Table, options: ReadOptions) -> dict[str, int]:
+def group_columns(table: Table, options: Description) -> dict[str, int]:
     return {name: table.position(name, "--group") for name in options.group}
 
 

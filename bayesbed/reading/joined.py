@@ -8,8 +8,8 @@ import pandas as pd
 
 from bayesbed.reading.cells import Column, as_text
 from bayesbed.reading.columns import DATE_NAMES
+from bayesbed.reading.description import JOINT, Description
 from bayesbed.reading.numbers import is_number
-from bayesbed.reading.options import JOINT, ReadOptions
 from bayesbed.reading.sites import site_names
 from bayesbed.reading.table import Table
 
@@ -30,7 +30,7 @@ def with_joined_site(table: Table, site: str | None) -> Table:
     return table.with_column(site, joined(names, site_name))
 
 
-def with_joined_date(table: Table, options: ReadOptions) -> tuple[Table, str | None]:
+def with_joined_date(table: Table, options: Description) -> tuple[Table, str | None]:
     """The table, and the name of its date column if that is known."""
     name = options.date or JOINT.join(table.names[j] for j in _date_parts(table))
     if JOINT not in name or table.has(name):

@@ -23,12 +23,12 @@ from bayesbed.reading.columns import (
     named_as_occupancy,
     value_column,
 )
+from bayesbed.reading.description import FLOWS, Description
 from bayesbed.reading.groups import group_columns
 from bayesbed.reading.header import plain
 from bayesbed.reading.joined import with_joined_date
 from bayesbed.reading.moments import is_date
 from bayesbed.reading.numbers import is_missing, is_number
-from bayesbed.reading.options import FLOWS, ReadOptions
 from bayesbed.reading.table import Table
 
 _PERIOD_NAMES = r"day|((year|iso|epi|mmwr) ?)?(week|month|quarter)|period"
@@ -46,7 +46,7 @@ _SOME_NUMBERS = 0.2  # of the cells in a site's column, where the rest are words
 _IF_SITES = " If each is a site, add --sites-as-columns, or give --value the ending that the sites' columns share."
 
 
-def lay_out(table: Table, options: ReadOptions, notes: list[str]) -> Layout:
+def lay_out(table: Table, options: Description, notes: list[str]) -> Layout:
     if len(table.header) - 1 > MAX_SITES:
         raise InputError(f"The table has {len(table.header):,} columns; the limit is {MAX_SITES:,} sites. Split it.")
     table, date_name = with_joined_date(table, options)
@@ -88,7 +88,7 @@ def lay_out(table: Table, options: ReadOptions, notes: list[str]) -> Layout:
     return _long(table, date, clock, site, value, extras, options)
 
 
-def _made_long(table: Table, date: int, extras: dict[str, int], options: ReadOptions, notes: list[str]) -> Layout:
+def _made_long(table: Table, date: int, extras: dict[str, int], options: Description, notes: list[str]) -> Layout:
     """A table that was wide: its cells hold the measures, and one of its other columns the sites."""
     used = {date, *extras.values(), *label_columns(table, options)}
     unused = [j for j in range(len(table.header)) if j not in used]
@@ -114,7 +114,7 @@ def _long(
     site: int | None,
     value: int,
     extras: dict[str, int],
-    options: ReadOptions,
+    options: Description,
 ) -> Layout:
     if len({date, site, value}) < 3:
         raise InputError("--date, --site and --value must name three different columns.")
@@ -176,7 +176,7 @@ def _date(table: Table, name: str | None, dated: list[int]) -> int:
     return choose(table, name, "--date", "the dates", likely)
 
 
-def _extras(table: Table, options: ReadOptions) -> dict[str, int]:
+def _extras(table: Table, options: Description) -> dict[str, int]:
     """The columns of capacity, admissions, discharges and covariates, under their names in the tidy table."""
     capacity = capacity_column(table, options)
     extras = {} if capacity is None else {"capacity": capacity}
@@ -196,7 +196,7 @@ def _repeated_dates(table: Table, when: list[int]) -> float:
     return float(rows.duplicated([*when, "file"]).mean())
 
 
-def _site(table: Table, options: ReadOptions, text: list[int], repeats: bool) -> int | None:
+def _site(table: Table, options: Description, text: list[int], repeats: bool) -> int | None:
     if options.site is not None:
         return table.position(options.site, "--site")
     others = sorted(set(range(len(table.header))) - label_columns(table, options))

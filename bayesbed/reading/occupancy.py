@@ -13,9 +13,9 @@ from bayesbed.reading import clocks, dates, numbers, periods, rows, sums, units,
 from bayesbed.reading.capacity import with_capacity
 from bayesbed.reading.cells import BadRows
 from bayesbed.reading.columns import Layout
+from bayesbed.reading.description import FLOWS, JOINT, Description
 from bayesbed.reading.groups import groups_of
 from bayesbed.reading.layouts import lay_out
-from bayesbed.reading.options import FLOWS, JOINT, ReadOptions
 from bayesbed.reading.result import Found, Known
 from bayesbed.reading.sites import LONE_SITE, site_names
 from bayesbed.reading.table import Table
@@ -33,7 +33,7 @@ class _Sites(NamedTuple):
 
 
 def read_occupancy(
-    table: Table, options: ReadOptions, earlier: ReadOptions, stated: Unit | None, known: Known | None
+    table: Table, options: Description, earlier: Description, stated: Unit | None, known: Known | None
 ) -> Found:
     """`stated` is the unit if the user or the table has named it."""
     notes: list[str] = []
@@ -94,7 +94,7 @@ def _sites(layout: Layout, needed: Bool[ndarray, " row"], times: Shaped[ndarray,
 
 
 def _one_row_each(
-    tidy: pd.DataFrame, utc: bool, options: ReadOptions, known: Known | None, notes: list[str]
+    tidy: pd.DataFrame, utc: bool, options: Description, known: Known | None, notes: list[str]
 ) -> pd.DataFrame:
     """One row for each site and day, or for each site and time if there are several readings a day."""
     rows.refuse_patients(tidy)
@@ -118,7 +118,7 @@ def _less_free(capacity: pd.Series, free: pd.Series) -> pd.Series:
     return capacity - free
 
 
-def _unit_by_size(tidy: pd.DataFrame, share: bool, header: str, earlier: ReadOptions, known: Known | None) -> Unit:
+def _unit_by_size(tidy: pd.DataFrame, share: bool, header: str, earlier: Description, known: Known | None) -> Unit:
     run_unit = known.unit if known else earlier.unit
     if run_unit is None:
         return units.first_unit(tidy, share)
@@ -136,7 +136,7 @@ def _finer_than_daily(tidy: pd.DataFrame, known: Known | None) -> bool:
     return bool((times > 1).mean() > _DAYS_WITH_SEVERAL)
 
 
-def _refuse_unless_hourly(tidy: pd.DataFrame, options: ReadOptions, known: Known | None) -> None:
+def _refuse_unless_hourly(tidy: pd.DataFrame, options: Description, known: Known | None) -> None:
     hours = np.unique(tidy["date"].to_numpy().astype("datetime64[h]"))
     gap = np.median(np.diff(hours).astype(int)) if len(hours) > 1 else 1
     if gap > 1 and not (options.daily or options.census_at or options.weekly or known):

@@ -8,9 +8,9 @@ import pandas as pd
 
 from bayesbed.reading import years
 from bayesbed.reading.cells import Column, as_text
+from bayesbed.reading.description import JOINT
 from bayesbed.reading.header import plain
 from bayesbed.reading.moments import FINANCIAL_YEAR_STARTS, financial_period, iso_week, moment, us_week
-from bayesbed.reading.options import JOINT
 
 _YEAR_AND_NUMBER = re.compile(r"((?:19|20)\d\d(?:[-/]\d{2,4}(?= ))?)[-/ ]?(\d\d?)")
 _NUMBERED = {"W": r"(year|iso|epi|mmwr)?(week|wk)s?|kw|woche", "Q": r"(year)?(quarter|qtr)", "M": r"(year)?month|monat"}

@@ -16,9 +16,9 @@ from bayesbed.reading.bad_rows import leaving_out_bad_rows
 from bayesbed.reading.census import read_census
 from bayesbed.reading.coarsen import informative
 from bayesbed.reading.columns import with_one_capacity
+from bayesbed.reading.description import FLOWS, JOINT, Description
 from bayesbed.reading.joined import with_joined_site
 from bayesbed.reading.occupancy import read_occupancy
-from bayesbed.reading.options import FLOWS, JOINT, ReadOptions
 from bayesbed.reading.result import Found, Known, Reading
 from bayesbed.reading.sources import Loaded, load
 from bayesbed.reading.stays import stay_columns
@@ -47,14 +47,19 @@ def read(source: Source, *, flows: bool = False, **options: Any) -> pd.DataFrame
     docs/input-files.md lists them. Occupancy that is not in beds has a last column, "unit", which says so.
     A stay list is counted from its first admission, and `flows` adds its admissions and discharges.
     """
-    reading = read_like(source, ReadOptions(from_empty=True), options)
+    reading = read_like(source, Description(from_empty=True), options)
     table = reading.periods().drop(columns=list(STAYS_SO_FAR), errors="ignore")
     if reading.options.admitted and not flows:
         table = table.drop(columns=[name for name in FLOWS if name not in reading.options.covariates])
     return table if reading.unit == "beds" else table.assign(unit=reading.unit)
 
 
-def read_like(source: Source, earlier: ReadOptions, given: dict[str, Any], known: Known | None = None) -> Reading:
+def read_first(source: Source, given: Description, *, adds_up: bool = False) -> Reading:
+    """Read data that no run has seen. `adds_up` says that the sites will be summed."""
+    return read_like(source, Description(), given.chosen)
+
+
+def read_like(source: Source, earlier: Description, given: dict[str, Any], known: Known | None = None) -> Reading:
     """Read with the choices made for an earlier file, wherever `given` does not replace them.
 
     With `known`, rows that would spoil it are left out: part of a week that it holds as one weekly report, and
@@ -94,7 +99,7 @@ def _unread(files: list[str], sheets: list[str]) -> list[str]:
     return notes + ([f"passed over sheet {listing(sheets)} (--sheet chooses one)"] if sheets else [])
 
 
-def _long(table: Table, name: str, options: ReadOptions, notes: list[str]) -> Table:
+def _long(table: Table, name: str, options: Description, notes: list[str]) -> Table:
     """One file's table, ready to go below the others."""
     labels = (*(options.site or "").split(JOINT), options.sum_to, *options.group)
     table = wide.lengthened(table, options, notes)
@@ -104,7 +109,7 @@ def _long(table: Table, name: str, options: ReadOptions, notes: list[str]) -> Ta
 
 
 def _interpret(
-    table: Table, earlier: ReadOptions, given: dict[str, Any], known: Known | None, first_notes: list[str]
+    table: Table, earlier: Description, given: dict[str, Any], known: Known | None, first_notes: list[str]
 ) -> Reading:
     if table.body.empty:
         raise InputError("The table has a header but no rows.")
@@ -131,7 +136,7 @@ def _interpret(
     return Reading(rows, found.unit, settled, "; ".join([*notes, f"in {found.unit}"]), found.groups)
 
 
-def _options_for(table: Table, earlier: ReadOptions, given: dict[str, Any]) -> ReadOptions:
+def _options_for(table: Table, earlier: Description, given: dict[str, Any]) -> Description:
     applicable = _applicable(earlier, table)
     if given.get("capacity") is not None:
         if given.get("free"):
@@ -145,7 +150,7 @@ def _options_for(table: Table, earlier: ReadOptions, given: dict[str, Any]) -> R
     return options
 
 
-def _applicable(earlier: ReadOptions, table: Table) -> ReadOptions:
+def _applicable(earlier: Description, table: Table) -> Description:
     """The earlier choices that make sense for this table. Without its capacity column, the last capacity holds."""
     lacking = [name for name in ("capacity", "free", *FLOWS) if not table.has(str(getattr(earlier, name)))]
     group = tuple(filter(table.has, earlier.group))
@@ -155,7 +160,7 @@ def _applicable(earlier: ReadOptions, table: Table) -> ReadOptions:
     if table.names[:3] != ["date", "site", "occupied"] or not extras <= {"capacity", *FLOWS, *earlier.covariates}:
         return applicable
     flows = {name: name for name in FLOWS if name in extras and (getattr(earlier, name) or earlier.admitted)}
-    return ReadOptions().given(**applicable.model_dump(include=_BEYOND_LAYOUT), group=group, **flows)
+    return Description().given(**applicable.model_dump(include=_BEYOND_LAYOUT), group=group, **flows)
 
 
 def _check_periods(reading: Reading) -> list[str]:

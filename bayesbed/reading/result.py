@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from bayesbed.core.notices import Notice
 from bayesbed.core.panel import Unit
 from bayesbed.reading.coarsen import coarsen
-from bayesbed.reading.options import ReadOptions
+from bayesbed.reading.description import Description
 
 type Groups = dict[str, dict[str, str]]  # for each --group column, innermost first: each site's group
 
@@ -24,9 +25,10 @@ class Reading:
 
     rows: pd.DataFrame
     unit: Unit
-    options: ReadOptions
+    options: Description
     description: str
     groups: Groups = field(default_factory=dict)
+    notices: tuple[Notice, ...] = ()
 
     def periods(self) -> pd.DataFrame:
         """The rows in the periods that are forecast."""

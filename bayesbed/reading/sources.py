@@ -11,7 +11,7 @@ import pyarrow as pa
 from bayesbed.core.errors import InputError, listing
 from bayesbed.reading.cells import Grid
 from bayesbed.reading.delimited import decode, read_delimited
-from bayesbed.reading.options import ReadOptions
+from bayesbed.reading.description import Description
 from bayesbed.reading.table import Table
 from bayesbed.reading.workbook import MAX_BYTES, WORKBOOK_STARTS, read_sheet
 
@@ -32,7 +32,7 @@ class Loaded(NamedTuple):
         return Table.find(self.content) if isinstance(self.content, Grid) else Table.from_frame(self.content)
 
 
-def load(source: Any, options: ReadOptions) -> Loaded:
+def load(source: Any, options: Description) -> Loaded:
     if isinstance(source, pd.DataFrame | pd.Series):
         return Loaded(pd.DataFrame(source))
     if isinstance(source, str | os.PathLike):
@@ -73,7 +73,7 @@ def _open_file(file: Any) -> str | bytes:
     return content
 
 
-def _content(content: str | bytes, options: ReadOptions) -> Loaded:
+def _content(content: str | bytes, options: Description) -> Loaded:
     """By what it holds, since an open file has no name, and many an export called .xls is text."""
     if isinstance(content, str):
         return Loaded(read_delimited(content))

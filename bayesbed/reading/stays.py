@@ -12,9 +12,9 @@ from bayesbed.core.errors import InputError, listing
 from bayesbed.reading import clocks, dates
 from bayesbed.reading.cells import BadRows, Column, as_text, row_numbers
 from bayesbed.reading.columns import label_columns
+from bayesbed.reading.description import Description
 from bayesbed.reading.groups import group_columns, groups_of
 from bayesbed.reading.moments import is_date, serial, swappable
-from bayesbed.reading.options import ReadOptions
 from bayesbed.reading.result import Groups
 from bayesbed.reading.sites import LONE_SITE, site_names
 from bayesbed.reading.table import Table
@@ -54,7 +54,7 @@ class Stays(NamedTuple):
         return np.sort(self.discharged[~np.isnat(self.discharged)].view(np.int64)).view(self.discharged.dtype)
 
 
-def stay_columns(table: Table, options: ReadOptions) -> tuple[int, int] | None:
+def stay_columns(table: Table, options: Description) -> tuple[int, int] | None:
     """The admission and discharge columns, if this is a stay list."""
     if options.admitted and options.discharged:
         return table.position(options.admitted, "--admitted"), table.position(options.discharged, "--discharged")
@@ -84,7 +84,7 @@ def _holds_dates(table: Table, j: int) -> bool:
 
 
 def read_stays(
-    table: Table, start: int, end: int, options: ReadOptions, notes: list[str]
+    table: Table, start: int, end: int, options: Description, notes: list[str]
 ) -> tuple[Stays, dict[str, str | None], Groups]:
     """The stays, the options that were worked out, and the wards' groups."""
     table.refuse_lacking(start, end)
@@ -123,7 +123,7 @@ def read_stays(
     return stays, choices, groups
 
 
-def _identifiers(table: Table, options: ReadOptions) -> list[int]:
+def _identifiers(table: Table, options: Description) -> list[int]:
     return sorted(set(table.matching(_IDENTIFIER)) - set(_ward_columns(table)) - label_columns(table, options))
 
 
@@ -187,7 +187,7 @@ def _stays_only(table: Table, start: int, end: int) -> Table:
 
 
 def _times(
-    table: Table, start: int, end: int, options: ReadOptions
+    table: Table, start: int, end: int, options: Description
 ) -> tuple[Shaped[ndarray, " stay"], Shaped[ndarray, " stay"], str | None]:
     """Admissions and discharges, and the order of day and month, which they share."""
     admitted = table.column(start, private=True)
@@ -230,7 +230,7 @@ def _ward_columns(table: Table) -> list[int]:
     return [j for j in named if table.kind(j) != "date" and not _personal(table, j)]
 
 
-def _wards(table: Table, options: ReadOptions) -> tuple[str | None, pd.Categorical]:
+def _wards(table: Table, options: Description) -> tuple[str | None, pd.Categorical]:
     flag = "--sum-to" if options.sum_to else "--site"
     if name := options.sum_to or options.site:
         likely = [table.position(name, flag)]

@@ -16,8 +16,8 @@ from bayesbed.core.calendar import DAYS_A_YEAR, Calendar
 from bayesbed.core.errors import InputError, listing
 from bayesbed.core.panel import Unit
 from bayesbed.reading import clocks, days
+from bayesbed.reading.description import Description, Parts, Stretches
 from bayesbed.reading.joined import joined, site_name
-from bayesbed.reading.options import Parts, ReadOptions, Stretches
 from bayesbed.reading.result import Known
 from bayesbed.reading.rows import calendar_of
 from bayesbed.reading.sites import site_key
@@ -39,7 +39,7 @@ def part_names(wholes: pd.Categorical, parts: pd.Categorical) -> tuple[pd.Catego
 
 
 def summed(
-    tidy: pd.DataFrame, wholes: dict[str, str], unit: Unit, options: ReadOptions, known: Known | None, notes: list[str]
+    tidy: pd.DataFrame, wholes: dict[str, str], unit: Unit, options: Description, known: Known | None, notes: list[str]
 ) -> Sums:
     """Shares of the beds are weighted by their capacity."""
     if unit != "beds":

@@ -13,10 +13,10 @@ from bayesbed.core.errors import InputError, listing
 from bayesbed.reading import units
 from bayesbed.reading.cells import Column, as_text, row_numbers
 from bayesbed.reading.columns import MEASURES, SITE_NAMES
+from bayesbed.reading.description import Description
 from bayesbed.reading.footnotes import bare_date
 from bayesbed.reading.header import Dated, plain
 from bayesbed.reading.moments import is_date
-from bayesbed.reading.options import ReadOptions
 from bayesbed.reading.table import UNDER, Table, stands_for_number
 
 type Spread = dict[int, tuple[Any, str]]  # for some columns, the date or site that each is of, and its measure
@@ -28,7 +28,7 @@ _BETWEEN = r"[\s_:|/,.–-]+"
 _BRACKETED = re.compile(r"[(\[]([^()\[\]]+)[)\]]")
 
 
-def lengthened(table: Table, options: ReadOptions, notes: list[str]) -> Table:
+def lengthened(table: Table, options: Description, notes: list[str]) -> Table:
     """With a row for each date and site, and a column for each measure. Any other table stays as it is."""
     headers = (own if isinstance(own, Dated) else Dated(own, "") for own in table.header)
     dated = {j: own for j, own in enumerate(headers) if is_date(own.date)}
@@ -45,7 +45,7 @@ def lengthened(table: Table, options: ReadOptions, notes: list[str]) -> Table:
     return table
 
 
-def without_other_measures(table: Table, site: int, options: ReadOptions, notes: list[str]) -> Table:
+def without_other_measures(table: Table, site: int, options: Description, notes: list[str]) -> Table:
     """Lines that are no sites: percentages among beds, and figures such as the capacity below the total."""
     names = [as_text(cell) for cell in table.column(site).distinct]
     foot = list(takewhile(_names_a_figure, reversed(names)))[::-1]
@@ -114,7 +114,7 @@ def _with_numbers(table: Table, dated: list[int], notes: list[str]) -> Table:
     return table.rows(has_number)
 
 
-def _sites_with_measures(table: Table, options: ReadOptions) -> Spread:
+def _sites_with_measures(table: Table, options: Description) -> Spread:
     """Where --value names no column but the ending of several, as "occupied" does of "Elm occupied"."""
     if (
         not options.value

@@ -9,7 +9,7 @@ from jaxtyping import Float
 from numpy import ndarray
 
 from bayesbed.core.panel import Panel
-from bayesbed.core.risk import Paths, events
+from bayesbed.results.risk import Paths, events
 
 type Chances = Mapping[str, Float[ndarray, " site"]]  # by event, at any time in the horizon
 

@@ -11,7 +11,7 @@ import pytest
 import bayesbed
 from bayesbed import InputError
 from bayesbed.core.files import replacing, write_csv
-from bayesbed.report.findings import Findings
+from bayesbed.outputs.findings import Findings
 
 EXPORTS = ["--out", "q.csv", "--excel", "f.xlsx", "--paths", "p.csv", "--hubverse", "h.csv", "--json", "r.json"]
 DATA_FILES = {

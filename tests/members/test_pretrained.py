@@ -11,11 +11,11 @@ from bayesbed.core.distribution import LEVELS, MEMBER_DF
 from bayesbed.core.errors import InputError
 from bayesbed.core.panel import Panel
 from bayesbed.core.spec import MAX_HORIZON, Spec
-from bayesbed.features.context import Context
 from bayesbed.members.pretrained import member, training
 from bayesbed.members.pretrained.__main__ import main
 from bayesbed.members.pretrained.member import WEIGHTS, Pretrained, read_weights
-from bayesbed.simulation.wards import simulate
+from bayesbed.members.simulation.wards import simulate
+from bayesbed.past.context import Context
 
 
 def context_of(values, frequency="daily", unit="beds", **extras):

@@ -9,8 +9,8 @@ from bayesbed.core.distribution import MEMBER_DF
 from bayesbed.core.panel import Panel
 from bayesbed.core.spec import Spec
 from bayesbed.core.state import State
-from bayesbed.features.context import Context
 from bayesbed.members.structural import Structural, kalman
+from bayesbed.past.context import Context
 
 
 def context_of(values, frequency="daily"):

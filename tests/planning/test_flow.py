@@ -6,8 +6,8 @@ import pytest
 
 import bayesbed
 from bayesbed.core.distribution import level
-from bayesbed.features.flow import flow_at
-from bayesbed.simulation.flow import in_cohorts
+from bayesbed.members.flow.model import flow_at
+from bayesbed.members.simulation.flow import in_cohorts
 
 DAYS = pd.date_range("2023-01-02", periods=400)
 

@@ -8,7 +8,7 @@ import pytest
 
 import bayesbed
 from bayesbed.core.panel import Panel
-from bayesbed.features.totals import hierarchy_of
+from bayesbed.reading.totals import hierarchy_of
 
 HOSPITALS = {"A1": "Alder", "A2": "Alder", "B1": "Birch", "B2": "Birch", "C1": "Cedar"}
 

@@ -6,11 +6,11 @@ import pytest
 
 import bayesbed
 from bayesbed.reading.coarsen import coarsen
-from bayesbed.reading.options import ReadOptions
+from bayesbed.reading.description import Description
 from bayesbed.reading.read import read_like
 from bayesbed.reading.result import Known
 
-PEAK = ReadOptions(weekly="peak")
+PEAK = Description(weekly="peak")
 
 
 def reports(first, periods, freq, start=0.0):
@@ -22,7 +22,7 @@ def test_weekly_reports_are_their_weeks_before_or_after_days():
     rows = pd.concat(
         [reports("2024-01-07", 3, "7D", 100), reports("2024-01-22", 14, "D"), reports("2024-02-11", 2, "7D", 200)]
     )
-    weeks = coarsen(rows.sample(frac=1, random_state=0), ReadOptions(weekly="mean"))
+    weeks = coarsen(rows.sample(frac=1, random_state=0), Description(weekly="mean"))
     assert weeks["occupied"].tolist() == [100, 101, 102, 3, 10, 200, 201]
     assert weeks["date"].tolist() == list(pd.date_range("2024-01-07", periods=7, freq="7D"))
 
@@ -85,7 +85,7 @@ def test_a_time_of_day_does_not_make_days_hourly():
 @pytest.mark.parametrize("options", [{}, {"daily": "peak"}, {"census_at": "12:00"}])
 def test_hours_may_come_one_at_a_time(options):
     hours = reports("2024-01-01", 72, "h")
-    first = read_like(hours[:60], ReadOptions(), options)
+    first = read_like(hours[:60], Description(), options)
     rows = first.rows
     for i in range(60, 72):
         rows = pd.concat([rows, read_like(hours[i : i + 1], first.options, {}, Known(rows, "beds")).rows])

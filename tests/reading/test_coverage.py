@@ -7,7 +7,7 @@ import pytest
 import bayesbed
 from bayesbed import InputError
 from bayesbed.reading.coarsen import coarsen
-from bayesbed.reading.options import ReadOptions
+from bayesbed.reading.description import Description
 from bayesbed.reading.read import read_like
 from bayesbed.reading.result import Known
 
@@ -42,7 +42,7 @@ def truth(stays, rows):
 
 
 def first_reading(stays, **options):
-    return read_like(stays, ReadOptions(), options)
+    return read_like(stays, Description(), options)
 
 
 def updated(reading, *extracts):

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from bayesbed import InputError
-from bayesbed.reading.options import ReadOptions
+from bayesbed.reading.description import Description
 from bayesbed.reading.read import read_like
 
 WARDS = pd.DataFrame({"ward": ["A", "B", "C"], "hospital": ["Elm", "Elm", "Fir"], "region": ["North", "North", ""]})
@@ -13,7 +13,7 @@ GROUPS = {"hospital": {"A": "Elm", "B": "Elm", "C": "Fir"}, "region": {"A": "Nor
 
 
 def first(table, **options):
-    return read_like(table, ReadOptions(), options)
+    return read_like(table, Description(), options)
 
 
 def test_groups_in_each_layout():

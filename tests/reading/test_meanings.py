@@ -7,7 +7,7 @@ import pytest
 
 import bayesbed
 from bayesbed import InputError
-from bayesbed.reading.options import ReadOptions
+from bayesbed.reading.description import Description
 from bayesbed.reading.read import read_like
 from bayesbed.reading.result import Known
 
@@ -36,7 +36,7 @@ def values(source, **options):
 
 
 def said(source, **options):
-    return read_like(source, ReadOptions(), options).description
+    return read_like(source, Description(), options).description
 
 
 @pytest.mark.parametrize(
@@ -56,7 +56,7 @@ def test_other_measures_are_no_sites():
 
 def test_capacity_less_free_beds():
     source = down("date,free,total beds", DAYS, [10, 9, 7], [60] * 3)
-    first = read_like(source, ReadOptions(), {"free": "free"})
+    first = read_like(source, Description(), {"free": "free"})
     for reading in (first, read_like(source, first.options, {}, Known(first.rows, first.unit))):
         assert reading.rows[["occupied", "capacity"]].to_numpy().T.tolist() == [ELM, [60] * 3]
     with pytest.raises(InputError, match="row 3, more beds are free"):
@@ -66,7 +66,7 @@ def test_capacity_less_free_beds():
 def test_capacity_under_another_name_in_a_later_file():
     early = down("date,occupied,capacity", DAYS[:2], ELM[:2], [80, 80])
     late = text(["date,occupied,total beds"], [DAYS[2], 53, 54])
-    run = read_like(early, ReadOptions(), {})
+    run = read_like(early, Description(), {})
     for options in ({}, {"capacity": "capacity"}):
         assert bayesbed.read([early, late], **options)["capacity"].tolist() == [80, 80, 54]
     for update in (late, [early, late]):

@@ -10,8 +10,8 @@ import bayesbed
 from bayesbed import InputError
 from bayesbed.reading import dates
 from bayesbed.reading.cells import Column
+from bayesbed.reading.description import Description
 from bayesbed.reading.moments import moment
-from bayesbed.reading.options import ReadOptions
 from bayesbed.reading.read import read_like
 from bayesbed.reading.result import Known
 
@@ -48,7 +48,7 @@ BY_SITE = "2024-03-01,20,11,30,13\n2024-03-02,21,12,30,14\n"
     ],
 )
 def test_several_measures_in_a_wide_table(text, options):
-    first = read_like(io.StringIO(text), ReadOptions(), {"value": "Occupied", "capacity": "Open", **options})
+    first = read_like(io.StringIO(text), Description(), {"value": "Occupied", "capacity": "Open", **options})
     for rows in (first.rows, read_like(io.StringIO(text), first.options, {}).rows):
         assert rows[["site", "occupied", "capacity"]].to_numpy().tolist() == [
             ["Elm", 11, 20],
@@ -107,7 +107,7 @@ def test_a_period_that_does_not_exist_is_refused(header, label):
 
 def test_an_update_numbers_its_weeks_as_the_run_did():
     def update(history, label):
-        first = read_like(io.StringIO(f"week,beds\n{history},5\n"), ReadOptions(), {})
+        first = read_like(io.StringIO(f"week,beds\n{history},5\n"), Description(), {})
         return read_like(io.StringIO(f"week,beds\n{label},5\n"), first.options, {}, Known(first.rows, "beds"))
 
     assert update("2014-W53", "2015-W01").rows["date"].tolist() == [pd.Timestamp("2015-01-10")]
@@ -139,7 +139,7 @@ def test_a_site_over_two_columns(cli, tmp_path):
 def test_a_bad_row_is_left_out_only_on_request(row):
     with pytest.raises(InputError, match=r"Row 26.*--skip-bad-rows"):
         read(f"{LONG}{row}\n")
-    reading = read_like(io.StringIO(f"{LONG}{row}\n"), ReadOptions(), {"skip_bad_rows": True})
+    reading = read_like(io.StringIO(f"{LONG}{row}\n"), Description(), {"skip_bad_rows": True})
     pd.testing.assert_frame_equal(reading.periods(), read(LONG))
     assert "left out 1 bad row(s)" in reading.description
     assert "row 26" in reading.description

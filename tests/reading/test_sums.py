@@ -9,11 +9,11 @@ import pytest
 import bayesbed
 from bayesbed import InputError
 from bayesbed.core.panel import Panel
-from bayesbed.pipeline import updates
-from bayesbed.reading.options import ReadOptions
+from bayesbed.reading.description import Description
 from bayesbed.reading.read import read_like
-from bayesbed.storage import journal
-from bayesbed.storage.ledger import Ledger
+from bayesbed.runs.ledger.ledger import Ledger
+from bayesbed.runs.store import journal
+from bayesbed.runs.updates import enter as updates
 
 DAYS = pd.date_range("2024-01-01", periods=120, unit="s")
 WARDS = pd.DataFrame(
@@ -32,7 +32,7 @@ def by_day(table, site, column="occupied"):
 
 
 def started(table, **options):
-    reading = read_like(table, ReadOptions(), options)
+    reading = read_like(table, Description(), options)
     return Ledger.start(Panel.from_frame(reading.periods()), reading)
 
 
@@ -72,7 +72,7 @@ def test_shares_are_summed_only_with_their_capacity():
 def test_sums_have_groups_and_flows_and_may_come_from_stays():
     reading = read_like(
         BEDS.assign(region="North", came=1),
-        ReadOptions(),
+        Description(),
         {"sum_to": "hospital", "group": "region", "admissions": "came"},
     )
     assert reading.groups == {"region": {"Elm": "North", "Fir": "North"}}

@@ -6,7 +6,7 @@ import pytest
 
 import bayesbed
 from bayesbed import InputError
-from bayesbed.reading.options import ReadOptions
+from bayesbed.reading.description import Description
 from bayesbed.reading.read import read_like
 from bayesbed.reading.result import Known
 
@@ -19,11 +19,11 @@ def table(values, name="occupied", first="2024-01-01", **columns):
 
 
 def unit(source, **options):
-    return read_like(source, ReadOptions(), options).unit
+    return read_like(source, Description(), options).unit
 
 
 def update(history, values, name="occupied", **options):
-    run = read_like(history, ReadOptions(), {})
+    run = read_like(history, Description(), {})
     return read_like(table(values, name, "2024-01-29"), run.options, options, Known(run.rows, run.unit)).unit
 
 

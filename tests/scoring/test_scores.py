@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from bayesbed.averaging.predictive import log_density
+from bayesbed.bma.gprior.predictive import log_density
 from bayesbed.core.distribution import LEVELS
 from bayesbed.scoring.dm import diebold_mariano
 from bayesbed.scoring.metrics import crps_samples, interval_score, wis

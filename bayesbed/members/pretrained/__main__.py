@@ -10,9 +10,9 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
+from bayesbed.members.neural.networks.device import single_precision
 from bayesbed.members.pretrained.member import WEIGHTS, write_weights
 from bayesbed.members.pretrained.training import Recipe, pretrain
-from bayesbed.networks.device import single_precision
 
 
 def main(words: list[str] | None = None) -> None:

@@ -12,9 +12,9 @@ from numpy import ndarray
 
 from bayesbed.core.calendar import DAYS_A_WEEK, DAYS_A_YEAR, FREQUENCIES, HOURS_A_DAY, days_from_easter
 from bayesbed.core.panel import Panel
-from bayesbed.features.history import ROOT_AT_ZERO
 from bayesbed.members.pretrained import extras, signals
 from bayesbed.members.pretrained.series import View, known, ratio
+from bayesbed.past.history import ROOT_AT_ZERO
 
 VERSION = 1
 MOST_COMPANY = 11  # other sites; the network is taught with no more, and takes any larger number for this

@@ -8,10 +8,10 @@ from numpy import ndarray
 
 from bayesbed.core.calendar import Calendar, FrequencyName
 from bayesbed.core.spec import MAX_HORIZON
-from bayesbed.features.history import History
 from bayesbed.members.pretrained.inputs import MOST_COMPANY, Inputs, Reading, calendar_facts, farthest
 from bayesbed.members.pretrained.series import Series, View, at
-from bayesbed.simulation.wards import simulate
+from bayesbed.members.simulation.wards import simulate
+from bayesbed.past.history import History
 
 HORIZONS = 6  # to an example
 # One round of simulations. Daily and weekly returns are the commonest, and have the most to learn.

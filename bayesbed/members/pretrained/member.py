@@ -17,14 +17,14 @@ from bayesbed.core.distribution import StudentT
 from bayesbed.core.errors import InputError
 from bayesbed.core.spec import Spec
 from bayesbed.core.state import State
-from bayesbed.features.context import Context
-from bayesbed.features.examples import Spans
-from bayesbed.features.history import History
+from bayesbed.members.neural.networks.device import single_precision
+from bayesbed.members.neural.windows.examples import Spans
 from bayesbed.members.pretrained.inputs import GROWTH, VERSION, Inputs, Reading, calendar_facts, farthest
 from bayesbed.members.pretrained.network import Network
 from bayesbed.members.pretrained.series import Series, View
 from bayesbed.members.protocol import PRIOR_SHARE, Fit, Resources
-from bayesbed.networks.device import single_precision
+from bayesbed.past.context import Context
+from bayesbed.past.history import History
 
 WEIGHTS = Path(__file__).with_name("weights.npz")
 

@@ -8,8 +8,8 @@ import numpy as np
 from jaxtyping import Float, Int
 from numpy import ndarray
 
-from bayesbed.features.history import ROOT_AT_ZERO, History
-from bayesbed.features.series import smooth
+from bayesbed.past.gaps import smooth
+from bayesbed.past.history import ROOT_AT_ZERO, History
 
 type Grid = Float[ndarray, "site time"]
 type Origins = Int[ndarray, " origin"]

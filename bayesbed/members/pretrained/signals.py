@@ -4,8 +4,8 @@ import numpy as np
 from numpy import ndarray
 
 from bayesbed.core.calendar import DAYS_A_WEEK, days_from_easter
-from bayesbed.features.series import smooth
 from bayesbed.members.pretrained.series import Running, Signals, View, at, correlation, known, lagged, ratio
+from bayesbed.past.gaps import smooth
 
 WINDOW = 28  # periods that are read one by one
 _NEAR_EDGES = (1, 2, 3, 4, 5, 6, 7, 10, 14, 21, WINDOW)  # lags that bound the spans whose means are moves

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 from numpy import ndarray
 
-from bayesbed.features.series import smooth
+from bayesbed.past.gaps import smooth
 
 _LEAST_VARIANCE = 1e-5  # of a log: no site counts as steadier than a third of a percent
 

@@ -9,12 +9,12 @@ from numpy import ndarray
 from bayesbed.core.distribution import StudentT
 from bayesbed.core.spec import Spec
 from bayesbed.core.state import State
-from bayesbed.features.context import Context
-from bayesbed.features.examples import Spans
+from bayesbed.members.neural.windows.examples import Spans
 from bayesbed.members.protocol import Fit, Resources
 from bayesbed.members.structural import kalman
 from bayesbed.members.structural.seasons import seasonal_effect
 from bayesbed.members.structural.shared import shared_movement
+from bayesbed.past.context import Context
 
 _T_SCALE = 0.8  # the scale of a member's Student-t whose standard deviation is about 1
 

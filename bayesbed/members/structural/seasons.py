@@ -11,8 +11,8 @@ from numpy import ndarray
 
 from bayesbed.core.calendar import DAYS_A_WEEK, DAYS_A_YEAR
 from bayesbed.core.panel import Panel
-from bayesbed.features.history import History
 from bayesbed.members.structural.effect import Effect, delayed, precision, ratio
+from bayesbed.past.history import History
 
 _YEARLY_WIDTHS = (DAYS_A_WEEK, 5 * DAYS_A_WEEK, DAYS_A_YEAR)  # in days: they part fixed dates, Christmas and winter
 _CYCLE_DECAY = 0.95  # the say of a day or week, relative to the next

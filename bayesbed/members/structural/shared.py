@@ -4,9 +4,9 @@ import numpy as np
 from jaxtyping import Float, Int
 from numpy import ndarray
 
-from bayesbed.features.history import History
 from bayesbed.members.structural import kalman
 from bayesbed.members.structural.effect import Effect, delayed, precision, ratio
+from bayesbed.past.history import History
 
 _PRECISION_HALF_LIFE = 60
 _POOLED_EVIDENCE = 20  # a site's own evidence on its loading must be this strong to count as much as all the sites'

@@ -1,1 +1,0 @@
-"""Bayesian model averaging with Zellner's g-prior. It sees arrays of forecasts, never a network."""

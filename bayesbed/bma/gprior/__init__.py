@@ -1,0 +1,1 @@
+"""The regression with Zellner's g-prior, on anybody's arrays."""

@@ -1,1 +1,0 @@
-"""Questions about a run or its data: diagnose, compare, describe."""

@@ -1,1 +1,0 @@
-"""From the members' forecasts to the one that is issued. It sees their record, and never a member."""

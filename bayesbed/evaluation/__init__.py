@@ -1,0 +1,1 @@
+"""Questions about a run or its data: backtest, diagnose, compare, describe."""

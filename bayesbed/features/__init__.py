@@ -1,1 +1,0 @@
-"""What members see: summaries of the past, and windows cut from it."""

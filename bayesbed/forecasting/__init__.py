@@ -1,0 +1,1 @@
+"""From a panel to fitted states, and from those to a forecast."""

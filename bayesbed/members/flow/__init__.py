@@ -1,0 +1,1 @@
+"""The member that follows patients in and out."""

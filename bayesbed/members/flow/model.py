@@ -1,0 +1,191 @@
+"""Patient flow: who is in, how fast they leave, and how many will come. docs/planning.md has the equations.
+
+A stay list says how long each patient has been in, and so gives a life table, in which a patient who is still in
+counts as at risk and not as leaving. Admissions or discharges alone give one hazard for all.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float, Int
+from numpy import ndarray
+
+from bayesbed.core.panel import STAYS_SO_FAR, Panel
+from bayesbed.past.gaps import lagged, smooth
+from bayesbed.past.history import History
+
+type Grid = Float[ndarray, "site time"]
+
+_HALF_LIVES = (0.25, 0.75, 2, 6, 18)  # of the rate of arrivals, as multiples of the calendar's `step_half_life`
+_SLOWER = 4  # a hazard changes this many times more slowly than that rate
+_LEAD = 3  # periods ahead, at which the half-lives are judged
+_CYCLES_REMEMBERED = 52
+_CYCLE_PRIOR = 100  # patients that a site's weekday pattern starts from, spread as at all the sites
+_LIFE_TABLE_PRIOR = 30  # patient-periods that a site's hazard at each age starts from, likewise
+_HAZARDS = (1e-4, 20)  # per period; flows that do not add up could give any number
+_BISECTIONS = 30
+
+
+class Flow(NamedTuple):
+    """At each origin. A hazard is −log of the chance of still being in at the next count. NaN means no flow data."""
+
+    present: Float[ndarray, "site origin age"]  # by the counts that they have been in for; the last class is open
+    hazard: Float[ndarray, "site origin age"]
+    first_hazard: Float[ndarray, "site origin"]  # between admission and the first count
+    arrivals: Float[ndarray, "site origin horizon"]
+    haste: Float[ndarray, "site origin horizon"]  # multiplies the hazards in each period
+    dispersion: Float[ndarray, "site origin"]  # the variance of arrivals over their mean
+    rate_variance: Float[ndarray, "site origin"]  # relative, of the estimate of their rate
+
+    @classmethod
+    def steady(cls, occupied: Float[ndarray, "site origin"], stay: float, horizon: int) -> Self:
+        """Exponential stays with this mean in periods, and the arrivals that keep occupancy level (Little's law)."""
+        ones = np.ones((*occupied.shape, horizon))
+        hazard = ones[..., :1] / stay
+        arrivals = occupied[..., None] / stay * ones
+        return cls(
+            occupied[..., None], hazard, _first_hazard(hazard[..., 0]), arrivals, ones, 0 * occupied + 1, 0 * occupied
+        )
+
+    def expected(self) -> Float[ndarray, "2 site origin horizon"]:
+        """How many of today's patients will still be in, and how many who have yet to come will be."""
+        patients = np.stack([self.present, np.zeros_like(self.present)])
+        counts = np.empty((2, *self.arrivals.shape))
+        for step in range(self.arrivals.shape[-1]):
+            haste = self.haste[..., step]
+            stayed = patients * np.exp(-self.hazard * haste[..., None])
+            patients = np.concatenate([np.zeros_like(stayed[..., :1]), stayed[..., :-1]], axis=-1)
+            patients[..., -1] += stayed[..., -1]
+            patients[1, ..., 0] += self.arrivals[..., step] * np.exp(-self.first_hazard * haste)
+            counts[..., step] = patients.sum(-1)
+        return counts
+
+    def mean_stay(self, haste: Float[ndarray, "site origin"] | float = 1.0) -> Float[ndarray, "site origin"]:
+        """In periods: the number of counts at which an admitted patient is expected to be in."""
+        hazard = self.hazard * np.asarray(haste)[..., None]
+        surviving = np.exp(hazard - hazard.cumsum(-1))
+        surviving[..., -1] /= -np.expm1(-hazard[..., -1])
+        return np.exp(-self.first_hazard * haste) * surviving.sum(-1)
+
+    def haste_for(self, stay: Float[ndarray, "site origin"]) -> Float[ndarray, "site origin"]:
+        """The factor on every hazard that gives another mean stay."""
+        log_haste = np.zeros_like(stay)
+        for halving in range(_BISECTIONS):
+            log_haste += np.sign(self.mean_stay(np.exp(log_haste)) - stay) * 2.0 ** (2 - halving)
+        return np.exp(log_haste)
+
+
+def has_flows(panel: Panel) -> bool:
+    return panel.unit == "beds" and bool(np.isfinite(_admitted(panel, panel.values)).any())
+
+
+def flow_at(history: History, origins: Int[ndarray, " origin"], horizon: int) -> Flow:
+    """From the periods up to each origin."""
+    panel = history.panel
+    frequency = panel.calendar.frequency
+    occupied = history.observed
+    admitted = _admitted(panel, occupied)
+    exposure = (lagged(occupied, 1) + occupied) / 2
+    left = lagged(occupied, 1) + admitted - occupied  # what the counts imply, as reported discharges seldom add up
+
+    cycle = frequency.cycles[0] if frequency.cycles else 1
+    busy = _cycle(admitted, np.ones_like(admitted), cycle)
+    haste = _cycle(left.clip(0), exposure, cycle)
+    targets = origins[:, None] + 1 + np.arange(horizon) % cycle
+    half_lives = frequency.step_half_life * np.array(_HALF_LIVES)
+    rates = np.array([_ratio_so_far(admitted, busy[:, : len(panel)], own) for own in half_lives])
+    errors = np.array([(admitted - lagged(own, _LEAD) * busy[:, : len(panel)]) ** 2 for own in rates])
+    errors /= lagged(rates[len(rates) // 2], _LEAD) + 0.5
+    best = _least_so_far(errors, half_lives[-2])[origins]
+
+    def chosen(by_half_life: Float[ndarray, "half_life site time"]) -> Float[ndarray, "site origin"]:
+        return by_half_life[best, :, origins].T
+
+    hazard = chosen(np.array([_ratio_so_far(left, exposure, _SLOWER * own) for own in half_lives])).clip(*_HAZARDS)
+    dispersion = np.fmax(chosen(np.array([smooth(own, half_lives[-2]) for own in errors])), 1)
+    remembered = chosen(np.array([_sum_so_far(admitted, own) for own in half_lives]))
+    flow = Flow(
+        present=history.last[:, origins, None],
+        hazard=hazard[..., None],
+        first_hazard=_first_hazard(hazard),
+        arrivals=chosen(rates)[..., None] * busy[:, targets],
+        haste=haste[:, targets],
+        dispersion=dispersion,
+        rate_variance=dispersion / (remembered + 1),
+    )
+    return _by_time_so_far(flow, panel, admitted, origins, half_lives[-1]) if STAYS_SO_FAR[0] in panel.extras else flow
+
+
+def _by_time_so_far(
+    flow: Flow, panel: Panel, admitted: Grid, origins: Int[ndarray, " origin"], half_life: float
+) -> Flow:
+    """With the shape of the life table, and the mean stay that the flow already has."""
+    present = np.array([panel.extra(name, len(panel)) for name in STAYS_SO_FAR])  # (age, site, time)
+    before = np.array([lagged(own, 1) for own in present])
+    at_risk = [admitted, *before[:-2], before[-2] + before[-1]]
+    hazards = []
+    for risked, stayed in zip(at_risk, present, strict=True):
+        risked, stayed = (_sum_so_far(own + 0 * (risked + stayed), half_life)[:, origins] for own in (risked, stayed))
+        everywhere = (stayed.sum(0) + np.exp(-flow.hazard[..., 0])) / (risked.sum(0) + 1)
+        staying = (stayed + _LIFE_TABLE_PRIOR * everywhere) / (risked + _LIFE_TABLE_PRIOR)
+        hazards.append(np.clip(-np.log(staying), *_HAZARDS))
+
+    now = np.moveaxis(present[:, :, origins], 0, -1)
+    listed = np.isfinite(now).all(-1) & (now.sum(-1) > 0)
+    shares = np.where(listed[..., None], now, 1)
+    table = flow._replace(
+        present=flow.present * shares / shares.sum(-1, keepdims=True),
+        hazard=np.stack([*hazards[1:], hazards[-1]], axis=-1),
+        first_hazard=hazards[0],
+    )
+    haste = table.haste_for(flow.mean_stay())
+    return table._replace(hazard=table.hazard * haste[..., None], first_hazard=table.first_hazard * haste)
+
+
+def _admitted(panel: Panel, occupied: Grid) -> Grid:
+    """As reported, or else as the discharges imply."""
+    admitted, discharged = (panel.extra(name, len(panel)) for name in ("admissions", "discharges"))
+    return np.where(np.isnan(admitted), occupied - lagged(occupied, 1) + discharged, admitted).clip(0)
+
+
+def _first_hazard(hazard: Float[ndarray, "site origin"]) -> Float[ndarray, "site origin"]:
+    """For patients who arrive evenly through a period, and leave by a constant hazard."""
+    return -np.log(-np.expm1(-hazard) / hazard)
+
+
+def _sum_so_far(values: Grid, half_life: float) -> Grid:
+    """Discounted, with nothing for a gap."""
+    return pd.DataFrame(np.nan_to_num(values).T).ewm(halflife=half_life).sum().to_numpy().T
+
+
+def _ratio_so_far(top: Grid, bottom: Grid, half_life: float) -> Grid:
+    """Of the discounted sums over the periods that have both."""
+    both = np.isfinite(top + bottom)
+    top, bottom = (_sum_so_far(np.where(both, own, 0), half_life) for own in (top, bottom))
+    return top / np.where(bottom > 0, bottom, np.nan)
+
+
+def _least_so_far(errors: Float[ndarray, "choice site time"], half_life: float) -> Int[ndarray, " time"]:
+    """The choice with the least discounted error over all the sites. Ties go to the last."""
+    totals = _sum_so_far(np.nansum(np.log1p(errors), axis=1), half_life)
+    return len(totals) - 1 - totals[::-1].argmin(0)
+
+
+def _cycle(events: Grid, exposure: Grid, cycle: int) -> Float[ndarray, "site time_and_a_cycle"]:
+    """How much commoner events are at each period's weekday or hour, as was known a cycle before it."""
+    sites, length = events.shape
+    if cycle == 1:
+        return np.ones((sites, length + 1))
+    trailing = (pd.DataFrame(own.T).rolling(cycle).sum().to_numpy().T for own in (events, exposure))
+    usual = exposure * next(trailing) / np.maximum(next(trailing), 1e-9)
+    padded = length + cycle + -length % cycle
+
+    def at_this_phase(values: Grid) -> ndarray:
+        by_phase = lagged(np.where(np.isfinite(usual), values, 0), cycle, padded).reshape(sites, -1, cycle)
+        sums = _sum_so_far(by_phase.swapaxes(1, 2).reshape(sites * cycle, -1), _CYCLES_REMEMBERED)
+        return sums.reshape(sites, cycle, -1).swapaxes(1, 2).reshape(sites, -1)
+
+    happened, expected = at_this_phase(events), at_this_phase(usual)
+    everywhere = (happened.sum(0) + _CYCLE_PRIOR / cycle) / (expected.sum(0) + _CYCLE_PRIOR / cycle)
+    return (happened + _CYCLE_PRIOR * everywhere) / (expected + _CYCLE_PRIOR)

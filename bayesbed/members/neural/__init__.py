@@ -1,0 +1,1 @@
+"""The six trained networks: their windows, their layers and their search."""

@@ -1,0 +1,1 @@
+"""Classical models of one series."""

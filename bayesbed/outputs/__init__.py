@@ -1,0 +1,1 @@
+"""Files for people and programs, made from results only."""

@@ -1,0 +1,114 @@
+"""A forecast as a workbook, and its risks as JSON."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from bayesbed.core.errors import InputError
+from bayesbed.core.files import replacing
+from bayesbed.results.forecast import Forecast
+from bayesbed.results.risk import events
+
+_SHEET_ROWS = 1_048_575
+_CHANCES = ("above", "full", "chance", "probability")  # columns, by how their names begin
+_NOT_OCCUPANCY = ("horizon", "covered", "happened", "capacity_binds")
+
+
+def write_excel(
+    path: Path, forecast: Forecast, track_record: pd.DataFrame, stated: pd.DataFrame, thresholds: Sequence[float]
+) -> None:
+    from openpyxl import Workbook
+    from openpyxl.cell import WriteOnlyCell
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+    from openpyxl.styles import Font
+    from openpyxl.utils import get_column_letter
+
+    def cell(sheet: Any, name: str, value: Any) -> Any:
+        if isinstance(value, str):
+            text = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("", value))
+            text.data_type, text.quotePrefix = "s", value.startswith(("=", "+", "-", "@"))  # never a formula
+            return text
+        if value is pd.NaT:
+            return None
+        if isinstance(value, pd.Timestamp):
+            return value.date() if forecast.calendar.frequency.tick != "h" else value.to_pydatetime()
+        number = WriteOnlyCell(sheet, None if pd.isna(value) else value)
+        number.number_format = _number_format(name, value, forecast.unit)
+        return number
+
+    chances = {
+        name: forecast.joint.chance_by_period(own)[forecast.scheduled] for name, own in events(thresholds).items()
+    }
+    sheets = {"Forecast": forecast.summary().assign(**chances), "Risk": forecast.risk(thresholds)}
+    if forecast.hierarchy.groups:
+        sheets["Spare beds"] = forecast.spare_beds()
+    if forecast.scenario:
+        sheets["Scenario"] = forecast.scenario.risk(thresholds)
+        sheets["Assumptions"] = pd.DataFrame({"note": forecast.assumptions})
+    sheets["Track record"] = track_record.tail(_SHEET_ROWS)
+    if len(stated):
+        sheets["Stated chances"] = stated.tail(_SHEET_ROWS)
+    if len(sheets["Forecast"]) > _SHEET_ROWS:
+        raise InputError("This forecast has more rows than a sheet holds. Write it as CSV with --out.")
+    book = Workbook(write_only=True)
+    for title, table in sheets.items():
+        sheet = book.create_sheet(title)
+        sheet.freeze_panes = "B2"
+        header = [WriteOnlyCell(sheet, name) for name in table]
+        for i, heading in enumerate(header):
+            heading.font = Font(bold=True)
+            sheet.column_dimensions[get_column_letter(i + 1)].width = 30 if heading.value in ("site", "note") else 13
+        sheet.append(header)
+        for row in table.itertuples(index=False):
+            sheet.append([cell(sheet, name, value) for name, value in zip(table, row, strict=True)])
+    with replacing(path) as draft:
+        book.save(draft)
+
+
+def _number_format(column: str, value: float, unit: str) -> str:
+    if column.startswith(_CHANCES):
+        return "0%"
+    if unit == "beds" or column.startswith(_NOT_OCCUPANCY):
+        return "General" if float(value).is_integer() else "0.0"
+    return "0.0%" if unit == "fraction" else '0.0"%"'
+
+
+def risk_json(forecast: Forecast, thresholds: Sequence[float], alerts: Sequence[str]) -> str:
+    """docs/weekly-routine.md lists the fields. What is unknown is null."""
+    label = forecast.calendar.label
+    fields = {
+        "origin": label(forecast.origin),
+        "dates": [label(date) for date in forecast.dates],
+        "unit": forecast.unit,
+        "simulated": forecast.simulated,
+        "thresholds": list(thresholds),
+        "when": forecast.when,
+        "tested_horizon": forecast.tested,
+        "alerts": list(alerts),
+        "not_reporting": forecast.not_reporting,
+        "groups": dict(forecast.hierarchy.groups),
+        "sites": _risk_records(forecast, thresholds),
+    }
+    if forecast.scenario:
+        fields["scenario"] = {
+            "assumptions": forecast.assumptions,
+            "sites": _risk_records(forecast.scenario, thresholds),
+        }
+    return json.dumps(fields, indent=1, allow_nan=False)
+
+
+def _risk_records(forecast: Forecast, thresholds: Sequence[float]) -> list[dict[str, Any]]:
+    risk = forecast.risk(thresholds)
+    risk = risk.assign(
+        **{
+            name: own.dt.strftime(forecast.calendar.frequency.date_format)
+            for name, own in risk.select_dtypes("datetime").items()
+        }
+    )
+    by_period = {name: forecast.joint.chance_by_period(own) for name, own in events(thresholds).items()}
+    by_period["peak"] = forecast.demand.joint.peak_periods()
+    risk = risk.assign(**{f"{name}_by_period": list(chances) for name, chances in by_period.items()})
+    return json.loads(risk.to_json(orient="records", double_precision=4))

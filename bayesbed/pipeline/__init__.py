@@ -1,1 +1,0 @@
-"""The steps from data to a forecast: prepare, fit, update, backtest."""

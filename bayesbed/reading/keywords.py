@@ -1,0 +1,50 @@
+"""The keywords that every function which reads data takes. The command line's options are made from them."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, TypedDict
+
+from bayesbed.core.options import Help
+
+
+class ReadingKeywords(TypedDict, total=False):
+    """Each is a field of `Description`. One that takes a sequence may be repeated on the command line."""
+
+    date: Annotated[
+        str | Sequence[str],
+        Help("COLUMN", "The column of dates. Repeat it for a year and a week; 'file' is the file's name."),
+    ]
+    site: Annotated[str | Sequence[str], Help("COLUMN", "The column of sites or wards. Repeat it to join several.")]
+    value: Annotated[str, Help("COLUMN", "The column of occupancy.")]
+    capacity: Annotated[
+        Any, Help("COLUMN|N|FILE", "The column of capacity, a number of beds, or a table of site,capacity[,from].")
+    ]
+    free: Annotated[str, Help("COLUMN", "The column of free beds; capacity is occupied plus free.")]
+    admissions: Annotated[str, Help("COLUMN", "The column that counts admissions.")]
+    discharges: Annotated[str, Help("COLUMN", "The column that counts discharges.")]
+    group: Annotated[
+        str | Sequence[str], Help("COLUMN", "The column of each site's group. May be repeated, innermost first.")
+    ]
+    sum_to: Annotated[str, Help("COLUMN", "Sum the rows up to this column, which becomes the site.")]
+    where: Annotated[str | Sequence[str], Help("COLUMN=VALUE", "Keep only these rows. May be repeated.")]
+    sheet: Annotated[str | int, Help("NAME|N", "The sheet of a workbook; the first visible one by default.")]
+    sites_as_columns: Annotated[bool, Help("", "Each column of numbers is a site.")]
+    unit: Annotated[str, Help("beds|percent|fraction", "What occupancy is measured in.")]
+    date_order: Annotated[str, Help("dmy|mdy", "For dates that could be read both ways.")]
+    weeks: Annotated[str, Help("iso|us", "How weeks such as 2024-W05 are numbered: from Monday, or as the CDC does.")]
+    year_starts: Annotated[
+        int, Help("MONTH", "The month, 1 to 12, in which a year such as 2020-21 starts; April by default.")
+    ]
+    decimal: Annotated[str, Help(".|,", "The decimal mark, for numbers that could be read both ways.")]
+    encoding: Annotated[str, Help("NAME", "For text that is not Unicode or Western European Windows.")]
+    timezone: Annotated[str, Help("NAME", "Convert time stamps that carry a zone, such as to Europe/London.")]
+    hourly: Annotated[bool, Help("", "Count a stay list's patients every hour.")]
+    daily: Annotated[str, Help("mean|peak", "Make hourly or other readings daily.")]
+    weekly: Annotated[str, Help("mean|peak", "Make daily data weekly.")]
+    week_ends: Annotated[str, Help("DAY", "The last day of those weeks; Sunday by default.")]
+    admitted: Annotated[str, Help("COLUMN", "A stay list's admission times.")]
+    discharged: Annotated[str, Help("COLUMN", "A stay list's discharge times.")]
+    census_at: Annotated[str, Help("HH:MM", "The time of the daily count; for a stay list, midnight by default.")]
+    extract_date: Annotated[str, Help("DATE", "A stay list's last census day; by default, that of its last admission.")]
+    from_empty: Annotated[bool, Help("", "The wards were empty before a stay list's first admission.")]
+    skip_bad_rows: Annotated[bool, Help("", "Leave out a few rows that cannot be read, and list them.")]
+    keep_later: Annotated[bool, Help("", "Of two different values for one site and date, keep the later row's.")]

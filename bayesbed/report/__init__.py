@@ -1,1 +1,0 @@
-"""Plots, exports and the HTML page, made from results only."""

@@ -1,0 +1,330 @@
+"""A forecast from one origin: the type that every layer shares."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Bool, Float, Int, Shaped
+from numpy import ndarray
+
+from bayesbed.core.calendar import Calendar
+from bayesbed.core.distribution import LEVELS, PATHS, Distribution, level, order_statistics
+from bayesbed.core.errors import InputError
+from bayesbed.core.hierarchy import Hierarchy
+from bayesbed.core.panel import Panel
+from bayesbed.results.fan_plot import fan_plot
+from bayesbed.results.hubs import model_output
+from bayesbed.results.risk import FULL, SAFE, THRESHOLDS, Paths, events, percentages
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+AT_RISK = 0.05  # the chance of being full from which a site is worth naming
+LIKELY = 0.5  # and the chance from which something is called likely
+_FULLEST = 50  # sites for which spare beds are sought
+_SPARES = 3  # for each of them
+
+
+class Sites(NamedTuple):
+    """What is known, at the origin, of the sites that get figures."""
+
+    past: Panel  # it ends at the origin
+    rows: Int[ndarray, " site"]  # their places in the distribution
+    latest: Float[ndarray, " site"]
+    capacity: Float[ndarray, "site horizon"]  # NaN where unknown
+    scheduled: Bool[ndarray, "site horizon"]  # false for a weekday or hour on which a site never reports
+
+
+@dataclass(frozen=True, eq=False)
+class Forecast:
+    """What will be observed in the periods after `origin`. Every figure is read from `distribution`.
+
+    Groups of sites follow the sites, as further rows of every array and table.
+    """
+
+    known: Sites
+    distribution: Distribution
+    as_reported: Distribution | None  # if every doubted latest value is real; None where there is none
+    hierarchy: Hierarchy
+    coverages: tuple[int, ...]  # of the bands, in percent
+    weights: pd.Series  # of the members
+    notes: dict[str, str]  # by site: odd data, and where a simpler model stood in
+    not_reporting: tuple[str, ...]  # sites with a note and no figures
+    tested: int  # the longest horizon at which a forecast of this data has met its outcome
+    window: Bool[ndarray, " horizon"] | bool = True  # the periods that risks and peaks are about
+    scenario: "Forecast | None" = None
+    assumptions: tuple[str, ...] = ()  # of the scenario, in words
+
+    # What it is about
+
+    @cached_property
+    def sites(self) -> tuple[str, ...]:
+        return (*self.known.past.sites, *self.hierarchy.groups)
+
+    @property
+    def calendar(self) -> Calendar:
+        return self.known.past.calendar
+
+    @property
+    def unit(self) -> str:
+        return self.known.past.unit
+
+    @property
+    def simulated(self) -> bool:
+        return self.known.past.simulated
+
+    @cached_property
+    def origin(self) -> pd.Timestamp:
+        return self.known.past.dates()[-1]
+
+    @cached_property
+    def dates(self) -> pd.DatetimeIndex:
+        return self.known.past.dates(len(self.known.past) + np.arange(self.known.capacity.shape[1]))
+
+    @cached_property
+    def past(self) -> Panel:
+        return self.hierarchy.with_groups(self.known.past)
+
+    @cached_property
+    def latest(self) -> Float[ndarray, " site"]:
+        return self._summed(self.known.latest)
+
+    @cached_property
+    def capacity(self) -> Float[ndarray, "site horizon"]:
+        return self._summed(self.known.capacity)
+
+    @cached_property
+    def scheduled(self) -> Bool[ndarray, "site horizon"]:
+        """A group is forecast whenever any of its sites is."""
+        return self._summed(self.known.scheduled)
+
+    @cached_property
+    def capped(self) -> Bool[ndarray, " site"]:
+        """Where capacity binds, so that demand may be higher than any count has shown."""
+        ceiling = np.broadcast_to(self.distribution.ceiling, self.distribution.location.shape)
+        return self._summed(np.isfinite(ceiling[self.known.rows]).any(1))
+
+    def _summed(self, values: Shaped[ndarray, "site ..."]) -> Shaped[ndarray, "row ..."]:
+        return self.hierarchy.summed(self.known.past.sites, values)
+
+    @property
+    def when(self) -> str:
+        """The periods that risks are about, in words."""
+        period = self.calendar.period
+        if np.all(self.window):
+            return f"in the next {len(self.dates)} {period}s" if len(self.dates) > 1 else f"in the next {period}"
+        first, last = map(self.calendar.label, self.dates[self.window][[0, -1]])
+        return f"from {first} to {last}"
+
+    @property
+    def untested(self) -> str:
+        """In words, the horizons at which no forecast of this data has been checked, if there are any."""
+        if self.tested >= len(self.dates):
+            return ""
+        reach = f"more than {self.tested} {self.calendar.period}(s) ahead " * bool(self.tested)
+        return f"Forecasts {reach}have never been tested on this data, because its history is too short."
+
+    # Other views of it
+
+    def with_total(self) -> Self:
+        """With the sum of all the sites."""
+        sites = self.known.past.sites
+        scenario = self.scenario and self.scenario.with_total()
+        return replace(self, hierarchy=self.hierarchy.with_total(sites).among(sites), scenario=scenario)
+
+    def between(self, first: Any, last: Any) -> Self:
+        """With risks and peaks about the periods from one moment to another, which the horizon must reach."""
+        window = (self.dates >= first) & (self.dates <= last)
+        following = self.known.past.dates(np.array([len(self.known.past) + len(self.dates)]))[0]
+        if not window.any() or following <= pd.Timestamp(last):
+            begins, ends = map(self.calendar.label, self.dates[[0, -1]])
+            raise InputError(
+                f"The forecast runs from {begins} to {ends}. Choose a window in that, or a longer --horizon."
+            )
+        if not self.scheduled[:, window].any():
+            raise InputError("No site ever reports in the periods of that window, so they have no forecast.")
+        return replace(self, window=window, scenario=self.scenario and self.scenario.between(first, last))
+
+    @property
+    def demand(self) -> Self:
+        """As if no site turned patients away."""
+        return self._uncapped if self.capped.any() else self
+
+    @cached_property
+    def _uncapped(self) -> Self:
+        return replace(self, distribution=replace(self.distribution, ceiling=np.inf))
+
+    # Its arrays
+
+    def at(self, levels: Float[ndarray, " level"]) -> Float[ndarray, "site horizon level"]:
+        """Quantiles at any levels."""
+        if self.hierarchy.groups or self.hierarchy.parts:
+            return np.array([order_statistics(np.sort(own), levels) for own in self.joint.values])
+        return self.distribution.quantiles(levels)[self.known.rows]
+
+    @cached_property
+    def quantiles(self) -> Float[ndarray, "site horizon level"]:
+        """At LEVELS."""
+        return self.at(LEVELS)
+
+    @cached_property
+    def bands(self) -> dict[int, Float[ndarray, "site horizon 2"]]:
+        """The central intervals, by their coverage in percent."""
+        return {coverage: self.at(0.5 + np.array([-coverage, coverage]) / 200) for coverage in self.coverages}
+
+    @cached_property
+    def joint(self) -> Paths:
+        """The joint sample paths that quantiles, risks and totals are read from."""
+        return self._drawn(self.distribution, self.distribution.path_count)
+
+    @property
+    def samples(self) -> Float[ndarray, "site path horizon"]:
+        return self.joint.values.swapaxes(1, 2)
+
+    def settle(self) -> None:
+        """Keep the quantiles, and free the paths' memory. They are drawn again, the same, if they are needed."""
+        _ = self.quantiles
+        vars(self).pop("joint", None)
+
+    def _drawn(self, distribution: Distribution, count: int) -> Paths:
+        paths = distribution.paths(count)
+        paths = paths if len(self.known.rows) == len(paths) else paths[self.known.rows]
+        return Paths(self.hierarchy.joint(self.known.past.sites, paths), self.capacity, self.scheduled & self.window)
+
+    # Its tables
+
+    def table(self, values: Float[ndarray, "site horizon label"], name: str, labels: ndarray) -> pd.DataFrame:
+        """A long table, without the periods in which a site never reports."""
+        site, step, label = np.nonzero(np.broadcast_to(self.scheduled[..., None], values.shape))
+        keys = {"site": np.array(self.sites, object)[site], "origin": self.origin, "date": self.dates[step]}
+        return pd.DataFrame({**keys, "horizon": step + 1, name: labels[label], "value": values[self.scheduled].ravel()})
+
+    def to_frame(self) -> pd.DataFrame:
+        """site, origin, date, horizon, quantile, value; and beside that the scenario's, if there is one."""
+        table = self.table(self.quantiles, "quantile", LEVELS)
+        return table.assign(scenario=self.scenario.to_frame()["value"]) if self.scenario else table
+
+    def paths(self, count: int = PATHS) -> pd.DataFrame:
+        """site, origin, date, horizon, path, value. One path is one possible future for all sites."""
+        enough = count <= self.distribution.path_count
+        joint = self.joint if enough else self._drawn(self.distribution, count)
+        table = self.table(joint.values[..., :count], "path", np.arange(1, count + 1))
+        return table.assign(scenario=self.scenario.paths(count)["value"]) if self.scenario else table
+
+    def summary(self) -> pd.DataFrame:
+        """One row for each site and period: the median, and the specification's bands."""
+        median = level(self.quantiles, 0.5)[..., None]
+        table = self.table(median, "quantile", LEVELS).drop(columns="quantile").rename(columns={"value": "median"})
+        for coverage, bounds in self.bands.items():
+            table[[f"low_{coverage}", f"high_{coverage}"]] = bounds[self.scheduled]
+        if self.scenario:
+            table["scenario"] = self.scenario.summary()["median"]
+        return table.assign(note=[self.notes.get(site, "") for site in table["site"]])
+
+    def risk_by_period(self, thresholds: Sequence[float] = THRESHOLDS) -> pd.DataFrame:
+        """The probability of being above each percentage of capacity, in each period."""
+        thresholds = percentages(thresholds)
+        chances = np.stack([self.joint.chance_by_period(threshold) for threshold in thresholds], axis=-1)
+        return self.table(chances, "threshold", np.array(thresholds)).rename(columns={"value": "probability"})
+
+    def peak_dates(self) -> pd.DataFrame:
+        """The probability that each period has a site's peak."""
+        table = self.table(self.demand.joint.peak_periods()[..., None], "path", np.zeros(1))
+        return table.drop(columns="path").rename(columns={"value": "probability"})
+
+    def risk(self, thresholds: Sequence[float] = THRESHOLDS) -> pd.DataFrame:
+        """For each site, over the horizon or the window: its peak, the beds that it needs, and its chances.
+
+        docs/planning.md defines the columns.
+        """
+        demand = self.demand.joint
+        tightest = demand.tightest()
+        low, middle, high = self.joint.peak(0.1, 0.5, 0.9)
+        peaked_by = demand.peak_periods().cumsum(1)
+
+        def dated(periods: Int[ndarray, " site"]) -> pd.DatetimeIndex:
+            return self.dates[periods].where(demand.counted.any(1))
+
+        columns = {
+            "site": self.sites,
+            "latest": self.latest,
+            "capacity": self.capacity[np.arange(len(tightest)), tightest],
+            "peak": middle,
+            "peak_low_80": low,
+            "peak_high_80": high,
+            "peak_date": dated(demand.busiest()),
+        }
+        if self.unit == "beds":
+            columns["beds_needed"] = needed = np.ceil(demand.peak(SAFE)[0])
+        columns |= {name: self.joint.chance(threshold) for name, threshold in events(thresholds).items()}
+        columns |= {
+            "capacity_date": dated(tightest),
+            "capacity_binds": self.capped,
+            "peak_date_low_80": dated((peaked_by >= 0.1).argmax(1)),
+            "peak_date_high_80": dated((peaked_by >= 0.9).argmax(1)),
+        }
+        if self.hierarchy.groups and self.unit == "beds":
+            columns["beds_saved"] = self._summed(needed[: len(self.known.rows)]) - needed
+        return pd.DataFrame(columns).assign(note=[self.notes.get(site, "") for site in self.sites])
+
+    def spare_beds(self) -> pd.DataFrame:
+        """For the sites most likely to be full: which others in their smallest group are likely to have room then."""
+        index = pd.Index(self.sites)
+        chances = pd.Series(self.joint.chance(None)[: len(self.known.rows)])
+        rows = []
+        for site in chances[chances >= AT_RISK].nlargest(_FULLEST).index:
+            shared = [own for own in self.hierarchy.groups.values() if index[site] in own and len(own) > 1]
+            others = index.get_indexer([other for other in min(shared, key=len, default=()) if other != index[site]])
+            free = self.joint.free_while_full(site, others)
+            found = zip((free >= 1).mean(1), np.median(free, axis=1), index[others], strict=True)
+            best = sorted((own for own in found if own[0] >= LIKELY), reverse=True)[:_SPARES]
+            rows += [(index[site], chances[site], other, chance, beds) for chance, beds, other in best]
+        return pd.DataFrame(rows, columns=["site", FULL, "spare_at", "chance_of_a_bed", "free_beds"])
+
+    def alerts(self, threshold: float, probability: float) -> list[str]:
+        """The sites that pass a percentage of capacity, at some time, with at least this probability.
+
+        A site that cannot pass its capacity alerts on being full. Doubt about a latest value never silences an
+        alert that the value would raise if it were real.
+        """
+        if not 0 < probability <= 1:
+            raise InputError(f"--alert is a probability above 0 and up to 1, such as 0.2; got {probability:g}.")
+        (threshold,) = percentages([threshold])
+        futures = [self.joint, *([self._drawn(self.as_reported, PATHS)] if self.as_reported else [])]
+        chance = np.max([np.fmax(own.chance(threshold), own.chance(None) * self.capped) for own in futures], axis=0)
+        if np.isnan(chance).all():
+            raise InputError("An alert needs a capacity. Give --capacity a column or a number of beds.")
+        return [site for site, own in zip(self.sites, chance, strict=True) if own >= probability]
+
+    def hubverse(self, target: str | None = None, **options: Any) -> pd.DataFrame:
+        """A hubverse model-output table. The options are `reference_date`, `samples` and `tasks`."""
+        return model_output(self, target, **options)
+
+    # In a notebook
+
+    def to_xarray(self) -> "xr.DataArray":
+        """The joint paths, labelled by site, date and draw."""
+        import xarray as xr
+
+        coords = {"site": list(self.sites), "date": self.dates, "horizon": ("date", np.arange(len(self.dates)) + 1)}
+        values = np.where(self.scheduled[..., None], self.joint.values, np.nan)
+        attributes = {"unit": self.unit, "origin": self.calendar.label(self.origin), "simulated": int(self.simulated)}
+        return xr.DataArray(values, coords, ("site", "date", "draw"), "occupied", attributes)
+
+    def plot(self, sites: Sequence[str] | str | None = None) -> Any:
+        """A matplotlib figure with a fan chart for each site; by default, for the first twelve."""
+        return fan_plot(self, sites)
+
+    def __repr__(self) -> str:
+        label = ", simulated" * self.simulated
+        return f"<Forecast: {len(self.sites)} site(s) {self.when}, from {self.calendar.label(self.origin)}{label}>"
+
+    def _repr_html_(self) -> str:
+        from html import escape
+
+        risk = self.risk().filter(["site", "latest", "capacity", "peak", "beds_needed", FULL])
+        table = risk.dropna(axis=1, how="all").to_html(index=False, max_rows=10, float_format="{:.4g}".format)
+        return f"<p>{escape(repr(self)[1:-1])}</p>{table}"

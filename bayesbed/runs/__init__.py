@@ -1,0 +1,1 @@
+"""A fitted run: making it, updating it and issuing its forecasts."""

@@ -1,0 +1,1 @@
+"""A run's data and forecasts, as a list of changes."""

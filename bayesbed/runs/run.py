@@ -1,0 +1,242 @@
+"""A fitted run: everything needed to forecast, now and as new data arrives."""
+
+import io
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from html import escape
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+
+from bayesbed.bma.gprior.problem import Problem
+from bayesbed.core import progress
+from bayesbed.core.errors import InputError
+from bayesbed.core.hierarchy import Hierarchy
+from bayesbed.core.overwriting import STUDY
+from bayesbed.core.panel import Panel
+from bayesbed.core.spec import Spec
+from bayesbed.forecasting.covariates import require_known_covariates
+from bayesbed.forecasting.finishing import Finishing
+from bayesbed.forecasting.forecaster import FIT, Forecaster, require_own_members
+from bayesbed.members.neural.windows.examples import Spans
+from bayesbed.members.series import SeriesModel
+from bayesbed.planning.questions import Questions
+from bayesbed.reading import dates
+from bayesbed.reading.description import Description
+from bayesbed.reading.read import Source
+from bayesbed.results.forecast import Forecast
+from bayesbed.runs.arrangement import arrangement
+from bayesbed.runs.ledger.ledger import Ledger
+from bayesbed.runs.open_period import with_open_periods
+from bayesbed.runs.store import saving as store
+from bayesbed.runs.store.opening import Contents
+from bayesbed.runs.updates import enter as updates
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+_HEADLINES = ["model", "relative_wis", "mae", "coverage_80", "coverage_95"]
+
+type Priors = Mapping[str, Callable[[str], Any]]
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """`contents` is what is saved. `own` members and `priors` are code, so they are not."""
+
+    contents: Contents
+    own: Sequence[SeriesModel] = ()
+    priors: Priors = field(default_factory=dict)
+
+    @classmethod
+    def opened(cls, contents: Contents, members: Sequence[SeriesModel], priors: Priors | None = None) -> Self:
+        if contents.ledger.base.simulated:
+            progress.say("This run was fitted on simulated data.")
+        return cls(contents, require_own_members(contents.states, members), priors or {})
+
+    def __repr__(self) -> str:
+        panel = self.panel
+        last = panel.calendar.label(panel.dates()[-1])
+        return (
+            f"<Run: {len(panel.sites)} site(s), {panel.calendar.name}, up to {last}{', simulated' * panel.simulated}>"
+        )
+
+    @property
+    def spec(self) -> Spec:
+        return self.contents.spec
+
+    @property
+    def ledger(self) -> Ledger:
+        return self.contents.ledger
+
+    @property
+    def reading(self) -> Description:
+        return self.ledger.reading
+
+    def _repr_html_(self) -> str:
+        tables = [self.tables["weights"], self.tables.get("scores", pd.DataFrame()).head(1).filter(_HEADLINES)]
+        shown = (table.to_html(index=False, float_format="{:.2f}".format) for table in tables if len(table))
+        return f"<p>{escape(repr(self)[1:-1])}</p>{''.join(shown)}"
+
+    @cached_property
+    def hierarchy(self) -> Hierarchy:
+        return arrangement(self.ledger, self.spec.data)
+
+    @cached_property
+    def panel(self) -> Panel:
+        """The latest data of the sites that are forecast. It never ends before the fit did."""
+        panel = self.ledger.without({*self.excluded, *self.ledger.retired, *self.hierarchy.groups})
+        length = self._fitted_until - panel.start
+        return panel if len(panel) >= length else replace(panel, values=panel.extra("occupied", length))
+
+    @cached_property
+    def forecaster(self) -> Forecaster:
+        states = {name: state.renamed(self._names(state.sites)) for name, state in self.contents.states.items()}
+        return Forecaster(self.spec, states, self.panel, self.own, self.priors, self.hierarchy)
+
+    @property
+    def spans(self) -> Spans:
+        """As positions in `panel`."""
+        return self.forecaster.spans
+
+    @property
+    def excluded(self) -> dict[str, str]:
+        """The sites that the fit left out, each with the reason."""
+        reasons = self.contents.states[FIT].settings["excluded"]
+        return {new: reasons[old] for old, new in self._names(list(reasons)).items()}
+
+    @cached_property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """What the fit found: weights, scores, trials and more."""
+        names = {old: new for old, new in self._names(self.contents.states[FIT].sites).items() if old != new}
+        return {
+            name: table.replace({"site": names}) if names and "site" in table else table
+            for name, table in self.contents.tables.items()
+        }
+
+    @property
+    def draws(self) -> "xr.DataTree | bytes | None":
+        return self.contents.draws
+
+    @cached_property
+    def posterior(self) -> "xr.DataTree | None":
+        """The NUTS draws of a run fitted with meta="pymc", for ArviZ."""
+        if not isinstance(self.draws, bytes):
+            return self.draws
+        import xarray as xr
+
+        with xr.open_datatree(io.BytesIO(self.draws), engine="h5netcdf") as tree:
+            return tree.load()
+
+    @property
+    def problem(self) -> Problem:
+        """The regression that the run's weights were fitted to."""
+        return self.forecaster.problem()
+
+    @cached_property
+    def model(self) -> Any:
+        """The `pm.Model` of the members' record. `posterior` holds its free variables."""
+        return self.forecaster.model()
+
+    def updated(self, data: Source | None, *, until: Any = None, accept: bool = False, **options: Any) -> Self:
+        """With newer observations: the whole file again, or only its new rows. Nothing is retrained.
+
+        Args:
+            data: A file or a DataFrame. Without it, a `capacity` given as a number applies to every site.
+            until: Leave out what came after this date, which may not precede the end of the fit.
+            accept: Take the data even if it does not seem to belong to the run.
+            **options: Those of `bayesbed.read`.
+        """
+        options = {name: value for name, value in options.items() if value is not None}
+        ledger = self.ledger
+        limit = None if until is None else self._limit(until)
+        if limit is not None:
+            ledger = updates.back_to(ledger, limit, self.spec.data.known)
+        if data is None:
+            return self.with_ledger(updates.with_capacity(ledger, options))
+        known = self.spec.data.known
+        return self.with_ledger(updates.with_data(ledger, data, options, accept=accept, limit=limit, known_ahead=known))
+
+    def arranged(self, total: bool | None = None, part: Sequence[str] | str | None = None) -> Self:
+        """With the sum of all its sites, or with further counts that lie within others."""
+        if not (total or part):
+            return self
+        data = self.spec.data
+        parts = dict.fromkeys([*data.parts, *([part] if isinstance(part, str) else part or ())])
+        spec = self.spec.changed({"data": {"total": bool(total) or data.total, "parts": list(parts)}})
+        return replace(self, contents=replace(self.contents, spec=spec))
+
+    def until(self, date: Any) -> Self:
+        """Without the data, capacity and sites that came after a date."""
+        return self.updated(None, until=date)
+
+    def with_ledger(self, ledger: Ledger) -> Self:
+        return self if ledger is self.ledger else replace(self, contents=replace(self.contents, ledger=ledger))
+
+    def forecast(self, data: Source | None = None, **options: Any) -> Forecast:
+        """The forecast from the last observed date, after taking in `data` as `updated` does.
+
+        It also takes `total`, `part`, `scenario`, `mean_stay` and `window`, as the command does.
+        """
+        questions, options = Questions.among(options)
+        arranging = {name: options.pop(name, None) for name in ("total", "part")}
+        run = self.updated(data, **options).arranged(**arranging)
+        require_known_covariates(run.panel, run.spec)
+        forecast = with_open_periods(
+            Finishing(run.forecaster).forecast(len(run.panel) - 1), run.ledger, run.panel.sites
+        )
+        return questions.put_to(forecast, run.forecaster.context.history)
+
+    def plot(self, sites: Sequence[str] | str | None = None) -> Any:
+        """The latest forecast, as a matplotlib figure."""
+        return self.forecast().plot(sites)
+
+    def to_xarray(self) -> "xr.DataArray":
+        """The latest forecast's joint paths. The parameters' draws are in `posterior`."""
+        return self.forecast().to_xarray()
+
+    def save(self, path: str | Path, overwrite: bool = False, discard: bool = False) -> Self:
+        """Write the run as a folder, and return it as it was saved.
+
+        Args:
+            path: The folder.
+            overwrite: Replace an earlier run, whose track record is carried over. Any other folder is left alone.
+            discard: Do so even if that run has newer data or forecasts that would be lost, and start afresh.
+        """
+        return self.with_ledger(store.save(self.contents, Path(path), overwrite or discard, discard, self._write_study))
+
+    def _write_study(self, folder: Path) -> None:
+        if self.spec.study:
+            from bayesbed.outputs.study import write_study
+
+            write_study(self.panel, self.tables, folder / STUDY)
+
+    def _names(self, sites: Sequence[str]) -> dict[str, str]:
+        return self.ledger.renaming(sites, self.ledger.last_fit)
+
+    @property
+    def _fitted_until(self) -> int:
+        """The number of the first period that the fit had not seen."""
+        return self.contents.states[FIT].settings["ends"][-1]
+
+    def _limit(self, until: Any) -> pd.Timestamp:
+        limit = dates.last_moment(until, "--until")
+        calendar = self.ledger.base.calendar
+        fitted = calendar.dates(np.array([self._fitted_until - 1]))[0]
+        if limit < fitted:
+            raise InputError(
+                f"--until cannot go back before {calendar.label(fitted)}, the end of the fit. "
+                "`bayesbed refit --until` can."
+            )
+        return limit
+
+
+def load(path: str | Path, members: Sequence[SeriesModel] = (), priors: Priors | None = None) -> Run:
+    """Open a saved run, with any newer data that `bayesbed forecast` has kept in it.
+
+    `members` and `priors` are your own, if the run was fitted with any.
+    """
+    return Run.opened(store.read(Path(path)), members, priors)

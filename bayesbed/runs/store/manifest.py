@@ -1,0 +1,70 @@
+"""A fit's specification and states as a manifest and named arrays. No kind of state is known here."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from importlib.metadata import version
+from typing import Any
+
+from numpy import ndarray
+
+from bayesbed.core.overwriting import MANIFEST
+from bayesbed.core.spec import Spec
+from bayesbed.core.state import State
+from bayesbed.runs.store.schema import Manifest, Settings, StateRecord
+
+_LIBRARIES = ("bayesbed", "jax", "jaxlib", "flax", "optax", "numpy", "scipy", "pandas", "statsmodels")
+_SAMPLERS = ("pymc", "pytensor", "numpyro", "arviz")
+
+
+def versions(sampled: bool) -> dict[str, str]:
+    return {name: version(name) for name in _LIBRARIES + _SAMPLERS * sampled}
+
+
+def pack_states(states: Mapping[str, State]) -> tuple[dict[str, StateRecord], dict[str, ndarray]]:
+    records = {}
+    arrays: dict[str, ndarray] = {}
+    for i, (name, state) in enumerate(states.items()):
+        records[name] = StateRecord(kind=state.kind, version=state.version, settings=state.settings, sites=state.sites)
+        arrays |= {f"state/{i}/{key}": values for key, values in state.arrays.items()}
+    return records, arrays
+
+
+def unpack_states(records: Mapping[str, StateRecord], arrays: Mapping[str, ndarray]) -> dict[str, State]:
+    states = {}
+    for i, (name, record) in enumerate(records.items()):
+        prefix = f"state/{i}/"
+        own = {key.removeprefix(prefix): arrays[key] for key in arrays if key.startswith(prefix)}
+        states[name] = State(record.kind, record.version, record.settings, own, record.sites)
+    return states
+
+
+def read_spec(saved: Settings) -> Spec:
+    """Saved settings over today's defaults, without those that no longer exist."""
+    defaults = Spec.load()
+    return defaults.changed(_known(saved, defaults.model_dump()), f"The settings in {MANIFEST}")
+
+
+def sealed(manifest: Manifest) -> str:
+    """The manifest's text, with the sum that shows whether it has been edited."""
+    fields = json.loads(manifest.model_dump_json())
+    fields["sha256"][MANIFEST] = _own_sum(fields)
+    return json.dumps(fields, indent=1, ensure_ascii=False)
+
+
+def unsealed(fields: dict[str, Any]) -> Manifest:
+    if fields["sha256"][MANIFEST] != _own_sum(fields):
+        raise ValueError("it has been edited; settings are changed with `bayesbed refit --set`")
+    return Manifest.model_validate(fields)
+
+
+def _own_sum(fields: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(fields | {"sha256": None}).encode()).hexdigest()
+
+
+def _known(saved: Settings, today: Settings) -> Settings:
+    return {
+        key: _known(value, today[key]) if isinstance(value, dict) and isinstance(today[key], dict) else value
+        for key, value in saved.items()
+        if key in today
+    }

@@ -1,0 +1,1 @@
+"""Pure steps from each released format to the next."""

@@ -1,0 +1,1 @@
+"""Newer data becomes an entry in a run's ledger."""

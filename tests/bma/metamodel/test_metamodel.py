@@ -1,0 +1,104 @@
+"""The posterior makes the forecast."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bayesbed
+from bayesbed.bma.gprior.priors import Prior
+from bayesbed.bma.gprior.problem import Problem
+from bayesbed.bma.gprior.shares import Family, Shares
+from bayesbed.bma.metamodel.observations import Observations
+from bayesbed.core.distribution import level
+
+
+def with_draws(run, **arrays):
+    state = run.forecaster.combiner_state
+    changed = run.forecaster.with_states({"combiner": replace(state, arrays=state.arrays | arrays)})
+    return changed.forecast(len(run.panel) - 1)
+
+
+def width(forecast, tail):
+    return (level(forecast.quantiles, 1 - tail) - level(forecast.quantiles, tail)).mean()
+
+
+def test_sigma_scales_the_forecast_and_nu_shapes_its_tails(fitted):
+    forecast, arrays = fitted.forecast(), fitted.forecaster.combiner_state.arrays
+    doubled = with_draws(fitted, sigma=2 * arrays["sigma"])
+    assert width(doubled, 0.1) / width(forecast, 0.1) == pytest.approx(2, rel=0.03)
+    for nu, ratio in ((3.0, 4.541 / 0.765), (200.0, 2.345 / 0.676)):  # Student's 99% point over his 75% point
+        own = with_draws(fitted, nu=np.array([nu]), shared=np.zeros(1), shared_drift=np.zeros(1))
+        assert width(own, 0.01) / width(own, 0.25) == pytest.approx(ratio, rel=0.07)
+
+
+def test_what_sites_share_widens_their_total_and_not_their_own_intervals(fitted):
+    apart, together = (with_draws(fitted, shared=np.array([value])) for value in (0.0, 9.0))
+    assert together.samples.sum(0).std(0).mean() > 1.7 * apart.samples.sum(0).std(0).mean()
+    assert width(together, 0.1) == pytest.approx(width(apart, 0.1), rel=0.08)
+
+
+def test_each_observation_counts_once_as_data_arrives(fitted, steady):
+    record, end = fitted.forecaster.record, len(fitted.panel)
+    for known in (end - 40, end - 39, end):
+        observations = Observations.of(record, end - 40, known)
+        dates = observations.origin[:, None] + observations.steps
+        pairs = [(site, date) for site, own in zip(observations.site, dates, strict=True) for date in own]
+        assert len(set(pairs)) == len(pairs) > 0.9 * 4 * (known - record.first - 4)
+        assert dates.max() < known
+
+
+def test_a_member_of_pure_noise_gets_no_weight(steady, untrained):
+    class Noise:
+        name = "noise"
+
+        def fit(self, y, season):
+            return np.zeros(0)
+
+        def predict(self, parameters, y, origins, horizon):
+            noise = np.array([np.random.default_rng(origin).normal(0, 8, horizon) for origin in origins])
+            return pd.Series(y).ffill().to_numpy()[origins, None] + noise
+
+    weights = bayesbed.fit(steady, spec=untrained, members=[Noise()]).tables["weights"].set_index("member")
+    assert weights["inclusion"]["noise"] < 0.1 and abs(weights["weight"]["noise"]) < 0.02
+
+
+def test_the_forecast_beats_the_last_value_and_holds_its_coverage_on_wards_that_revert(steady, small):
+    pool = {"pool.members": list(bayesbed.Spec.load().pool.members), "baselines.members": []}
+    result = bayesbed.backtest(steady, spec=small, settings=pool, train_end="2023-02-01", every=3)
+    scores = result.summary.set_index("model").loc["forecast"]
+    assert scores["relative_wis"] < 0.65
+    assert scores["coverage_80"] == pytest.approx(0.8, abs=0.05) and scores["coverage_95"] == pytest.approx(
+        0.95, abs=0.025
+    )
+
+
+def test_widths_follow_a_change_in_the_errors(fitted, steady):
+    rng, days = np.random.default_rng(1), pd.date_range(steady["date"].max(), periods=41)[1:]
+    levels = steady.groupby("site")["occupied"].mean()
+
+    def after(noise):
+        rows = [
+            pd.DataFrame({"date": days, "site": s, "occupied": rng.normal(m, noise, 40)}) for s, m in levels.items()
+        ]
+        return width(fitted.forecast(pd.concat(rows)), 0.1)
+
+    assert after(20) > 1.8 * after(6)
+
+
+@pytest.mark.parametrize("moving", [0.05, 0.4])
+def test_counts_that_seldom_move_get_no_wild_tails(quick, moving):
+    rng, hours = np.random.default_rng(0), pd.date_range("2024-01-01", periods=3000, freq="h")
+    busy = (rng.random(125) < 0.5).repeat(24) if moving > 0.1 else True
+    beds = 8 + np.abs(np.cumsum(rng.choice([-1, 1], 3000) * (rng.random(3000) < 2 * moving) * busy) % 16 - 8)
+    forecast = quick(pd.DataFrame({"date": hours, "occupied": beds}), horizon=24).forecast()
+    assert beds[-1] <= forecast.risk()["beds_needed"].item() < 40
+
+
+def test_one_odd_window_gives_no_wild_weights():
+    rng = np.random.default_rng(0)
+    X = rng.normal(0, 0.1, (24, 2))
+    problem = Problem.build(X, X @ [0, -8] + rng.normal(size=24), intercept=False)
+    weights = Shares.solve(problem, Prior(), (Family("a"), Family("b"))).mean
+    assert weights.min() > 0 and weights.sum() == pytest.approx(1, abs=0.2)

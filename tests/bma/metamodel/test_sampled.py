@@ -1,0 +1,132 @@
+"""A sampled run: an ordinary PyMC model, its saved draws, and the checks that set its engines side by side."""
+
+import subprocess
+import sys
+from dataclasses import replace
+
+import arviz as az
+import jax
+import numpy as np
+import pymc as pm
+import pytest
+
+import bayesbed
+from bayesbed.bma.metamodel.combiner import medians
+from bayesbed.bma.metamodel.mode import noise_of
+from bayesbed.bma.metamodel.observations import Observations
+from bayesbed.core.distribution import level
+
+QUICK = {"compile_kwargs": {"mode": "FAST_COMPILE"}}
+QUIET = QUICK | {"progressbar": False}
+
+
+@pytest.fixture(scope="module")
+def nuts(sampled):
+    return bayesbed.load(sampled)
+
+
+@pytest.fixture
+def few(nuts):
+    return nuts.posterior.isel(draw=slice(5), missing_dims="ignore").copy()
+
+
+def test_the_draws_supply_the_weights_and_agree_with_the_closed_form(nuts, steady, untrained):
+    assert not jax.config.jax_enable_x64
+    coef = nuts.posterior["posterior"]["coef"]
+    np.testing.assert_allclose(nuts.forecast().weights, coef.mean(["chain", "draw"]))
+    analytic = bayesbed.fit(steady[steady["date"] < "2023-08-01"], spec=untrained)
+    np.testing.assert_allclose(nuts.forecast().weights, analytic.forecast().weights, atol=0.04)
+    np.testing.assert_allclose(nuts.forecast().quantiles, analytic.forecast().quantiles, rtol=0.02)
+    assert medians(nuts.forecaster.combiner_state)["sigma"] == pytest.approx(
+        medians(analytic.forecaster.combiner_state)["sigma"], rel=0.05
+    )
+    assert not nuts.tables["scores"].equals(analytic.tables["scores"])
+
+
+def test_the_saved_tree_is_small_labelled_and_fit_for_arviz(sampled):
+    assert (sampled / "posterior.nc").stat().st_size < 6e6
+    with az.from_netcdf(sampled / "posterior.nc") as tree:
+        assert {"site", "date", "horizon"} < set(tree["log_likelihood"].coords)
+        assert list(tree["posterior"]["member"]) == ["structural", "ridge"]
+        assert 2 < az.loo(tree).p < 15
+        assert az.psense_summary(tree, var_names=["sigma"])["likelihood"].item() > 0.02
+
+
+def test_pymc_computes_the_saved_log_densities_and_so_does_numpy(nuts, few):
+    assert [variable.name for variable in nuts.model.observed_RVs] == ["y"]
+    options = QUIET | {"model": nuts.model, "extend_inferencedata": False}
+    np.testing.assert_allclose(pm.compute_log_likelihood(few, **options)["y"], few["log_likelihood"]["y"], atol=1e-4)
+    np.testing.assert_allclose(pm.stats.compute_log_prior(few, **options)["nu"], few["log_prior"]["nu"])
+    draw = {name: values.to_numpy() for name, values in few["posterior"].to_dataset().isel(chain=0, draw=0).items()}
+    observations = Observations.of(nuts.forecaster.record, len(nuts.panel), len(nuts.panel))
+    errors = observations.y - np.tensordot(draw["coef"], observations.X, 1)
+    np.testing.assert_allclose(
+        noise_of(observations, draw).log_density(errors), few["log_likelihood"]["y"][0, 0], atol=1e-4
+    )
+
+
+def test_pymc_draws_from_the_model_and_intervenes_in_it(nuts, few):
+    def drawn(model, **options):
+        found = pm.sample_posterior_predictive(few, model=model, random_seed=0, **options, **QUIET)
+        return found["posterior_predictive"]["y"]
+
+    def spread(model, **options):
+        return float(drawn(model, **options).std(["chain", "draw"]).median())
+
+    model = nuts.model.copy()
+    assert pm.sample_prior_predictive(5, model=model, **QUICK)["prior_predictive"]["y"].dims[2:] == (
+        "window",
+        "horizon",
+    )
+    usual = spread(model)
+    assert usual == pytest.approx(
+        float(nuts.posterior["posterior_predictive"]["y"].std(["chain", "draw"]).median()), rel=0.1
+    )
+    assert spread(pm.do(model, {"sigma": 10.0}), freeze_vars=["direction"]) > 5 * usual
+    pm.set_data({"width": 3 * model["width"].get_value()}, model=model)
+    assert spread(model) > 2.5 * usual
+    new = {"forecast": np.ones((2, 1, 4)), "width": np.full((1, 4), 1e-9), "outcome": np.zeros((1, 4))}
+    new |= {"volatility": np.zeros((1, 3)), "same_origin": np.ones((1, 1))}
+    pm.set_data(new, model=model, coords={"window": ["next"], "occasion": [0]})
+    np.testing.assert_allclose(drawn(model)[..., 0, 0], few["posterior"]["coef"].sum("member"), atol=1e-6)
+    assert "coef -> y" in pm.model_to_graphviz(model).source
+
+
+def test_forecasting_imports_neither_pymc_nor_the_trainer(sampled, steady, tmp_path):
+    steady.to_csv(tmp_path / "new.csv", index=False)
+    command = ["-X", "importtime", "-m", "bayesbed", "forecast", sampled, tmp_path / "new.csv", "--no-keep"]
+    done = subprocess.run([sys.executable, *command], capture_output=True, text=True, check=True)
+    imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+    assert "pandas" in imported
+    assert not imported & {"pymc", "pytensor", "numpyro", "optax", "arviz", "statsmodels"}
+
+
+def test_diagnose_passes_it(sampled, cli):
+    code, output, _ = cli("diagnose", sampled)
+    assert code == 0 and "NUTS converged" in output and "no check found a problem" in output and "simulated" in output
+    figures = {path.stem for path in (sampled / "diagnose").glob("*.png")}
+    assert figures == {"rank", "forest", "energy", "predictive", "calibration"}
+
+
+def test_a_prior_given_to_fit_is_used_and_a_wrong_one_is_named(steady, untrained, tmp_path):
+    priors = {"sigma": lambda name: pm.LogNormal(name, np.log(0.6), 0.005)}
+    options = {"spec": untrained, "settings": {"split.refit": False}, "meta": "pymc", "priors": priors}
+    run = bayesbed.fit(steady.head(1200), out=tmp_path / "run", **options)
+    assert float(run.posterior["posterior"]["sigma"].mean()) == pytest.approx(0.6, rel=0.05)
+    assert "the prior of sigma conflicts" in bayesbed.diagnose(run).verdict[-1]
+    with pytest.raises(bayesbed.InputError, match="your own priors for 'sigma'"):
+        _ = bayesbed.load(tmp_path / "run").model
+
+
+def test_the_draws_of_the_weights_move_and_widen_the_forecast(nuts):
+    def with_draws(**arrays):
+        state = nuts.forecaster.combiner_state
+        changed = nuts.forecaster.with_states({"combiner": replace(state, arrays=state.arrays | arrays)})
+        return changed.forecast(len(nuts.panel) - 1)
+
+    coef = nuts.forecaster.combiner_state.arrays["coef"]
+    none = with_draws(weights=np.zeros(2), coef=0 * coef)
+    np.testing.assert_allclose(level(none.quantiles, 0.5) - none.latest[:, None], 0, atol=0.05)
+    assert np.abs(level(nuts.forecast().quantiles, 0.5) - none.latest[:, None]).mean() > 2
+    scattered = with_draws(coef=coef + np.random.default_rng(0).normal(0, 2, coef.shape))
+    assert scattered.samples.std(1).mean() > 1.3 * nuts.forecast().samples.std(1).mean()
