@@ -119,20 +119,21 @@ def peer(spec: bayesbed.Spec, trials: list[Trial], sample: int, python: str) -> 
 
 def race(spec: bayesbed.Spec, trials: list[Trial], arguments: argparse.Namespace) -> Result:
     other = {} if arguments.only == "bayesbed" else peer(spec, trials, arguments.sample, arguments.peer_python)
-    own = {} if arguments.only == "pytorch" else isolated(ours, spec, trials, ("cold", "warm"))
-    our_losses = own.pop("losses", [])
+    passes = ("cold",) if arguments.only else ("cold", "warm")
+    bayesbed_side = {} if arguments.only == "pytorch" else isolated(ours, spec, trials, passes)
+    our_losses = bayesbed_side.pop("losses", [])
     their_losses = other.pop("losses", {})
     result = {"trials": len(trials), "epochs": spec.training.epochs, "cores": cores()}
-    result |= {"bayesbed": own, "pytorch": other}
+    result |= {"bayesbed": bayesbed_side, "pytorch": other}
     if arguments.only:
         return result
-    if (own["platform"] == "cpu") != (other["device"] == "cpu"):
-        sys.exit(f"No race: bayesbed ran on {own['platform']} and PyTorch on {other['device']}.")
+    if (bayesbed_side["platform"] == "cpu") != (other["device"] == "cpu"):
+        sys.exit(f"No race: bayesbed ran on {bayesbed_side['platform']} and PyTorch on {other['device']}.")
     return {
-        "speedup": other["seconds"] / own["cold_seconds"],
-        "warm_speedup": other["seconds"] / own["warm_seconds"],
-        "cpu_speedup": other["cpu_seconds"] / own["cold_cpu_seconds"],
-        "warm_cpu_speedup": other["cpu_seconds"] / own["warm_cpu_seconds"],
+        "speedup": other["seconds"] / bayesbed_side["cold_seconds"],
+        "warm_speedup": other["seconds"] / bayesbed_side["warm_seconds"],
+        "cpu_speedup": other["cpu_seconds"] / bayesbed_side["cold_cpu_seconds"],
+        "warm_cpu_speedup": other["cpu_seconds"] / bayesbed_side["warm_cpu_seconds"],
         "median_loss_ratio": float(np.nanmedian([our_losses[i] / loss for i, loss in their_losses.items()])),
     } | result
 

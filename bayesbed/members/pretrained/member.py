@@ -1,9 +1,9 @@
 """The member that forecasts with the shipped weights, and fits nothing."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from bayesbed.core.distribution import StudentT
 from bayesbed.core.errors import InputError
 from bayesbed.core.spec import Spec
 from bayesbed.core.state import State
-from bayesbed.members.neural.networks.device import single_precision
+from bayesbed.members.neural.networks.device import compiler_options, platform, single_precision
 from bayesbed.members.neural.windows.examples import Spans
 from bayesbed.members.pretrained.inputs import GROWTH, VERSION, Inputs, Reading, calendar_facts, farthest
 from bayesbed.members.pretrained.network import Network
@@ -105,15 +105,15 @@ def _apply(state: State, inputs: Inputs) -> tuple[ndarray, ndarray]:
         parameters = unflatten_dict({name: jax.device_put(np.float32(a)) for name, a in state.arrays.items()}, sep="/")
         for first in range(0, sites * origins, size):
             rows = np.arange(first, first + size)
-            outputs.append(_compiled(network, parameters, Inputs(*(part.take(rows, 0, mode="clip") for part in flat))))
+            outputs.append(_compiled(network)(parameters, Inputs(*(part.take(rows, 0, mode="clip") for part in flat))))
     location, scale = np.concatenate(outputs, axis=1)[:, : sites * origins].reshape(2, sites, origins, horizon)
     return location, scale
 
 
-@partial(jax.jit, static_argnums=0)
-def _compiled(network: Network, parameters: Any, inputs: Inputs) -> Any:
-    with jax.default_matmul_precision("float32"):
-        return network.apply(parameters, inputs)
+@cache
+def _compiled(network: Network) -> Callable[[dict, Inputs], tuple[jax.Array, jax.Array]]:
+    exact = jax.default_matmul_precision("float32")(network.apply)
+    return jax.jit(exact, compiler_options=compiler_options(platform()))
 
 
 @cache

@@ -57,12 +57,18 @@ def train(program: Program, trials: Sequence[Trial], data: Data, lanes: int, pla
 def _that_fits(program: Program, data: Data, lanes: int, device: Any) -> Epoch:
     """The program with `lanes` lanes, or with as many as a job's share of the memory holds by XLA's own figure."""
     epoch = compiled(program, data, lanes, device)
-    share = _USABLE_MEMORY * memory_bytes(device) / JOBS_AT_ONCE / needed_bytes(epoch)
-    return epoch if share >= 1 else compiled(program, data, max(int(share * lanes), 1), device)
+    available = _USABLE_MEMORY * memory_bytes(device) / JOBS_AT_ONCE
+    needed = needed_bytes(epoch)
+    if needed <= available:
+        return epoch
+    return compiled(program, data, max(int(available / needed * lanes), 1), device)
 
 
 def needed_bytes(epoch: Epoch) -> int:
+    """Zero where the backend gives no figure. The lanes are then halved only if memory does run out."""
     figures = epoch.function.memory_analysis()
+    if figures is None:
+        return 0
     results = figures.output_size_in_bytes - figures.alias_size_in_bytes
     return figures.argument_size_in_bytes + figures.temp_size_in_bytes + results
 

@@ -106,3 +106,11 @@ def test_lanes_follow_the_compilers_memory_figure(spec, data, train, monkeypatch
     ran = crowd(monkeypatch, ValueError, 0, fitting=2)
     train(TRIALS, 2)
     assert set(ran) == {expected}
+
+
+def test_a_backend_without_a_memory_figure_keeps_its_lanes(train, alone, monkeypatch):
+    monkeypatch.setattr(jax.stages.Compiled, "memory_analysis", lambda self: None)
+    monkeypatch.setattr(lanes, "memory_bytes", lambda device: 1)
+    ran = crowd(monkeypatch, ValueError, 0, fitting=2)
+    assert_same(train(TRIALS, 2), alone)
+    assert set(ran) == {2}
