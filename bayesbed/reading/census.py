@@ -9,6 +9,7 @@ from numpy import ndarray
 
 from bayesbed.core.calendar import DAYS_A_YEAR
 from bayesbed.core.errors import InputError, listing
+from bayesbed.core.notices import Notice
 from bayesbed.core.panel import STAYS_SO_FAR, check_size
 from bayesbed.reading import clocks, coverage, dates, overlap
 from bayesbed.reading.capacity import with_capacity
@@ -62,7 +63,14 @@ def read_census(table: Table, start: int, end: int, options: Description, known:
     when = "every hour" if rounds.step == HOUR else f"at {options.census_at or '00:00'} each day"
     description = f"{len(stays.rows):,} stays {wards}, counted {when}"
 
-    extracted = _extract_time(stays, rounds, options)
+    now = dates.now(dates.zone(options.timezone)).to_datetime64().astype("datetime64[s]")
+    if stays.admitted.min() > now:
+        raise InputError(
+            "Every admission is dated after today. Check the years, and move them back if they were shifted."
+        )
+    extracted = _extract_time(stays, rounds, options, now)
+    notices = (Notice("future dates", f"The list is counted only up to now, {_day(now)}."),) if extracted > now else ()
+    extracted = min(extracted, now)
     booked = stays.admitted > extracted + (DAY if options.extract_date else 0 * DAY)
     if booked.any():
         rows = row_numbers(stays.rows[booked])
@@ -85,16 +93,16 @@ def read_census(table: Table, start: int, end: int, options: Description, known:
     if counts.empty:
         raise InputError(f"No day of this list is both complete and new. {_EXPORT_ALL} {_REALLY_EMPTY * finished}")
     counts = with_capacity(counts, options, known, notes)
-    return Found(counts, "beds", choices, [description, *notes], groups)
+    return Found(counts, "beds", choices, [description, *notes], groups, notices)
 
 
 def _day(time: np.datetime64 | pd.Timestamp) -> str:
     return str(pd.Timestamp(time).date())
 
 
-def _extract_time(stays: Stays, rounds: Rounds, options: Description) -> np.datetime64:
+def _extract_time(stays: Stays, rounds: Rounds, options: Description, now: np.datetime64) -> np.datetime64:
     if not options.extract_date:
-        return coverage.extracted_at(stays)
+        return coverage.extracted_at(stays.only(stays.admitted <= now))
     given = np.datetime64(dates.option(options.extract_date, "--extract-date"), "s")
     if dates.has_time(options.extract_date, "--extract-date"):
         return given

@@ -11,6 +11,7 @@ from numpy import ndarray
 
 from bayesbed.core.calendar import HOURS_A_DAY
 from bayesbed.core.errors import InputError
+from bayesbed.reading import stamps
 from bayesbed.reading.cells import Column, as_text
 from bayesbed.reading.dates import zone
 from bayesbed.reading.moments import moment
@@ -78,7 +79,8 @@ def with_clock(days: Shaped[ndarray, " row"], column: Column) -> Shaped[ndarray,
     if None in clocks:
         wrong = [i for i, clock in enumerate(clocks) if clock is None]
         raise column.bad(wrong, "is not a time like 14:30", "Correct it.")
-    return days + column.spread(np.array(clocks, "timedelta64[s]"))
+    seconds = column.spread(np.array(clocks, "timedelta64[s]").astype(np.int64))
+    return days + stamps.undrifted(seconds).astype("timedelta64[s]")
 
 
 def _counts_hours(header: str) -> bool:
@@ -91,7 +93,7 @@ def _clock(cell: Any, hours: bool) -> dt.timedelta | None:
         return cell
     text = as_text(cell)
     if re.fullmatch(r"0\.[0-9]+", text):
-        return dt.timedelta(minutes=round(float(text) * HOURS_A_DAY * 60))
+        return dt.timedelta(seconds=round(float(text) * HOURS_A_DAY * 3600))
     if re.fullmatch(r"[0-9]{1,4}", text):
         text = f"{text}:00" if hours and len(text) <= 2 else f"{text.zfill(4)[:2]}:{text.zfill(4)[2:]}"
     found = moment(f"{_ANY_MIDNIGHT.date()} {text}")

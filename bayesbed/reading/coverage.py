@@ -53,9 +53,6 @@ class Start(NamedTuple):
 def extracted_at(stays: Stays) -> np.datetime64:
     """The last admission that has happened. Any later ones are bookings."""
     last = stays.admitted.max()
-    tomorrow = np.datetime64("now", "s") + DAY  # in any time zone, this is yet to come
-    if stays.admitted.min() < tomorrow < last:
-        return extracted_at(stays.only(stays.admitted < tomorrow))
     frozen = _last_real_discharge(stays, last)
     if frozen is not None:
         return frozen

@@ -12,7 +12,7 @@ from jaxtyping import Int, Shaped
 from numpy import ndarray
 
 from bayesbed.core.errors import InputError
-from bayesbed.reading import periods
+from bayesbed.reading import periods, stamps
 from bayesbed.reading.cells import EPOCH_1900, Column
 from bayesbed.reading.footnotes import bare_date
 from bayesbed.reading.moments import moment, serial, swappable
@@ -34,6 +34,7 @@ class Dates(NamedTuple):
     order: str | None  # "dmy", "mdy" or "ymd", if the column needed one
     utc: bool  # stamped in UTC, and left so
     numbering: Numbering  # what the labels of periods needed
+    now: pd.Timestamp  # the present moment on the same clock
 
 
 def parse(
@@ -61,13 +62,26 @@ def parse(
         raise days.bad(unlikely, "has an unlikely year", "Correct it.")
     each = [moments.get(i) for i in range(len(days.distinct))]
     written = days.spread(np.array([found and found.replace(tzinfo=None) for found in each], "datetime64[s]"))
-    values = written + time_of_day
+    values = _undrifted(written + time_of_day)
     if local := zone(timezone):
         offsets = days.spread(np.array([found and found.utcoffset() for found in each], "timedelta64[s]"))
         converted = pd.DatetimeIndex(values - offsets, tz=dt.UTC).tz_convert(local).tz_localize(None)
         values = np.where(np.isnat(offsets), values, converted.to_numpy())
     utc = not local and all(found.utcoffset() == dt.timedelta(0) for found in moments.values())
-    return Dates(values, order, utc, resolved.used)
+    latest = max(moments.values(), key=lambda found: found.replace(tzinfo=None), default=None)
+    return Dates(values, order, utc, resolved.used, now(local or (latest.tzinfo if latest else None)))
+
+
+def now(clock: dt.tzinfo | None) -> pd.Timestamp:
+    """The present moment in a zone, or else on this computer's clock."""
+    return pd.Timestamp.now(clock).tz_localize(None)
+
+
+def _undrifted(times: Shaped[ndarray, " row"]) -> Shaped[ndarray, " row"]:
+    given = ~np.isnat(times)
+    days = times[given].astype("datetime64[D]")
+    times[given] = days + stamps.undrifted((times[given] - days).astype(np.int64)).astype("timedelta64[s]")
+    return times
 
 
 def zone(name: str | None) -> ZoneInfo | None:

@@ -7,16 +7,16 @@ import pandas as pd
 
 from bayesbed.reading.clocks import DAY, HOUR
 
-STATISTIC = {"mean": "mean", "peak": "max"}
+STATISTIC = {"mean": "mean", "peak": "max", "sum": "sum"}
 _VALUES_OF_A_CHANGE = 2  # the old capacity and the new
 _NEAR_CENSUS = HOUR  # a reading this close to the census time stands for it
 
 
 def summarised(rows: pd.DataFrame, period: pd.Series, how: str, summed: tuple[str, ...]) -> pd.DataFrame:
-    """By period and site: occupancy's mean or peak, its capacity, totals of `summed`, and other means."""
+    """By period and site: occupancy's mean, peak or sum, its capacity, totals of `summed`, and other means."""
     groups = rows.drop(columns=["date", "site"]).groupby([period.rename("date"), rows["site"]])
     result = groups.mean()
-    result["occupied"] = groups["occupied"].agg(STATISTIC[how])
+    result["occupied"] = groups["occupied"].agg(STATISTIC[how]).where(groups["occupied"].count() > 0)
     if "capacity" in rows:
         result["capacity"] = _capacity(groups["capacity"], how)
     for name in result.columns.intersection(summed):
@@ -35,14 +35,17 @@ def in_order(periods: pd.DataFrame) -> pd.DataFrame:
     return periods.reset_index().sort_values(["site", "date"], ignore_index=True)
 
 
-def hourly(rows: pd.DataFrame, summed: tuple[str, ...]) -> pd.DataFrame:
-    """An hour with several readings keeps the highest."""
+def hourly(rows: pd.DataFrame, summed: tuple[str, ...], how: str = "peak") -> pd.DataFrame:
+    """An hour with several readings keeps the highest, or their sum."""
     hour = rows["date"].dt.floor("h")
-    return rows if hour.equals(rows["date"]) else in_order(summarised(rows, hour, "peak", summed))
+    return rows if hour.equals(rows["date"]) else in_order(summarised(rows, hour, how, summed))
 
 
 def daily(rows: pd.DataFrame, how: str, summed: tuple[str, ...]) -> pd.DataFrame:
-    """Each day's mean or peak. A day needs over half of its site's usual readings; the first and last need all."""
+    """Each day's mean, peak or sum.
+
+    A day needs over half of its site's usual readings. The first and last days need all, and so does a sum.
+    """
     day = rows["date"].dt.normalize()
     result = summarised(rows, day, how, summed)
     once = _daily_reports(rows).groupby([day, rows["site"]]).any()
@@ -51,7 +54,7 @@ def daily(rows: pd.DataFrame, how: str, summed: tuple[str, ...]) -> pd.DataFrame
     usual = timed.groupby("site").transform("median")
     position = timed.notna().groupby("site").cumsum()
     at_an_end = (position == 1) | (position == position.groupby("site").transform("max"))
-    whole = once | (count >= usual) | ((count > usual / 2) & ~at_an_end)
+    whole = once | (count >= usual) | ((count > usual / 2) & ~at_an_end & (how != "sum"))
     result.loc[~whole, result.columns.intersection(["occupied", *summed])] = np.nan
     return in_order(result)
 

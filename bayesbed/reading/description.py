@@ -40,7 +40,7 @@ class Description(BaseModel):
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None
     timezone: str | None = None
-    weekly: Literal["mean", "peak"] | None = None
+    weekly: Literal["mean", "peak", "sum"] | None = None
     week_ends: Literal["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"] | None = None
     admitted: str | None = None
     discharged: str | None = None
@@ -49,10 +49,15 @@ class Description(BaseModel):
     admissions: str | None = None
     discharges: str | None = None
     hourly: bool | None = None
-    daily: Literal["mean", "peak"] | None = None
+    daily: Literal["mean", "peak", "sum"] | None = None
     from_empty: bool | None = None
     skip_bad_rows: bool | None = None
     keep_later: bool | None = None
+
+    @property
+    def is_summed(self) -> bool:
+        """Whether the values are flows, such as admissions, that add up over a longer period."""
+        return "sum" in (self.weekly, self.daily)
 
     @property
     def last_weekday(self) -> str:

@@ -8,12 +8,14 @@ from jaxtyping import Bool, Shaped
 from numpy import ndarray
 
 from bayesbed.core.errors import InputError, listing
+from bayesbed.core.notices import Notice
 from bayesbed.core.panel import Unit
 from bayesbed.reading import clocks, dates, numbers, periods, rows, sums, units, years
 from bayesbed.reading.capacity import with_capacity
 from bayesbed.reading.cells import BadRows
 from bayesbed.reading.columns import Layout
 from bayesbed.reading.description import FLOWS, JOINT, Description
+from bayesbed.reading.future import without_future_counts
 from bayesbed.reading.groups import groups_of
 from bayesbed.reading.layouts import lay_out
 from bayesbed.reading.result import Found, Known
@@ -66,6 +68,8 @@ def read_occupancy(
         tidy["occupied"] = _less_free(tidy["occupied"], tidy["capacity"])
     tidy = _one_row_each(tidy, when.utc, options, known, notes)
     notes += _missing_values(tidy, [value, *extras.values()])
+    notices: list[Notice] = []
+    tidy = without_future_counts(tidy, when.now, options, known, notices)
 
     if options.free:
         tidy["capacity"] = (tidy["capacity"] + tidy["occupied"]).clip(lower=0)
@@ -81,7 +85,7 @@ def read_occupancy(
     if unit != "beds" and "capacity" in tidy:
         notes.append("no capacity is kept, since occupancy is already a share of it")
         tidy = tidy.drop(columns="capacity")
-    return Found(tidy, unit, choices, [layout.description, *notes], groups)
+    return Found(tidy, unit, choices, [layout.description, *notes], groups, tuple(notices))
 
 
 def _sites(layout: Layout, needed: Bool[ndarray, " row"], times: Shaped[ndarray, " row"]) -> _Sites:

@@ -10,6 +10,8 @@ import pandas as pd
 from bayesbed.core import progress
 from bayesbed.core.calendar import Calendar
 from bayesbed.core.errors import InputError, listing
+from bayesbed.core.notices import warn_of
+from bayesbed.core.options import option
 from bayesbed.core.panel import STAYS_SO_FAR
 from bayesbed.reading import clocks, several, weeks, wide
 from bayesbed.reading.bad_rows import leaving_out_bad_rows
@@ -48,6 +50,7 @@ def read(source: Source, *, flows: bool = False, **options: Any) -> pd.DataFrame
     A stay list is counted from its first admission, and `flows` adds its admissions and discharges.
     """
     reading = read_like(source, Description(from_empty=True), options)
+    warn_of(reading.notices)
     table = reading.periods().drop(columns=list(STAYS_SO_FAR), errors="ignore")
     if reading.options.admitted and not flows:
         table = table.drop(columns=[name for name in FLOWS if name not in reading.options.covariates])
@@ -91,6 +94,8 @@ def read_like(source: Source, earlier: Description, given: dict[str, Any], known
     unread = _unread(several.passed_over(source, sources.values()), list(dict.fromkeys(sheets_unread)))
     if path or len(sources) > 1 or unread or options.skip_bad_rows or options.keep_later or options.sum_to:
         progress.say(f"Read {what}{sheet}: {'; '.join([reading.description, *on_periods, *unread])}.")
+    for notice in reading.notices:
+        progress.say(str(notice))
     return reading
 
 
@@ -128,12 +133,21 @@ def _interpret(
     # A number of beds stays with the rows it was given for, and holds until another is given.
     settled = options.model_copy(update={"capacity": None, "extract_date": None, "from_empty": None})
     settled = settled.given(**found.choices, unit=found.unit)
-    rows = informative(found.rows.astype({"site": str}).sort_values(["site", "date"]), options.covariates)
     notes = [*first_notes, *found.notes]
+    rows = found.rows
+    if options.is_summed:
+        if found.unit != "beds" or given.get("capacity") is not None or options.free:
+            raise InputError(
+                f"A sum is of admissions or other flows, so it takes no percentages and no {option('capacity')}."
+            )
+        if "capacity" in rows:
+            notes.append("no capacity is kept, since a sum over time cannot be compared with it")
+            rows = rows.drop(columns="capacity")
+    rows = informative(rows.astype({"site": str}).sort_values(["site", "date"]), options.covariates)
     if options.weekly and known and (spoils := weeks.would_spoil(rows, known.rows, options.last_weekday)).any():
         notes.append(f"left out {spoils.sum():,} days of weeks that the run has whole")
         rows = rows[~spoils].reset_index(drop=True)
-    return Reading(rows, found.unit, settled, "; ".join([*notes, f"in {found.unit}"]), found.groups)
+    return Reading(rows, found.unit, settled, "; ".join([*notes, f"in {found.unit}"]), found.groups, found.notices)
 
 
 def _options_for(table: Table, earlier: Description, given: dict[str, Any]) -> Description:

@@ -57,3 +57,4 @@ class Found(NamedTuple):
     choices: dict[str, Any]
     notes: list[str]
     groups: Groups
+    notices: tuple[Notice, ...] = ()

@@ -17,6 +17,9 @@ _AFTER_COLON = (
 )
 _SERIAL = r"^(?P<day>[345]\d{4})[.,](?P<fraction>\d+)$"
 _SECONDS_A_DAY = 86_400
+_SECONDS_AN_HOUR = 3600
+_ROUNDED_SERIALS = {2: 3600, 3: 300, 4: 60}  # a serial's decimals, and the seconds that they can still tell apart
+_MOST = 0.9  # of a column's times
 
 
 def split(cells: pd.Series) -> tuple[pd.Series, Int[ndarray, " cell"]]:
@@ -30,6 +33,23 @@ def split(cells: pd.Series) -> tuple[pd.Series, Int[ndarray, " cell"]]:
     days = pc.coalesce(stamp_days, serial_days).to_pandas().set_axis(cells.index)
     whole = cells if isinstance(cells.dtype, pd.StringDtype) else cells.where(days.isna()).astype(object)
     return whole.where(days.isna(), days), np.nan_to_num(np.fmax(stamp_seconds, serial_seconds)).astype(np.int64)
+
+
+def undrifted(seconds: Int[ndarray, " cell"]) -> Int[ndarray, " cell"]:
+    """Times of day as they were meant, where a spreadsheet kept them as inexact fractions of a day.
+
+    Adding 1/24 again and again gives 13:59:59.99, and a serial rounded to .583 gives 13:59:31. Both mean 14:00.
+    """
+    if not len(seconds) or np.mean(seconds == _SECONDS_A_DAY - 1) > 0.5:  # these mark the end of their day
+        return seconds
+    for decimals, step in _ROUNDED_SERIALS.items():
+        meant = np.round(seconds / step).astype(np.int64) * step
+        close = np.abs(seconds - meant) <= _SECONDS_A_DAY / 10**decimals / 2 + 1
+        on_the_grid = np.abs(seconds - np.round(seconds / _SECONDS_A_DAY, decimals) * _SECONDS_A_DAY) <= 1
+        if (fits := close & on_the_grid).mean() >= _MOST:
+            seconds = np.where(fits, meant, seconds)
+            break
+    return seconds + (seconds % _SECONDS_AN_HOUR == _SECONDS_AN_HOUR - 1)
 
 
 def _stamps(before: pa.DictionaryArray, after: pa.DictionaryArray) -> tuple[pa.Array, Float[ndarray, " cell"]]:

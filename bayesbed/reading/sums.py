@@ -51,7 +51,7 @@ def summed(
         tidy = tidy.assign(occupied=tidy["occupied"] * tidy["capacity"])
     tidy = tidy[tidy["site"] != ""].astype({"site": str})
     if clocks.has_times(tidy["date"].to_numpy()):
-        tidy = days.hourly(tidy, options.flows_summed)
+        tidy = days.hourly(tidy, options.flows_summed, "sum" if options.is_summed else "peak")
     calendar = calendar_of(tidy["date"][tidy["occupied"].notna()], known)
     parts = dict(options.parts or {})
     sums = {}

@@ -13,7 +13,7 @@ _SHOWS_NO_WEEKENDS = 15  # three weeks of reports without a weekend are a habit,
 
 
 def weekly(rows: pd.DataFrame, how: str, summed: tuple[str, ...], ends: str) -> pd.DataFrame:
-    """Each week's mean or peak.
+    """Each week's mean, peak or sum.
 
     Occupancy is blank in a week that is not whole. Where a site reports once a week, that is the week's value.
     """
@@ -21,7 +21,7 @@ def weekly(rows: pd.DataFrame, how: str, summed: tuple[str, ...], ends: str) -> 
     by_week = [week, rows["site"]]
     result = summarised(rows, week, how, summed)
     once = _weekly_reports(rows, ends).groupby(by_week).any()
-    whole = once | _whole_week(rows, ends).groupby(by_week).any()
+    whole = once | _whole_week(rows, ends, every_day=how == "sum").groupby(by_week).any()
     result["occupied"] = result["occupied"].where(whole)
     for name in result.columns.intersection(summed):  # a day without a report had the week's usual number
         days = rows[name].groupby(by_week).count()
@@ -69,8 +69,8 @@ def _reports_in_week(rows: pd.DataFrame, ends: str) -> pd.Series:
     return rows["occupied"].groupby([rows["site"], last_days(rows["date"], ends)]).transform("count")
 
 
-def _whole_week(rows: pd.DataFrame, ends: str) -> pd.Series:
-    """Whether each row's site has reports that span its week, and cover over half of it."""
+def _whole_week(rows: pd.DataFrame, ends: str, every_day: bool = False) -> pd.Series:
+    """Whether each row's site has reports that span its week, and cover over half of it or `every_day`."""
     reported = rows["date"].where(rows["occupied"].notna())
     count = _reports_in_week(rows, ends)
     days = pd.DatetimeIndex(reported[count > 1].dropna().unique())
@@ -81,7 +81,7 @@ def _whole_week(rows: pd.DataFrame, ends: str) -> pd.Series:
     first = last - pd.Timedelta(days=DAYS_A_WEEK - 1)
     begun = reported.groupby(rows["site"]).transform("min") <= _rolled(first, "forward", weekdays)
     finished = reported.groupby(rows["site"]).transform("max") >= _rolled(last, "backward", weekdays)
-    return begun & finished & (count > length / 2)
+    return begun & finished & (count >= length if every_day else count > length / 2)
 
 
 def _weekly_reports(rows: pd.DataFrame, ends: str) -> pd.Series:
