@@ -95,8 +95,8 @@ def peer(spec: bayesbed.Spec, trials: list[Trial], sample: int, python: str) -> 
     """Its time assumes that the trials divide evenly among its processes."""
     table = pd.DataFrame([trial.setting._asdict() | {"seed": trial.seed} for trial in trials]).reset_index()
     # Its recurrent cells know only tanh, so those are the trials whose losses can be compared.
-    shuffled = table.sample(frac=1, random_state=0).sort_values("activation", key=lambda own: own != "tanh")
-    shapes = [own.head(sample).to_dict("records") for _, own in shuffled.groupby(SHAPE)]
+    shuffled = table.sample(frac=1, random_state=0).sort_values("activation", key=lambda names: names != "tanh")
+    shapes = [shape.head(sample).to_dict("records") for _, shape in shuffled.groupby(SHAPE)]
     train, _, check = examples(spec)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -172,8 +172,12 @@ def main() -> None:
         changes |= {"training.epochs": epochs, "training.patience": epochs}
     spec = bayesbed.Spec.load("weekly-study").changed(changes | given({"set": arguments.set}).get("settings", {}))
     settings = [setting for kind in spec.networks.kinds for setting in grid(spec, kind)]
-    settings = [own for own in settings if not arguments.quick or (own.units, own.batch_size) in QUICK_SHAPES]
-    trials = [trial for own in settings for trial in repeats(spec, own, spec.training.epochs, spec.search.repeats)]
+    settings = [
+        setting for setting in settings if not arguments.quick or (setting.units, setting.batch_size) in QUICK_SHAPES
+    ]
+    trials = [
+        trial for setting in settings for trial in repeats(spec, setting, spec.training.epochs, spec.search.repeats)
+    ]
     if arguments.halving:
         result = halving(spec)
     elif arguments.grid_once:

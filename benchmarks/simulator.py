@@ -76,9 +76,9 @@ def main() -> None:
             rng = np.random.default_rng(0)
             wards = simulate(rng, calendar, rng.random(SYSTEMS) < 0.7, SITES, calendar.frequency.usual_record)
             simulated[calendar.name] = statistics(wards, SITES)
-        real[task.name] = own = statistics(panel, len(panel.sites)).iloc[0]
+        real[task.name] = measured = statistics(panel, len(panel.sites)).iloc[0]
         wards = simulated[calendar.name]
-        ranks[task.name] = (100 * wards.lt(own).sum() / wards.count()).where(own.notna())
+        ranks[task.name] = (100 * wards.lt(measured).sum() / wards.count()).where(measured.notna())
     if arguments.values:
         print(pd.DataFrame(real).T.round(3).to_string())
         for name, wards in simulated.items():

@@ -91,10 +91,10 @@ def main(folder: Path) -> None:
     task = json.loads((folder / "task.json").read_text())
     count = task["cores"] if DEVICE == "cpu" else 1
     # Every process takes trials of every shape, so all are busy from start to end.
-    shares = [[own[i % len(own) :: count] for own in task["shapes"]] for i in range(count)]
+    shares = [[shape[i % len(shape) :: count] for shape in task["shapes"]] for i in range(count)]
     with ProcessPoolExecutor(count, get_context("spawn")) as pool:
         results = pool.map(work, [folder] * count, shares, [task["epochs"]] * count)
-        trials = [trial for own in results for trial in own]
+        trials = [trial for share in results for trial in share]
     result = {"device": DEVICE, "version": torch.__version__, "processes": count, "trials": trials}
     (folder / "result.json").write_text(json.dumps(result))
 

@@ -9,6 +9,7 @@ from numpy import ndarray
 
 from bayesbed.core.calendar import HOURS_A_DAY, Calendar
 from bayesbed.core.errors import InputError, listing
+from bayesbed.core.options import option
 
 if TYPE_CHECKING:
     from holidays import HolidayBase
@@ -34,14 +35,14 @@ def public_holidays(code: str, years: range = range(0)) -> "HolidayBase":
     country, dash, part = (piece.strip() for piece in code.upper().partition("-"))
     if country not in EntityLoader.get_country_codes():
         raise InputError(
-            f"--holidays {code!r}: no country has the code {country!r}. "
+            f"{option('holidays', code)}: no country has the code {country!r}. "
             "Give its two-letter ISO code, and a part if it has any, such as DE, GB-ENG or US-CA."
         )
     whole = holidays.country_holidays(country)
     parts = {name.upper(): name for name in (*whole.subdivisions, *whole.subdivisions_aliases)}
     if dash and part not in parts:
         choice = f"Choose from {listing(whole.subdivisions, 60)}, or give" if parts else "Give"
-        raise InputError(f"--holidays {code!r}: {country} has no part {part!r}. {choice} {country} alone.")
+        raise InputError(f"{option('holidays', code)}: {country} has no part {part!r}. {choice} {country} alone.")
     return holidays.country_holidays(country, subdiv=parts.get(part), years=years)
 
 

@@ -1,114 +1,76 @@
-"""The change that the calendar alone would bring, estimated from a site's earlier days, weeks and years."""
+"""The primitives from which every member learns the pattern of the day, the week or the year."""
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
-import pandas as pd
 from jaxtyping import Float, Int
 from numpy import ndarray
 
-from bayesbed.core.calendar import DAYS_A_WEEK, Frequency
-from bayesbed.past.gaps import lagged, smooth
-from bayesbed.past.history import History
-
-_YEARS = 8  # looked back on
-_YEARLY_DECAY = 0.85  # a year's say, beside that of the year after it
-_YEARS_OF_DOUBT = 1.5  # the pattern of n years is shrunk by n / (n + this)
-_LARGEST_STEP = 6  # usual steps; a larger one is an accident of that year
-_CALMEST = 0.7  # of the usual step; no year counts as calmer than this
-_QUARTERS_HALF_LIFE = 4  # of the drift that is taken out where a year has too few periods for a centred mean
-_CYCLE_HALF_LIFE = 16  # cycles
-_CYCLES_OF_DOUBT = 3  # the pattern of n cycles is shrunk by n / (n + this)
-_LARGEST_SWING = 4  # usual steps, in a cycle of a week's days; a longer cycle may swing further in proportion
-_SITES_AT_ONCE = 256  # bounds the memory of the steps in between
+from bayesbed.past.gaps import Running, lagged, ratio
 
 
-def _centred_mean(values: Float[ndarray, "site time"], reach: int) -> Float[ndarray, "site time"]:
-    return pd.DataFrame(values.T).rolling(2 * reach + 1, center=True, min_periods=1).mean().to_numpy().T
+def centred_mean(values: Float[ndarray, "site time"], width: int) -> Float[ndarray, "site time"]:
+    """The mean of the values within `width` periods round each one. An even width takes half of each end."""
+    if width == 1:
+        return values
+    running = Running.of(values, float)
+    times = np.arange(values.shape[1])
+    sums, counts = running.total(times - width // 2, times + width // 2)
+    if width % 2 == 0:
+        inner_sums, inner_counts = running.total(times - width // 2 + 1, times + width // 2 - 1)
+        sums, counts = sums + inner_sums, counts + inner_counts
+    return ratio(sums, counts)
 
 
-def yearly_steps(history: History, horizon: int) -> Float[ndarray, "site time 2"]:
-    """The usual step into each period, up to `horizon` past the data.
+def cycle_deviations(values: Float[ndarray, "site time"], cycle: int, fewest: int) -> Float[ndarray, "site time"]:
+    """Each value less the mean of the cycle round it, which is known half a cycle later.
 
-    The first part is the sharp one (holidays), the second the slow one (winter). Calm and recent years
-    count for more. A year is used only if it lies far enough back to be known at every origin that
-    looks ahead to the period.
+    NaN where that cycle has fewer than `fewest` values.
     """
-    frequency = history.panel.calendar.frequency
-    steps = history.steps
-    usual = np.empty((len(steps), len(history.panel) + horizon, 2))
-    for first in range(0, len(usual), _SITES_AT_ONCE):
-        block = slice(first, first + _SITES_AT_ONCE)
-        usual[block] = _yearly_steps(steps[block], history.scale[block], frequency, horizon)
-    return usual
+    last = np.arange(values.shape[1]) + cycle // 2
+    sums, counts = Running.of(values, values.dtype).total(last + 1 - cycle, last)
+    return np.where(counts >= fewest, values - ratio(sums, counts), np.nan)
 
 
-def _yearly_steps(
-    steps: Float[ndarray, "site time"], scale: Float[ndarray, "site time"], frequency: Frequency, horizon: int
-) -> Float[ndarray, "site longer 2"]:
-    length = steps.shape[1] + horizon
-    steps = np.clip(steps, -_LARGEST_STEP * scale, _LARGEST_STEP * scale)
-    slow = _centred_mean(steps, frequency.winter_reach)
-    if frequency.winter_reach:
-        sharp = _centred_mean(steps, frequency.holiday_reach) - slow
-    else:
-        sharp = steps - smooth(steps, _QUARTERS_HALF_LIFE)
-    unrest = _centred_mean(np.abs(steps), 2 * frequency.winter_reach)
-    calm = 1 / np.maximum(unrest, _CALMEST * scale) ** 2
+def phase_sums(
+    terms: Float[ndarray, "series time"],
+    cycle: int | Int[ndarray, " time"],
+    decay: float | Float[ndarray, "series time"],
+) -> Float[ndarray, "series time"]:
+    """The discounted sum over the same point of this cycle and of all earlier ones. A gap adds nothing.
 
-    total = np.zeros((len(steps), length, 2))
-    weight, years = np.zeros((2, len(steps), length))
-    for year in range(1, _YEARS + 1):
-        lag = round(year * frequency.per_year)
-        if horizon + 2 * frequency.winter_reach <= lag < length:
-            then = np.stack([lagged(part, lag, length) for part in (sharp, slow)], axis=-1)
-            seen = np.isfinite(then).all(-1)
-            say = np.where(seen, _YEARLY_DECAY**year * np.nan_to_num(lagged(calm, lag, length)), 0)
-            total += say[..., None] * np.nan_to_num(then)
-            weight += say
-            years += seen
-    trust = years / (years + _YEARS_OF_DOUBT)
-    return total / np.maximum(weight, 1e-300)[..., None] * trust[..., None]
+        sumₜ = termₜ + decayₜ · sumₜ₋cycle
+
+    The length of the cycle may vary with t, as that of a year does.
+    """
+    times = np.arange(terms.shape[1])
+    earlier = times - cycle
+    shortest = int(np.min(cycle))
+    decays = np.broadcast_to(decay, terms.shape).T
+    sums = np.where(np.isnan(terms), 0.0, terms).T.astype(float, order="C")
+    for start in range(np.searchsorted(earlier, 0), len(times), shortest):
+        now = slice(start, start + shortest)
+        sums[now] += decays[now] * sums[earlier[now]]
+    return sums.T
 
 
 @dataclass(frozen=True, eq=False)
-class Cycles:
-    """The effects of the hour and the weekday, on the root scale.
+class Profile:
+    """How far each phase of a cycle, such as each weekday, has usually lain from the mean of the cycle round it.
 
-    For each cycle's length, `effects[site, t]` is the effect of t's place in the cycle, as known at t.
-    That place is half a cycle back, because a value's distance from the centred mean is known no sooner.
+    Column t sums up the `cycle_deviations` of t's phase up to t, and so is known half a cycle later.
     """
 
-    effects: dict[int, Float[ndarray, "site time"]]
-
-    @classmethod
-    def of(cls, history: History) -> Self:
-        """Each cycle is estimated from what the shorter ones leave."""
-        rows, now = np.ogrid[: len(history.panel.sites), : len(history.panel)]
-        cycles = cls({})
-        for length in history.panel.calendar.frequency.cycles:
-            rest = history.rooted - cycles.at(rows, now, now)
-            centred = pd.DataFrame(rest.T).rolling(length, min_periods=length // 2 + 1).mean().to_numpy().T
-            limit = _LARGEST_SWING * length / DAYS_A_WEEK * history.scale
-            distance = np.clip(lagged(rest, length // 2) - centred, -limit, limit)
-            cycles = cls(cycles.effects | {length: _mean_by_place(distance, length)})
-        return cycles
+    cycle: int
+    effects: Float[ndarray, "site time"]
 
     def at(self, sites: Int[ndarray, "..."], origins: Int[ndarray, "..."], times: Int[ndarray, "..."]) -> ndarray:
-        """The effect at some times, as known at some origins. The arguments are broadcast together."""
-        total = np.zeros(np.broadcast_shapes(sites.shape, origins.shape, times.shape))
-        for length, effects in self.effects.items():
-            learnt = origins - (origins - times - length // 2) % length
-            total += np.where(learnt >= 0, effects[sites, np.maximum(learnt, 0)], 0)
-        return total
+        """The effect at some times, as it was known at some origins. The arguments are broadcast together."""
+        latest = origins - self.cycle // 2
+        column = latest - (latest - times) % self.cycle
+        return self.effects[sites, column.clip(0)] * (column >= 0)
 
-
-def _mean_by_place(values: Float[ndarray, "site time"], length: int) -> Float[ndarray, "site time"]:
-    """The running mean of the values one, two, ... cycles apart, shrunk while there are few."""
-    sites, times = values.shape
-    padded = np.pad(values, ((0, 0), (0, -times % length)), constant_values=np.nan)
-    by_cycle = padded.reshape(sites, -1, length)
-    seen = np.cumsum(np.isfinite(by_cycle), axis=1)
-    means = np.nan_to_num(smooth(by_cycle, _CYCLE_HALF_LIFE)) * seen / (seen + _CYCLES_OF_DOUBT)
-    return means.reshape(sites, -1)[:, :times]
+    @property
+    def expected(self) -> Float[ndarray, "site time"]:
+        """Each period's effect, as it was known beforehand."""
+        return lagged(self.effects, self.cycle, fill=0)

@@ -12,10 +12,11 @@ from jaxtyping import Float, Int
 from numpy import ndarray
 
 from bayesbed.core.panel import STAYS_SO_FAR, Panel
-from bayesbed.past.gaps import lagged, smooth
+from bayesbed.past.gaps import lagged, ratio, smooth
 from bayesbed.past.history import History
+from bayesbed.past.seasons import phase_sums
 
-type Grid = Float[ndarray, "site time"]
+type BySite = Float[ndarray, "site time"]
 
 _HALF_LIVES = (0.25, 0.75, 2, 6, 18)  # of the rate of arrivals, as multiples of the calendar's `step_half_life`
 _SLOWER = 4  # a hazard changes this many times more slowly than that rate
@@ -44,9 +45,17 @@ class Flow(NamedTuple):
         ones = np.ones((*occupied.shape, horizon))
         hazard = ones[..., :1] / stay
         arrivals = occupied[..., None] / stay * ones
+        dispersion, rate_variance = np.ones(occupied.shape), np.zeros(occupied.shape)
         return cls(
-            occupied[..., None], hazard, _first_hazard(hazard[..., 0]), arrivals, ones, 0 * occupied + 1, 0 * occupied
+            occupied[..., None], hazard, _first_hazard(hazard[..., 0]), arrivals, ones, dispersion, rate_variance
         )
+
+    def changed(
+        self, arrivals: Float[ndarray, "site origin horizon"], stay: Float[ndarray, "site origin horizon"]
+    ) -> Self:
+        """With other arrivals, and another mean stay in periods, in each period ahead."""
+        factors = np.stack([self.haste_for(stay[..., step]) for step in range(stay.shape[-1])], axis=-1)
+        return self._replace(arrivals=arrivals, haste=self.haste * factors)
 
     def expected(self) -> Float[ndarray, "2 site origin horizon"]:
         """How many of today's patients will still be in, and how many who have yet to come will be."""
@@ -62,9 +71,15 @@ class Flow(NamedTuple):
         return counts
 
     def mean_stay(self, haste: Float[ndarray, "site origin"] | float = 1.0) -> Float[ndarray, "site origin"]:
-        """In periods: the number of counts at which an admitted patient is expected to be in."""
+        """In periods: the number of counts at which an admitted patient is expected to be in.
+
+            stay = exp(−first hazard) · Σₐ Sₐ,    Sₐ = exp(−Σ hazards at ages below a)
+
+        The last age is open, so its term is the geometric sum Sₐ / (1 − exp(−hazardₐ)).
+        """
         hazard = self.hazard * np.asarray(haste)[..., None]
-        surviving = np.exp(hazard - hazard.cumsum(-1))
+        hazard_so_far = hazard.cumsum(-1) - hazard
+        surviving = np.exp(-hazard_so_far)
         surviving[..., -1] /= -np.expm1(-hazard[..., -1])
         return np.exp(-self.first_hazard * haste) * surviving.sum(-1)
 
@@ -94,17 +109,18 @@ def flow_at(history: History, origins: Int[ndarray, " origin"], horizon: int) ->
     haste = _cycle(left.clip(0), exposure, cycle)
     targets = origins[:, None] + 1 + np.arange(horizon) % cycle
     half_lives = frequency.step_half_life * np.array(_HALF_LIVES)
-    rates = np.array([_ratio_so_far(admitted, busy[:, : len(panel)], own) for own in half_lives])
-    errors = np.array([(admitted - lagged(own, _LEAD) * busy[:, : len(panel)]) ** 2 for own in rates])
+    rates = np.array([_ratio_so_far(admitted, busy[:, : len(panel)], life) for life in half_lives])
+    errors = np.array([(admitted - lagged(rate, _LEAD) * busy[:, : len(panel)]) ** 2 for rate in rates])
     errors /= lagged(rates[len(rates) // 2], _LEAD) + 0.5
     best = _least_so_far(errors, half_lives[-2])[origins]
 
     def chosen(by_half_life: Float[ndarray, "half_life site time"]) -> Float[ndarray, "site origin"]:
         return by_half_life[best, :, origins].T
 
-    hazard = chosen(np.array([_ratio_so_far(left, exposure, _SLOWER * own) for own in half_lives])).clip(*_HAZARDS)
-    dispersion = np.fmax(chosen(np.array([smooth(own, half_lives[-2]) for own in errors])), 1)
-    remembered = chosen(np.array([_sum_so_far(admitted, own) for own in half_lives]))
+    hazards = np.array([_ratio_so_far(left, exposure, _SLOWER * life) for life in half_lives])
+    hazard = chosen(hazards).clip(*_HAZARDS)
+    dispersion = np.fmax(chosen(np.array([smooth(error, half_lives[-2]) for error in errors])), 1)
+    remembered = chosen(np.array([_sum_so_far(admitted, life) for life in half_lives]))
     flow = Flow(
         present=history.last[:, origins, None],
         hazard=hazard[..., None],
@@ -118,15 +134,15 @@ def flow_at(history: History, origins: Int[ndarray, " origin"], horizon: int) ->
 
 
 def _by_time_so_far(
-    flow: Flow, panel: Panel, admitted: Grid, origins: Int[ndarray, " origin"], half_life: float
+    flow: Flow, panel: Panel, admitted: BySite, origins: Int[ndarray, " origin"], half_life: float
 ) -> Flow:
     """With the shape of the life table, and the mean stay that the flow already has."""
     present = np.array([panel.extra(name, len(panel)) for name in STAYS_SO_FAR])  # (age, site, time)
-    before = np.array([lagged(own, 1) for own in present])
+    before = lagged(present, 1)
     at_risk = [admitted, *before[:-2], before[-2] + before[-1]]
     hazards = []
     for risked, stayed in zip(at_risk, present, strict=True):
-        risked, stayed = (_sum_so_far(own + 0 * (risked + stayed), half_life)[:, origins] for own in (risked, stayed))
+        risked, stayed = (sums[:, origins] for sums in _paired_sums(risked, stayed, half_life))
         everywhere = (stayed.sum(0) + np.exp(-flow.hazard[..., 0])) / (risked.sum(0) + 1)
         staying = (stayed + _LIFE_TABLE_PRIOR * everywhere) / (risked + _LIFE_TABLE_PRIOR)
         hazards.append(np.clip(-np.log(staying), *_HAZARDS))
@@ -143,27 +159,30 @@ def _by_time_so_far(
     return table._replace(hazard=table.hazard * haste[..., None], first_hazard=table.first_hazard * haste)
 
 
-def _admitted(panel: Panel, occupied: Grid) -> Grid:
+def _admitted(panel: Panel, occupied: BySite) -> BySite:
     """As reported, or else as the discharges imply."""
     admitted, discharged = (panel.extra(name, len(panel)) for name in ("admissions", "discharges"))
     return np.where(np.isnan(admitted), occupied - lagged(occupied, 1) + discharged, admitted).clip(0)
 
 
 def _first_hazard(hazard: Float[ndarray, "site origin"]) -> Float[ndarray, "site origin"]:
-    """For patients who arrive evenly through a period, and leave by a constant hazard."""
+    """Of patients who arrive evenly through a period and leave by a hazard h, (1 − e⁻ʰ) / h reach the count."""
     return -np.log(-np.expm1(-hazard) / hazard)
 
 
-def _sum_so_far(values: Grid, half_life: float) -> Grid:
+def _sum_so_far(values: BySite, half_life: float) -> BySite:
     """Discounted, with nothing for a gap."""
     return pd.DataFrame(np.nan_to_num(values).T).ewm(halflife=half_life).sum().to_numpy().T
 
 
-def _ratio_so_far(top: Grid, bottom: Grid, half_life: float) -> Grid:
-    """Of the discounted sums over the periods that have both."""
-    both = np.isfinite(top + bottom)
-    top, bottom = (_sum_so_far(np.where(both, own, 0), half_life) for own in (top, bottom))
-    return top / np.where(bottom > 0, bottom, np.nan)
+def _paired_sums(first: BySite, second: BySite, half_life: float) -> tuple[BySite, BySite]:
+    """The discounted sums over the periods that have both."""
+    both = np.isfinite(first + second)
+    return _sum_so_far(np.where(both, first, 0), half_life), _sum_so_far(np.where(both, second, 0), half_life)
+
+
+def _ratio_so_far(top: BySite, bottom: BySite, half_life: float) -> BySite:
+    return ratio(*_paired_sums(top, bottom, half_life))
 
 
 def _least_so_far(errors: Float[ndarray, "choice site time"], half_life: float) -> Int[ndarray, " time"]:
@@ -172,19 +191,20 @@ def _least_so_far(errors: Float[ndarray, "choice site time"], half_life: float) 
     return len(totals) - 1 - totals[::-1].argmin(0)
 
 
-def _cycle(events: Grid, exposure: Grid, cycle: int) -> Float[ndarray, "site time_and_a_cycle"]:
-    """How much commoner events are at each period's weekday or hour, as was known a cycle before it."""
+def _cycle(events: BySite, exposure: BySite, cycle: int) -> Float[ndarray, "site time_and_a_cycle"]:
+    """How much commoner events are at each period's weekday or hour, as was known a cycle before it.
+
+    That is the events at its phase over those expected at the trailing cycle's rate, shrunk towards all the sites'.
+    """
     sites, length = events.shape
     if cycle == 1:
         return np.ones((sites, length + 1))
-    trailing = (pd.DataFrame(own.T).rolling(cycle).sum().to_numpy().T for own in (events, exposure))
-    usual = exposure * next(trailing) / np.maximum(next(trailing), 1e-9)
-    padded = length + cycle + -length % cycle
+    trailing_events, trailing_exposure = (pd.DataFrame(grid.T).rolling(cycle).sum().T for grid in (events, exposure))
+    usual = exposure * trailing_events.to_numpy() / np.maximum(trailing_exposure.to_numpy(), 1e-9)
 
-    def at_this_phase(values: Grid) -> ndarray:
-        by_phase = lagged(np.where(np.isfinite(usual), values, 0), cycle, padded).reshape(sites, -1, cycle)
-        sums = _sum_so_far(by_phase.swapaxes(1, 2).reshape(sites * cycle, -1), _CYCLES_REMEMBERED)
-        return sums.reshape(sites, cycle, -1).swapaxes(1, 2).reshape(sites, -1)
+    def at_this_phase(values: BySite) -> ndarray:
+        earlier = lagged(np.where(np.isfinite(usual), values, 0), cycle, length + cycle)
+        return phase_sums(earlier, cycle, 0.5 ** (1 / _CYCLES_REMEMBERED))
 
     happened, expected = at_this_phase(events), at_this_phase(usual)
     everywhere = (happened.sum(0) + _CYCLE_PRIOR / cycle) / (expected.sum(0) + _CYCLE_PRIOR / cycle)

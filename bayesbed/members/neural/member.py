@@ -73,17 +73,17 @@ class NetworkMember:
         return location, np.exp(np.where(learnt, log_width, np.nan))
 
     def _networks(self, state: State) -> list[Trained | None]:
-        def restore(group: int, own: dict) -> Trained:
-            sets = tuple(state.under(f"{group}/{i}/") for i in range(own["fits"] + own["refits"]))
+        def restore(group: int, saved: dict) -> Trained:
+            sets = tuple(state.under(f"{group}/{i}/") for i in range(saved["fits"] + saved["refits"]))
             return Trained(
-                **{name: own[name] for name in _SETTINGS},
+                **{name: saved[name] for name in _SETTINGS},
                 smooth_head=self.spec.networks.smooth_head,
                 dropout_on=self.spec.networks.dropout_on,
-                weights=sets[: own["fits"]],
-                refits=sets[own["fits"] :],
+                weights=sets[: saved["fits"]],
+                refits=sets[saved["fits"] :],
             )
 
-        return [own and restore(group, own) for group, own in enumerate(state.settings["groups"])]
+        return [saved and restore(group, saved) for group, saved in enumerate(state.settings["groups"])]
 
 
 def _state(networks: Sequence[Trained | None], scalers: Sequence[Scaler]) -> State:

@@ -150,10 +150,12 @@ def _refit(winners: dict[Key, Winner], examples: _Examples, tuner: Tuner) -> dic
         ]
         for key, winner in winners.items()
     }
-    distinct = list(dict.fromkeys(trial for own in trials.values() for trial in own))
+    distinct = list(dict.fromkeys(trial for repeats in trials.values() for trial in repeats))
     trained = tuner.train(distinct, examples.data(examples.spans.test), "Refitting on the whole history")
     outcomes = dict(zip(distinct, trained, strict=True))
-    return {key: tuple(outcomes[t].weights for t in own if not outcomes[t].failed) for key, own in trials.items()}
+    return {
+        key: tuple(outcomes[t].weights for t in repeats if not outcomes[t].failed) for key, repeats in trials.items()
+    }
 
 
 def _trained(winner: Winner, refits: tuple[dict, ...], spec: Spec) -> Trained:

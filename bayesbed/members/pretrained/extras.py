@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from bayesbed.members.pretrained.series import Running, Signals, View, at, correlation, lagged, ratio
+from bayesbed.members.pretrained.series import Signals, View, at, correlation
+from bayesbed.past.gaps import Running, lagged, ratio
 
 _FLOW_EDGES = np.array([0, 1, 2, 4, 7, 14, 21])  # lags that bound the spans whose flows are moves
 _USUAL_SPAN = 56

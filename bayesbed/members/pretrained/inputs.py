@@ -13,11 +13,12 @@ from numpy import ndarray
 from bayesbed.core.calendar import DAYS_A_WEEK, DAYS_A_YEAR, FREQUENCIES, HOURS_A_DAY, days_from_easter
 from bayesbed.core.panel import Panel
 from bayesbed.members.pretrained import extras, signals
-from bayesbed.members.pretrained.series import View, known, ratio
+from bayesbed.members.pretrained.series import View, known
+from bayesbed.past.gaps import ratio
 from bayesbed.past.history import ROOT_AT_ZERO
 
 VERSION = 1
-MOST_COMPANY = 11  # other sites; the network is taught with no more, and takes any larger number for this
+MOST_OTHER_SITES = 11  # other sites; the network is taught with no more, and takes any larger number for this
 GROWTH = 0.3  # the network's unit grows as this power of the horizon
 
 _LONGEST_MOVE = 60  # in usual steps
@@ -27,7 +28,7 @@ _CHRISTMAS = {-9: 4, -4: 2, -1: 1, 1: 1, 3.5: 1.5, 6.5: 1.2, 10: 2, 17: 5}  # da
 _EASTER = {-2: 2, 1: 1.5, 5: 4}
 
 
-class Inputs(NamedTuple):
+class Predictors(NamedTuple):
     """Moves are in usual steps, and unknowns are zero."""
 
     moves: Float[ndarray, "*row move"]
@@ -37,7 +38,7 @@ class Inputs(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Frame:
+class Baseline:
     """A forecast on the series' root scale is base + scale · output."""
 
     base: Float[ndarray, "site origin horizon"]
@@ -49,11 +50,11 @@ class Frame:
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class SiteBlock:
     """A block of sites' own inputs, and what they contribute to the other sites'."""
 
-    own: Inputs  # with NaN where unknown
-    frame: Frame
+    predictors: Predictors  # with NaN where unknown
+    baseline: Baseline
     height: Float[ndarray, "site origin 1"]
     reporting: Float[ndarray, "site origin 1"]  # 1 for a site that has a say in the others' inputs, otherwise 0
 
@@ -71,15 +72,15 @@ class Reading:
         moves, facts, moves_ahead, facts_ahead = (
             np.concatenate([part for parts in kind for part in parts], -1, dtype=np.float32) for kind in by_kind
         )
-        own = Inputs(
+        predictors = Predictors(
             (moves / view.scale).clip(-_LONGEST_MOVE, _LONGEST_MOVE),
             facts.clip(-_LARGEST_FACT, _LARGEST_FACT),
             (moves_ahead / view.scale[..., None]).clip(-_LONGEST_MOVE, _LONGEST_MOVE),
             facts_ahead,
         )
-        frame = Frame(view.anchor + view.cycles(view.targets), view.scale, view.series.stretch)
+        baseline = Baseline(view.anchor + view.cycles(view.targets), view.scale, view.series.stretch)
         reporting = view.series.history.forecastable[:, view.origins, None].astype(np.float32)
-        return cls(own, frame, view.height, reporting)
+        return cls(predictors, baseline, view.height, reporting)
 
     def shares(self) -> list[ndarray]:
         """For each kind of input, (2, site, ...): each site's term in a weighted sum, and its weight.
@@ -87,35 +88,37 @@ class Reading:
         Moves are pooled as proportions of the level, in which large sites count for more. Facts count equally.
         """
         shares = []
-        for kind, values in self.own._asdict().items():
-            reporting, scale, height = (_like(part, values) for part in (self.reporting, self.frame.scale, self.height))
+        for kind, values in self.predictors._asdict().items():
+            reporting, scale, height = (
+                _like(part, values) for part in (self.reporting, self.baseline.scale, self.height)
+            )
             term = known(values).clip(-_LONGEST_SHARED_MOVE, _LONGEST_SHARED_MOVE) * reporting
             weight = ~np.isnan(values) * reporting
             moving = kind.startswith("moves")
             shares.append(np.stack([term * scale, weight * known(height)] if moving else [term, weight]))
         return shares
 
-    def inputs(self, others: list[ndarray], dates: tuple[ndarray, ndarray]) -> Inputs:
+    def inputs(self, others: list[ndarray], dates: tuple[ndarray, ndarray]) -> Predictors:
         """`others` is the sum of the other sites' shares, and `dates` comes from `calendar_facts`."""
         parts = []
-        for (kind, values), (term, weight) in zip(self.own._asdict().items(), others, strict=True):
+        for (kind, values), (term, weight) in zip(self.predictors._asdict().items(), others, strict=True):
             pooled = ratio(term, weight)
             if kind.startswith("moves"):
-                pooled = (pooled * _like(self.height / self.frame.scale, values)).clip(-_LONGEST_MOVE, _LONGEST_MOVE)
+                pooled = (pooled * _like(self.height / self.baseline.scale, values)).clip(-_LONGEST_MOVE, _LONGEST_MOVE)
             parts.append([values, pooled])
-        company = others[1][1].max(-1, keepdims=True)
-        sites = len(company)
+        other_sites = others[1][1].max(-1, keepdims=True)
+        sites = len(other_sites)
         parts[1] += _agreement(*(known(facts[..., : signals.WINDOW]) for facts in parts[1]))
         parts[1] += [
-            np.log1p(company.clip(max=MOST_COMPANY)),
-            company > 0,
+            np.log1p(other_sites.clip(max=MOST_OTHER_SITES)),
+            other_sites > 0,
             np.broadcast_to(dates[0], (sites, *dates[0].shape)),
         ]
         parts[3] += [np.broadcast_to(dates[1], (sites, *dates[1].shape))]
-        return Inputs(*(known(np.concatenate(kind, -1, dtype=np.float32)) for kind in parts))
+        return Predictors(*(known(np.concatenate(kind, -1, dtype=np.float32)) for kind in parts))
 
 
-def _agreement(own: ndarray, others: ndarray) -> list[ndarray]:
+def _agreement(site: ndarray, others: ndarray) -> list[ndarray]:
     """How closely the site's latest steps, and the path that they make, have matched the other sites'."""
 
     def path(steps: ndarray) -> ndarray:
@@ -123,7 +126,7 @@ def _agreement(own: ndarray, others: ndarray) -> list[ndarray]:
         return levels - levels.mean(-1, keepdims=True)
 
     facts = []
-    for first, second in ((own, others), (path(own), path(others))):
+    for first, second in ((site, others), (path(site), path(others))):
         ours, theirs = (np.sqrt((part**2).mean(-1, keepdims=True)) + 0.05 for part in (first, second))
         facts += [2 * (first * second).mean(-1, keepdims=True) / ours / theirs, 2 * theirs / (ours + theirs)]
     return facts

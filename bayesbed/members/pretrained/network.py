@@ -8,12 +8,12 @@ from jax import Array, lax
 from jax.typing import DTypeLike
 from jaxtyping import Float
 
-from bayesbed.members.pretrained.inputs import GROWTH, Inputs
+from bayesbed.members.pretrained.inputs import GROWTH, Predictors
 
 _GATE_SIZE = 0.05  # keeps the first steps of training from throwing the forecast far off
 
 
-class Network(nn.Module):
+class GatedNetwork(nn.Module):
     """location = Σ gate · move + free · scale, in usual steps; the gates, `free` and the scale are its outputs."""
 
     width: int = 256
@@ -23,7 +23,7 @@ class Network(nn.Module):
     dtype: DTypeLike = jnp.float32
 
     @nn.compact
-    def __call__(self, inputs: Inputs) -> tuple[Float[Array, "row horizon"], Float[Array, "row horizon"]]:
+    def __call__(self, inputs: Predictors) -> tuple[Float[Array, "row horizon"], Float[Array, "row horizon"]]:
         moves, facts, moves_ahead, facts_ahead = (jnp.asarray(part, jnp.float32) for part in inputs)
         site = self._dense(jnp.concatenate([_squash(moves), facts], -1), self.width)
         for _ in range(self.depth):

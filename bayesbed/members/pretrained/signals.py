@@ -4,8 +4,8 @@ import numpy as np
 from numpy import ndarray
 
 from bayesbed.core.calendar import DAYS_A_WEEK, days_from_easter
-from bayesbed.members.pretrained.series import Running, Signals, View, at, correlation, known, lagged, ratio
-from bayesbed.past.gaps import smooth
+from bayesbed.members.pretrained.series import Signals, View, at, correlation, known
+from bayesbed.past.gaps import Running, lagged, ratio, smooth
 
 WINDOW = 28  # periods that are read one by one
 _NEAR_EDGES = (1, 2, 3, 4, 5, 6, 7, 10, 14, 21, WINDOW)  # lags that bound the spans whose means are moves
@@ -89,8 +89,8 @@ def cycles(view: View) -> Signals:
     facts = np.zeros((*view.anchor.shape[:2], 2, 5), np.float32)
     left = series.standardised(series.steps)
     for slot, (slow, fast) in enumerate(series.profiles):
-        effects[..., 2 * slot] = slow.effect(times, origins)
-        effects[..., 2 * slot + 1] = fast.effect(times, origins) - effects[..., 2 * slot]
+        effects[..., 2 * slot] = view.effect(slow, times)
+        effects[..., 2 * slot + 1] = view.effect(fast, times) - effects[..., 2 * slot]
         usual, lately = (np.diff(p.expected, axis=1, prepend=np.float32(0)) / series.scale for p in (slow, fast))
         spans = (4 * slow.cycle, 40 * slow.cycle)
         facts[:, :, slot, :2] = correlation(left, usual.clip(-5, 5), origins, spans)

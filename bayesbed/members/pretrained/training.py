@@ -18,9 +18,9 @@ from numpy import ndarray
 from scipy.special import stdtrit
 
 from bayesbed.core.distribution import LEVELS, MEMBER_DF
-from bayesbed.members.pretrained.inputs import Inputs
-from bayesbed.members.pretrained.lessons import ROUND, Examples, simulated_examples
-from bayesbed.members.pretrained.network import Network
+from bayesbed.members.pretrained.examples import ROUND, TrainingSet, simulated_examples
+from bayesbed.members.pretrained.inputs import Predictors
+from bayesbed.members.pretrained.network import GatedNetwork
 
 _GROUP = 55  # simulations that are in memory together; about 1.5 GB
 _CHECKPOINT_EVERY = 500  # steps
@@ -66,10 +66,10 @@ def interval_score(
 def pretrain(recipe: Recipe, folder: Path, say: Callable[[str], None]) -> dict[str, ndarray]:
     """The network's weights in half precision. `folder` keeps the examples and the latest checkpoint."""
     folder.mkdir(parents=True, exist_ok=True)
-    network = Network(**recipe.sizes, dtype=jnp.bfloat16)
+    network = GatedNetwork(**recipe.sizes, dtype=jnp.bfloat16)
     optimiser = _optimiser(recipe)
 
-    def loss(parameters: Any, batch: Examples) -> tuple[Array, Array]:
+    def loss(parameters: Any, batch: TrainingSet) -> tuple[Array, Array]:
         """Each score counts relative to its forecast's width, so that calm wards matter as much as wild ones."""
         location, scale = cast(tuple[Array, Array], network.apply(parameters, batch.inputs))
         seen = ~jnp.isnan(batch.target)
@@ -78,7 +78,7 @@ def pretrain(recipe: Recipe, folder: Path, say: Callable[[str], None]) -> dict[s
         weighed = score / jax.lax.stop_gradient(unit)
         return weighed.sum() / seen.sum(), jnp.log(score + 0.1).mean(where=seen)
 
-    def descend(parameters: Any, state: Any, batch: Examples) -> tuple[Any, Any, Array]:
+    def descend(parameters: Any, state: Any, batch: TrainingSet) -> tuple[Any, Any, Array]:
         gradient, log_score = jax.grad(loss, has_aux=True)(parameters, batch)
         updates, state = optimiser.update(gradient, state, parameters)
         return optax.apply_updates(parameters, updates), state, log_score
@@ -104,7 +104,7 @@ def pretrain(recipe: Recipe, folder: Path, say: Callable[[str], None]) -> dict[s
     return {name: np.asarray(values, np.float16) for name, values in flatten_dict(parameters, sep="/").items()}
 
 
-def _batches(recipe: Recipe, folder: Path, done: int) -> Iterator[Examples]:
+def _batches(recipe: Recipe, folder: Path, done: int) -> Iterator[TrainingSet]:
     """The batches after the first `done`. Simulations are loaded a group at a time, and shuffled within it."""
     groups = max(round(recipe.simulations / _GROUP), 1)
     rng = np.random.default_rng(recipe.seed)
@@ -123,7 +123,7 @@ def _batches(recipe: Recipe, folder: Path, done: int) -> Iterator[Examples]:
                     yield _rows(examples, shuffled[first : first + recipe.batch])
 
 
-def _simulation(seed: int, number: int, folder: Path) -> Examples:
+def _simulation(seed: int, number: int, folder: Path) -> TrainingSet:
     """A simulation's examples. They are made once, and kept as a file."""
     path = folder / f"examples-{seed}-{number}.npz"
     if not path.exists():
@@ -132,10 +132,10 @@ def _simulation(seed: int, number: int, folder: Path) -> Examples:
         np.savez(unfinished, target=target, **inputs._asdict())
         unfinished.replace(path)
     with np.load(path) as kept:
-        return Examples(Inputs(*(kept[name] for name in Inputs._fields)), kept["target"])
+        return TrainingSet(Predictors(*(kept[name] for name in Predictors._fields)), kept["target"])
 
 
-def _rows(examples: Examples, rows: ndarray) -> Examples:
+def _rows(examples: TrainingSet, rows: ndarray) -> TrainingSet:
     return jax.tree.map(lambda part: part[rows], examples)
 
 

@@ -9,7 +9,7 @@ from numpy import ndarray
 _STEEPEST_PRESSURE = 1.5  # the most that crowding changes the log of the admission rate
 
 
-class Flow(NamedTuple):
+class Census(NamedTuple):
     """occupiedₜ = occupiedₜ₋₁ + admittedₜ − dischargedₜ."""
 
     occupied: Int[ndarray, "*ward step"]
@@ -17,12 +17,12 @@ class Flow(NamedTuple):
     discharged: Int[ndarray, "*ward step"]
 
 
-def one_by_one(rng: np.random.Generator, rate: Float[ndarray, " step"], mean_stay: float, shape: float) -> Flow:
+def one_by_one(rng: np.random.Generator, rate: Float[ndarray, " step"], mean_stay: float, shape: float) -> Census:
     """One ward that starts empty, with a gamma-distributed stay for each patient."""
     admitted = np.repeat(np.arange(len(rate)), rng.poisson(rate))
     discharged = admitted + 1 + rng.gamma(shape, (mean_stay - 0.5) / shape, len(admitted)).astype(int)
     arrivals, departures = (np.bincount(steps, minlength=len(rate))[: len(rate)] for steps in (admitted, discharged))
-    return Flow(np.cumsum(arrivals - departures), arrivals, departures)
+    return Census(np.cumsum(arrivals - departures), arrivals, departures)
 
 
 def in_cohorts(
@@ -32,7 +32,7 @@ def in_cohorts(
     usual: Float[ndarray, "step ward"],
     pressure: Float[ndarray, " ward"],
     beds: Float[ndarray, "step ward"],
-) -> Flow:
+) -> Census:
     """Many wards of any size, with kinds of patient that each arrive at a rate and leave by a hazard.
 
     A ward admits fewer when it holds more than `usual`, by the factor exp(−pressure · (occupied / usual − 1)),
@@ -57,4 +57,4 @@ def in_cohorts(
         admitted[step] = arrived.sum(0)
     admitted += rng.poisson((rate - staying_rate).sum(1).clip(0))  # in and out between two counts
     discharged = admitted - np.diff(occupied, axis=0, prepend=first[None])
-    return Flow(occupied.T, admitted.T, discharged.T)
+    return Census(occupied.T, admitted.T, discharged.T)

@@ -27,14 +27,3 @@ def precision(
     """
     mean_square = smooth(values**2, half_life)
     return np.where(usable & np.isfinite(values), 1 / (mean_square + _LEAST_VARIANCE), 0)
-
-
-def delayed(values: Float[ndarray, "*series time"], periods: int) -> Float[ndarray, "*series time"]:
-    """Moved later in time, with zeros before."""
-    zeros = np.zeros((*values.shape[:-1], periods))
-    return np.concatenate([zeros, values], axis=-1)[..., : values.shape[-1]]
-
-
-def ratio(total: Float[ndarray, "*shape"], weight: Float[ndarray, "*shape"]) -> Float[ndarray, "*shape"]:
-    """A weighted mean, which is zero where there is no weight."""
-    return np.divide(total, weight, out=np.zeros(total.shape), where=weight > 0)

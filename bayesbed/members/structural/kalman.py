@@ -30,7 +30,7 @@ _TEMPERING = 0.5  # a site's likelihood and the mean of all the sites' each coun
 _LEAST_STEP = 0.05  # as a share of the usual step: keeps a constant series from having no variance
 
 
-class Setting(NamedTuple):
+class Dynamics(NamedTuple):
     """The share of a deviation that lasts a period, and three variances."""
 
     memory: float
@@ -41,10 +41,10 @@ class Setting(NamedTuple):
 
 _STEADY = product((0.4, 0.7, 0.85, 0.94), (0, 0.5), (0.002, 0.05), (0,))  # wards that return to a slow level
 _WANDERING = product((0.7,), (0, 2), (1,), (0, 0.02, 0.15, 1))  # from a random walk to an epidemic
-SETTINGS = tuple(Setting(*values) for values in (*_STEADY, *_WANDERING))
+SETTINGS = tuple(Dynamics(*values) for values in (*_STEADY, *_WANDERING))
 
 
-class Moments(NamedTuple):
+class Filtered(NamedTuple):
     mean: Float[ndarray, "site origin horizon"]
     variance: Float[ndarray, "site origin horizon"]
 
@@ -74,7 +74,7 @@ class Bank:
     shocks_ahead: Float[ndarray, "setting horizon 1"]  # the variance from noise, and from shocks still to come
 
     @classmethod
-    def of(cls, settings: tuple[Setting, ...], horizon: int) -> Self:
+    def of(cls, settings: tuple[Dynamics, ...], horizon: int) -> Self:
         transition = np.array([[[1, 1, 0], [0, DAMPING, 0], [0, 0, each.memory]] for each in settings])
         shocks = np.array([np.diag([each.level, each.slope, 1.0]) for each in settings]).reshape(-1, 9, 1)
         noise = np.array([[each.noise] for each in settings], float)
@@ -98,12 +98,12 @@ def forecast(
     usual_step: Float[ndarray, "site time"],
     origins: Int[ndarray, " origin"],
     horizon: int,
-    settings: tuple[Setting, ...] = SETTINGS,
-) -> Moments:
+    settings: tuple[Dynamics, ...] = SETTINGS,
+) -> Filtered:
     """From the values up to each origin. NaN for a site with none since its filter started."""
     bank = Bank.of(settings, horizon)
     shape = (len(values), len(origins), horizon)
-    result = Moments(np.empty(shape), np.empty(shape))
+    result = Filtered(np.empty(shape), np.empty(shape))
     starts = np.maximum(origins // _WARM_UP - 1, 0) * _WARM_UP
     for start in np.unique(starts):
         wanted = set(origins[starts == start].tolist())

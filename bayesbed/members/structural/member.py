@@ -40,8 +40,8 @@ class Structural:
         seasons = seasonal_effect(logs, history, origins, horizon)
         shared, shared_variance = shared_movement(logs - seasons.past, history, origins, horizon)
         taken_out = np.exp(seasons.past + shared.past)
-        own = kalman.forecast(np.exp(logs) / taken_out, history.scale / taken_out, origins, horizon)
+        filtered = kalman.forecast(np.exp(logs) / taken_out, history.scale / taken_out, origins, horizon)
 
         put_back = np.exp(seasons.future + shared.future)
-        variance = own.variance + own.mean**2 * shared_variance
-        return StudentT(put_back * own.mean + zero, _T_SCALE * put_back * np.sqrt(variance))
+        variance = filtered.variance + filtered.mean**2 * shared_variance
+        return StudentT(put_back * filtered.mean + zero, _T_SCALE * put_back * np.sqrt(variance))

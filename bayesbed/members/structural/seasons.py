@@ -11,8 +11,10 @@ from numpy import ndarray
 
 from bayesbed.core.calendar import DAYS_A_WEEK, DAYS_A_YEAR
 from bayesbed.core.panel import Panel
-from bayesbed.members.structural.effect import Effect, delayed, precision, ratio
+from bayesbed.members.structural.effect import Effect, precision
+from bayesbed.past.gaps import lagged, ratio
 from bayesbed.past.history import History
+from bayesbed.past.seasons import centred_mean, phase_sums
 
 _YEARLY_WIDTHS = (DAYS_A_WEEK, 5 * DAYS_A_WEEK, DAYS_A_YEAR)  # in days: they part fixed dates, Christmas and winter
 _CYCLE_DECAY = 0.95  # the say of a day or week, relative to the next
@@ -24,7 +26,7 @@ _PRIOR_PAIRS = 0.5  # on the noise ratio, in pairs of values a cycle apart
 _MOST_GAIN = 2
 
 
-class Band(NamedTuple):
+class SeasonalBand(NamedTuple):
     """The moving average over `short` periods less that over `long`: a part of a series that may recur."""
 
     short: int
@@ -52,26 +54,30 @@ def seasonal_effect(
     return Effect(past, future)
 
 
-def _bands(panel: Panel, length: int) -> Iterator[Band]:
+def _bands(panel: Panel, length: int) -> Iterator[SeasonalBand]:
     calendar = panel.calendar
     positions = np.arange(length)
     cycles = calendar.frequency.cycles
     for count, cycle in enumerate(cycles, 1):
         for short, long in pairwise((1, *cycles[:count])):
-            yield Band(short, long, positions - cycle, _CYCLE_DECAY)
+            yield SeasonalBand(short, long, positions - cycle, _CYCLE_DECAY)
     last_year = calendar.number(panel.dates(positions) - pd.DateOffset(years=1)) - panel.start
     if last_year[-1] >= 0:
         widths = {max(round(days / DAYS_A_YEAR * calendar.per_year), 1) for days in (0, *_YEARLY_WIDTHS)}
         for short, long in pairwise(sorted(widths)):
-            yield Band(short, long, last_year, _YEARLY_DECAY, _USUAL_YEARLY_SWING)
+            yield SeasonalBand(short, long, last_year, _YEARLY_DECAY, _USUAL_YEARLY_SWING)
 
 
 def _recurring(
-    logs: Float[ndarray, "site time"], band: Band, history: History, origins: Int[ndarray, " origin"], horizon: int
+    logs: Float[ndarray, "site time"],
+    band: SeasonalBand,
+    history: History,
+    origins: Int[ndarray, " origin"],
+    horizon: int,
 ) -> Effect:
     """A band's forecast: one gain times its mean in the site's earlier cycles, plus another times all the sites'."""
     length = logs.shape[1]
-    values = _centred_mean(logs, band.short) - _centred_mean(logs, band.long)
+    values = np.where(np.isnan(logs), np.nan, centred_mean(logs, band.short) - centred_mean(logs, band.long))
     weight = precision(values, history.forecastable, _PRECISION_WIDTHS * band.long)
     values = np.where(weight > 0, values, 0)
     noise_ratio = _noise_ratio(values, weight, band)
@@ -81,35 +87,19 @@ def _recurring(
     trust = cycles / (cycles + noise_ratio[:, band.earlier.clip(0, length - 1)])
     total = trust * _earlier_sum(weight * values, band)
     mass = _earlier_sum(weight, band)
-    own = ratio(total, mass)
-    pooled = ratio(total.sum(0), mass.sum(0))
-    own_gain, pooled_gain = _gains(values, weight, noise_ratio, own[:, :length], pooled[:length], band)
+    local = ratio(total, mass, otherwise=0)
+    pooled = ratio(total.sum(0), mass.sum(0), otherwise=0)
+    local_gain, pooled_gain = _gains(values, weight, noise_ratio, local[:, :length], pooled[:length], band)
 
     targets = _latest_known(origins, horizon, band)
     return Effect(
-        past=own_gain * own[:, :length] + pooled_gain * pooled[:length],
-        future=own_gain[origins, None] * own[:, targets] + pooled_gain[origins, None] * pooled[targets],
+        past=local_gain * local[:, :length] + pooled_gain * pooled[:length],
+        future=local_gain[origins, None] * local[:, targets] + pooled_gain[origins, None] * pooled[targets],
     )
 
 
-def _centred_mean(values: Float[ndarray, "site time"], width: int) -> Float[ndarray, "site time"]:
-    """Over `width` periods, passing over gaps. An even width takes half of each end. NaN where `values` is."""
-    if width == 1:
-        return values
-    length = values.shape[1]
-    reach = width // 2
-
-    def window_sum(terms: ndarray) -> Float[ndarray, "site time"]:
-        running = np.cumsum(np.pad(terms, ((0, 0), (reach + 1, reach))), axis=1, dtype=float)
-        whole = running[:, 2 * reach + 1 :] - running[:, :length]
-        return whole if width % 2 else whole + running[:, 2 * reach : -1] - running[:, 1 : length + 1]
-
-    seen = np.isfinite(values)
-    return window_sum(np.where(seen, values, 0)) / np.where(seen, window_sum(seen), np.nan)
-
-
 def _noise_ratio(
-    values: Float[ndarray, "site time"], weight: Float[ndarray, "site time"], band: Band
+    values: Float[ndarray, "site time"], weight: Float[ndarray, "site time"], band: SeasonalBand
 ) -> Float[ndarray, "site time"]:
     """The variance of what differs from cycle to cycle over that of what recurs, so far. It is taken as 1 at most."""
     earlier = band.earlier[: values.shape[1]]
@@ -120,25 +110,20 @@ def _noise_ratio(
     return differs / np.maximum(recurs, differs)
 
 
-def _earlier_sum(terms: Float[ndarray, "site time"], band: Band) -> Float[ndarray, "site ahead"]:
+def _earlier_sum(terms: Float[ndarray, "site time"], band: SeasonalBand) -> Float[ndarray, "site ahead"]:
     """The discounted sum over the same point of all the earlier cycles."""
-    length = len(band.earlier)
-    terms = np.pad(terms, ((0, 0), (0, length - terms.shape[1])))
-    total = np.zeros(terms.shape)
-    cycle = int((np.arange(length) - band.earlier).min())
-    for start in range(np.searchsorted(band.earlier, 0), length, cycle):
-        now = slice(start, start + cycle)
-        total[:, now] = band.decay * total[:, band.earlier[now]] + terms[:, band.earlier[now]]
-    return total
+    cycle = np.arange(len(band.earlier)) - band.earlier
+    sums = phase_sums(lagged(terms, 0, len(cycle), fill=0), cycle, band.decay)
+    return sums[:, band.earlier.clip(0)] * (band.earlier >= 0)
 
 
 def _gains(
     values: Float[ndarray, "site time"],
     weight: Float[ndarray, "site time"],
     noise_ratio: Float[ndarray, "site time"],
-    own: Float[ndarray, "site time"],
+    local: Float[ndarray, "site time"],
     pooled: Float[ndarray, " time"],
-    band: Band,
+    band: SeasonalBand,
 ) -> Float[ndarray, "2 time"]:
     """The ridge regression of a band on its two patterns, from the values known at each time.
 
@@ -147,20 +132,20 @@ def _gains(
     # Neighbouring periods and sites are not independent evidence.
     sites = np.maximum((weight > 0).sum(0), 1)
     evidence = weight / (noise_ratio * band.short * np.sqrt(sites))
-    patterns = (own, np.broadcast_to(pooled, own.shape))
+    patterns = (local, np.broadcast_to(pooled, local.shape))
 
     def so_far(first: ndarray, second: ndarray) -> Float[ndarray, " time"]:
-        return delayed(np.einsum("st,st,st->t", evidence, first, second).cumsum(), band.reach)
+        return lagged(np.einsum("st,st,st->t", evidence, first, second).cumsum(), band.reach, fill=0)
 
     gram = np.array([[so_far(first, second) for second in patterns] for first in patterns])
     moments = np.array([so_far(pattern, values) for pattern in patterns])
-    variance = delayed((weight > 0).sum(0).cumsum() / (weight.sum(0).cumsum() + 1), band.reach)
+    variance = lagged((weight > 0).sum(0).cumsum() / (weight.sum(0).cumsum() + 1), band.reach, fill=0)
     prior = 0.5 / (1 + variance / band.usual_swing**2)
     gains = np.linalg.solve(gram.T + _PRIOR_EVIDENCE * np.eye(2), (moments + _PRIOR_EVIDENCE * prior).T[..., None])
     return np.clip(gains[..., 0].T, 0, _MOST_GAIN)
 
 
-def _latest_known(origins: Int[ndarray, " origin"], horizon: int, band: Band) -> Int[ndarray, "origin horizon"]:
+def _latest_known(origins: Int[ndarray, " origin"], horizon: int, band: SeasonalBand) -> Int[ndarray, "origin horizon"]:
     """The positions ahead of each origin, moved back by whole cycles until their patterns were known at it."""
     targets = origins[:, None] + np.arange(1, horizon + 1)
     while True:

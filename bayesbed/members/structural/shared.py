@@ -5,7 +5,8 @@ from jaxtyping import Float, Int
 from numpy import ndarray
 
 from bayesbed.members.structural import kalman
-from bayesbed.members.structural.effect import Effect, delayed, precision, ratio
+from bayesbed.members.structural.effect import Effect, precision
+from bayesbed.past.gaps import lagged, ratio
 from bayesbed.past.history import History
 
 _PRECISION_HALF_LIFE = 60
@@ -22,8 +23,8 @@ def shared_movement(
     weight = precision(steps, history.forecastable, _PRECISION_HALF_LIFE)
     steps = np.where(weight > 0, steps, 0)
     total = (weight * steps).sum(0)
-    mean_step = ratio(total, weight.sum(0))
-    others_step = ratio(total - weight * steps, weight.sum(0) - weight) * (weight > 0)
+    mean_step = ratio(total, weight.sum(0), otherwise=0)
+    others_step = ratio(total - weight * steps, weight.sum(0) - weight, otherwise=0) * (weight > 0)
     loading = _loading(steps, others_step, weight, history.panel.calendar.frequency.horizon)
     past = np.cumsum(loading * mean_step, axis=1)
 
@@ -45,7 +46,7 @@ def _loading(
 
     def change(one_step: Float[ndarray, "site time"]) -> Float[ndarray, "site time"]:
         level = np.cumsum(one_step, axis=1)
-        return level - delayed(level, span)
+        return level - lagged(level, span, fill=0)
 
     others = change(others_step)
     weighted = others * weight / span**2  # a change has `span` times a step's variance, and overlaps as many others

@@ -5,8 +5,8 @@ import pytest
 
 import bayesbed
 from bayesbed.core.calendar import FREQUENCIES, Calendar, days_from_easter
-from bayesbed.members.simulation.dice import Dice
 from bayesbed.members.simulation.flow import in_cohorts, one_by_one
+from bayesbed.members.simulation.randomness import Randomness
 from bayesbed.members.simulation.wards import random_systems, simulate
 
 
@@ -52,9 +52,9 @@ def test_pressure_steadies_a_ward():
 
 
 def test_a_drift_has_the_stated_variance_memory_and_common_share():
-    dice = Dice(np.random.default_rng(0), 300, 2, np.arange(0, 600, 2.0))
+    draw = Randomness(np.random.default_rng(0), 300, 2, np.arange(0, 600, 2.0))
     trait = np.ones((300, 1, 1))
-    drift = dice.drift(10 * trait, 0.4 * trait)
+    drift = draw.drift(10 * trait, 0.4 * trait)
     assert drift.var() == pytest.approx(1, abs=0.04)
     assert (drift[..., 5:] * drift[..., :-5]).mean() == pytest.approx(np.exp(-1), abs=0.04)
     assert (drift[:, 0] * drift[:, 1]).mean() == pytest.approx(0.4, abs=0.04)

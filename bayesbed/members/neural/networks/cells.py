@@ -131,8 +131,8 @@ def _backward(cell: Cell, saved: Any, cotangents: tuple[Array, Array]) -> tuple[
     d_state = (d_last,) + (jnp.zeros_like(mask),) * (cell.states - 1)
     _, (fed, d_products) = jax.lax.scan(step_back, d_state, (steps, d_hidden), reverse=True, unroll=cell.unroll)
     d_matrices = tuple(
-        jnp.einsum("tdbi,tdbj->dij", jnp.concatenate([own, inputs], axis=-1), d_product)
-        for own, d_product in zip(fed, d_products, strict=True)
+        jnp.einsum("tdbi,tdbj->dij", jnp.concatenate([state, inputs], axis=-1), d_product)
+        for state, d_product in zip(fed, d_products, strict=True)
     )
     through_each = [
         jnp.einsum("tdbj,dij->tdbi", d_product, matrix[:, units:])

@@ -44,8 +44,11 @@ class Trained:
         with _exact():
             forecast = _jitted(_deterministic, self._network, horizon)
             sets = self._uploaded()
-            blocks = [[forecast(params, block, *self._dials) for params in sets] for block in _blocks(inputs, _BLOCK)]
-        both = np.concatenate([np.mean(own, axis=0, dtype=np.float64) for own in blocks], axis=1)
+            blocks = [
+                [forecast(params, block, *self._traced_settings) for params in sets]
+                for block in _blocks(inputs, _BLOCK)
+            ]
+        both = np.concatenate([np.mean(block, axis=0, dtype=np.float64) for block in blocks], axis=1)
         return both[0, : len(inputs.sequence)], both[1, : len(inputs.sequence)]
 
     def sample(self, inputs: Inputs, horizon: int, passes: int, seeds: np.ndarray) -> np.ndarray:
@@ -54,17 +57,17 @@ class Trained:
             sets = self._uploaded()
             forecast = _jitted(_stochastic, self._network, horizon, -(-passes // len(sets)))
             windows = [
-                [forecast(params, window, *self._dials, seed + np.uint32(i)) for i, params in enumerate(sets)]
+                [forecast(params, window, *self._traced_settings, seed + np.uint32(i)) for i, params in enumerate(sets)]
                 for window, seed in zip(_blocks(inputs, 1), seeds.astype(np.uint32)[:, None], strict=True)
             ]
-        return np.stack([np.concatenate(own)[:passes] for own in windows])
+        return np.stack([np.concatenate(by_set)[:passes] for by_set in windows])
 
     @property
     def _network(self) -> Network:
         return Network(self.kind, self.units, self.depth, self.smooth_head, self.dropout_on)
 
     @property
-    def _dials(self) -> tuple[np.int32, np.float32]:
+    def _traced_settings(self) -> tuple[np.int32, np.float32]:
         return np.int32(ACTIVATIONS.index(self.activation)), np.float32(self.dropout)
 
     def _uploaded(self) -> list[Any]:

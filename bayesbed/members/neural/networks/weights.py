@@ -19,7 +19,7 @@ from bayesbed.members.neural.windows.cut import Inputs
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class WeightLayout:
     """Where each named parameter lies in the vector."""
 
     network: Network
@@ -28,7 +28,9 @@ class Layout:
     @classmethod
     def of(cls, network: Network, inputs: Inputs) -> Self:
         declared = jax.eval_shape(lambda windows: network.init(jax.random.key(0), windows, 0, 0.0), inputs)
-        return cls(network, {name: own.shape for name, own in flatten_dict(declared["params"], sep=".").items()})
+        return cls(
+            network, {name: parameter.shape for name, parameter in flatten_dict(declared["params"], sep=".").items()}
+        )
 
     @property
     def size(self) -> int:

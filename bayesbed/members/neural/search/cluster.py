@@ -67,7 +67,9 @@ class Cluster:
     def _watch(self, deadline: float | None) -> float | None:
         """When to give up, or None while some worker can work."""
         workers = self._client.scheduler_info(n_workers=-1)["workers"].values()
-        if any(own["status"] == "running" or own["metrics"]["task_counts"].get("executing") for own in workers):
+        if any(
+            worker["status"] == "running" or worker["metrics"]["task_counts"].get("executing") for worker in workers
+        ):
             return None
         if workers:
             trouble = "only paused workers, which Dask stops when they near their --memory-limit"

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Protocol
 
 from bayesbed.core.errors import InputError
+from bayesbed.core.options import option
 from bayesbed.members.neural.networks.device import cores, devices, platform
 from bayesbed.members.neural.search.cluster import Cluster
 from bayesbed.members.neural.search.jobs import Finished, Job, run
@@ -71,7 +72,9 @@ def connect(scheduler: str | None) -> Iterator[Executor]:
     try:
         from distributed import Client
     except ImportError:
-        raise InputError("--scheduler needs Dask. In the bayesbed checkout, run: pip install '.[dask]'") from None
+        raise InputError(
+            f"{option('scheduler')} needs Dask. In the bayesbed checkout, run: pip install '.[dask]'"
+        ) from None
     try:
         client = Client(scheduler, timeout=10, set_as_default=False)
     except (OSError, ValueError):

@@ -55,13 +55,13 @@ def plan(trials: Sequence[Trial], spec: Spec, device: str) -> list[Job]:
     most = max(_CPU_TRIALS, _TRIALS_A_LANE * lanes)
     batches: dict[Program, list[list[Trial]]] = defaultdict(lambda: [[]])
     for setting, repeats in by_setting.items():
-        own = batches[setting.program(spec, device)]
-        if own[-1] and len(own[-1]) + len(repeats) > most:
-            own.append([])
-        own[-1].extend(repeats)
-    jobs = [Job(program, tuple(batch), lanes) for program, own in batches.items() for batch in own]
+        of_shape = batches[setting.program(spec, device)]
+        if of_shape[-1] and len(of_shape[-1]) + len(repeats) > most:
+            of_shape.append([])
+        of_shape[-1].extend(repeats)
+    jobs = [Job(program, tuple(batch), lanes) for program, of_shape in batches.items() for batch in of_shape]
     # Each shape's first job goes early, so that shapes compile side by side.
-    firsts = {own[0][0] for own in batches.values()}
+    firsts = {of_shape[0][0] for of_shape in batches.values()}
     return sorted(jobs, key=lambda job: (job.trials[0] not in firsts, -job.cost))
 
 

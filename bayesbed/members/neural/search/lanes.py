@@ -15,7 +15,7 @@ import numpy as np
 from bayesbed.core.errors import FitError
 from bayesbed.members.neural.networks.cells import ACTIVATIONS
 from bayesbed.members.neural.networks.device import devices, memory_bytes, single_precision
-from bayesbed.members.neural.search.program import Data, Dials, Epoch, Program, blank_dials, compiled
+from bayesbed.members.neural.search.program import Data, Epoch, LaneSettings, Program, blank_settings, compiled
 from bayesbed.members.neural.search.trials import Outcome, Trial
 
 JOBS_AT_ONCE = 2  # on one accelerator: while the host prepares one job's epoch, the other's runs
@@ -98,17 +98,17 @@ class _Running:
         epochs = len(self._curve)
         return self._failed or epochs >= self.trial.epochs or epochs - self._best_epoch >= self._patience
 
-    def set(self, dials: Dials, lane: int, windows: int) -> None:
+    def set(self, settings: LaneSettings, lane: int, windows: int) -> None:
         """For the next epoch: one shuffled pass over the windows, whose last batch wraps round."""
         setting = self.trial.setting
-        dials.learning_rate[lane] = setting.learning_rate
-        dials.dropout[lane] = setting.dropout
-        dials.activation[lane] = ACTIVATIONS.index(setting.activation)
-        dials.fresh[lane] = not self._curve
-        dials.to_beat[lane] = self._to_beat
-        order = self.rng.choice(windows, min(windows, dials.rows[lane].size), replace=False)
-        dials.rows[lane] = np.resize(order, dials.rows[lane].shape)
-        dials.seeds[lane] = self.rng.integers(2**32, size=len(dials.seeds[lane]))
+        settings.learning_rate[lane] = setting.learning_rate
+        settings.dropout[lane] = setting.dropout
+        settings.activation[lane] = ACTIVATIONS.index(setting.activation)
+        settings.fresh[lane] = not self._curve
+        settings.to_beat[lane] = self._to_beat
+        order = self.rng.choice(windows, min(windows, settings.rows[lane].size), replace=False)
+        settings.rows[lane] = np.resize(order, settings.rows[lane].shape)
+        settings.seeds[lane] = self.rng.integers(2**32, size=len(settings.seeds[lane]))
 
     def record(self, training_loss: float, validation_loss: float, seconds: float) -> None:
         self._seconds += seconds
@@ -142,16 +142,16 @@ def _finishing(
                 running[lane] = _Running(waiting.popleft(), program.training.patience)
                 initial[lane] = epoch.layout.initial(running[lane].rng)
             uploaded = jax.device_put(initial, place.device)
-        dials = blank_dials(program, data.count, epoch.lanes)
-        for lane, own in running.items():
-            own.set(dials, lane, data.count)
-        state, losses = epoch.function(state, uploaded, dials, *examples)
+        settings = blank_settings(program, data.count, epoch.lanes)
+        for lane, active in running.items():
+            active.set(settings, lane, data.count)
+        state, losses = epoch.function(state, uploaded, settings, *examples)
         by_step, validation = map(np.asarray, losses)
         seconds_each = (time.perf_counter() - began) / len(running)
-        for lane, own in running.items():
-            own.record(sum(by_step[lane].tolist()) / by_step.shape[1], float(validation[lane]), seconds_each)
-        if finished := [lane for lane, own in running.items() if own.done]:
+        for lane, active in running.items():
+            active.record(sum(by_step[lane].tolist()) / by_step.shape[1], float(validation[lane]), seconds_each)
+        if finished := [lane for lane, active in running.items() if active.done]:
             best = np.array(state.best)
             for lane in finished:
-                own = running.pop(lane)
-                yield own.trial, own.outcome(epoch.layout.named(best[lane].copy()))
+                active = running.pop(lane)
+                yield active.trial, active.outcome(epoch.layout.named(best[lane].copy()))

@@ -20,7 +20,7 @@ from jaxtyping import Bool, Float, Int, UInt32
 from bayesbed.core.spec import TrainingSpec
 from bayesbed.members.neural.networks.device import compiler_options
 from bayesbed.members.neural.networks.network import GENERATOR, Network
-from bayesbed.members.neural.networks.weights import Layout
+from bayesbed.members.neural.networks.weights import WeightLayout
 from bayesbed.members.neural.windows.examples import Examples
 
 DEGREES_OF_FREEDOM = 5
@@ -51,7 +51,7 @@ class Program:
         return min(whole_pass, self.training.steps or whole_pass)
 
 
-class Dials(NamedTuple):
+class LaneSettings(NamedTuple):
     """What the host sets for each lane before an epoch."""
 
     learning_rate: Float[Any, " lane"]
@@ -63,7 +63,7 @@ class Dials(NamedTuple):
     seeds: UInt32[Any, "lane step"]  # of the dropout masks
 
 
-class State(NamedTuple):
+class LaneState(NamedTuple):
     """What stays on the device from one epoch to the next."""
 
     weights: Float[Any, "lane weight"]
@@ -81,11 +81,13 @@ def _optimiser(training: TrainingSpec) -> optax.GradientTransformation:
     )
 
 
-def _loss(program: Program, layout: Layout, dials: Dials, weights: Array, batch: Examples, key: Array | None) -> Array:
+def _loss(
+    program: Program, layout: WeightLayout, settings: LaneSettings, weights: Array, batch: Examples, key: Array | None
+) -> Array:
     """The weighted mean loss over the targets that exist."""
     network: Any = program.network
     params = {"params": unflatten_dict(layout.named(weights), sep=".")}
-    location, log_width = network.apply(params, batch.inputs, dials.activation, dials.dropout, key)
+    location, log_width = network.apply(params, batch.inputs, settings.activation, settings.dropout, key)
     known = jnp.isfinite(batch.target)
     weight = batch.weight[:, None] * known
     error = jnp.where(known, batch.target, 0) - location
@@ -97,18 +99,24 @@ def _loss(program: Program, layout: Layout, dials: Dials, weights: Array, batch:
     return (weight * each).sum() / jnp.maximum(weight.sum(), 1e-9)
 
 
-def _start(program: Program, weights: Array) -> State:
-    return State(weights, weights, weights, _optimiser(program.training).init(weights))
+def _start(program: Program, weights: Array) -> LaneState:
+    return LaneState(weights, weights, weights, _optimiser(program.training).init(weights))
 
 
 def _epoch(
-    program: Program, layout: Layout, state: State, initial: Array, dials: Dials, train: Examples, check: Examples
-) -> tuple[State, tuple[Array, Array]]:
+    program: Program,
+    layout: WeightLayout,
+    state: LaneState,
+    initial: Array,
+    settings: LaneSettings,
+    train: Examples,
+    check: Examples,
+) -> tuple[LaneState, tuple[Array, Array]]:
     """One lane's next state, with its training loss at each step and its validation loss."""
     training = program.training
-    loss = partial(_loss, program, layout, dials)
+    loss = partial(_loss, program, layout, settings)
 
-    def step(state: State, now: tuple[Array, Array]) -> tuple[State, Array]:
+    def step(state: LaneState, now: tuple[Array, Array]) -> tuple[LaneState, Array]:
         rows, seed = now
         batch = jax.tree.map(
             lambda part: part.at[rows].get(mode="promise_in_bounds", wrap_negative_indices=False), train
@@ -116,21 +124,21 @@ def _epoch(
         key = jax.random.wrap_key_data(seed[None], impl=GENERATOR)
         value, gradient = jax.value_and_grad(loss)(state.weights, batch, key)
         direction, optimiser = _optimiser(training).update(gradient, state.optimiser, state.weights)
-        weights = state.weights - dials.learning_rate * direction
+        weights = state.weights - settings.learning_rate * direction
         smoothed: Any = optax.incremental_update(weights, state.smoothed, 1 - training.smoothing)
-        return State(weights, smoothed if training.smoothing else state.smoothed, state.best, optimiser), value
+        return LaneState(weights, smoothed if training.smoothing else state.smoothed, state.best, optimiser), value
 
-    state = jax.tree.map(partial(jnp.where, dials.fresh), _start(program, initial), state)
-    state, losses = jax.lax.scan(step, state, (dials.rows, dials.seeds))
+    state = jax.tree.map(partial(jnp.where, settings.fresh), _start(program, initial), state)
+    state, losses = jax.lax.scan(step, state, (settings.rows, settings.seeds))
     candidate = state.smoothed if training.smoothing else state.weights
     validation = loss(candidate, check, None)
-    best = jnp.where(validation < dials.to_beat, candidate, state.best)
+    best = jnp.where(validation < settings.to_beat, candidate, state.best)
     return state._replace(best=best), (losses, validation)
 
 
-def blank_dials(program: Program, windows: int, lanes: int) -> Dials:
+def blank_settings(program: Program, windows: int, lanes: int) -> LaneSettings:
     steps = program.steps(windows)
-    return Dials(
+    return LaneSettings(
         learning_rate=np.zeros(lanes, np.float32),
         dropout=np.zeros(lanes, np.float32),
         activation=np.zeros(lanes, np.int32),
@@ -142,39 +150,39 @@ def blank_dials(program: Program, windows: int, lanes: int) -> Dials:
 
 
 class Epoch(NamedTuple):
-    """`function(state, initial weights, dials, train, check)`, and the shapes of those arguments."""
+    """`function(state, initial weights, settings, train, check)`, and the shapes of those arguments."""
 
-    layout: Layout
+    layout: WeightLayout
     function: Any
-    arguments: tuple[State, Any, Dials, Examples, Examples]
+    arguments: tuple[LaneState, Any, LaneSettings, Examples, Examples]
 
     @property
     def lanes(self) -> int:
         return len(self.arguments[1])
 
 
-def traceable(program: Program, dials: Dials, train: Examples, check: Examples) -> Epoch:
+def traceable(program: Program, settings: LaneSettings, train: Examples, check: Examples) -> Epoch:
     """The epoch as a jitted function, for arguments of these shapes."""
-    layout = Layout.of(program.network, train.inputs)
-    initial = jax.ShapeDtypeStruct((len(dials.fresh), layout.size), np.float32)
+    layout = WeightLayout.of(program.network, train.inputs)
+    initial = jax.ShapeDtypeStruct((len(settings.fresh), layout.size), np.float32)
     state = jax.eval_shape(jax.vmap(partial(_start, program)), initial)
 
     def epoch(*arguments: Any) -> Any:
         return jax.vmap(partial(_epoch, program, layout), in_axes=(0, 0, 0, None, None))(*arguments)
 
-    return Epoch(layout, jax.jit(epoch, donate_argnums=0), (state, initial, dials, train, check))
+    return Epoch(layout, jax.jit(epoch, donate_argnums=0), (state, initial, settings, train, check))
 
 
 def compiled(program: Program, data: Data, lanes: int, device: Any) -> Epoch:
     """The epoch, compiled for a device. Threads that want the same one wait for the first to compile it."""
-    arrays = (blank_dials(program, data.count, lanes), data.train, data.check)
+    arrays = (blank_settings(program, data.count, lanes), data.train, data.check)
     shapes = jax.tree.map(lambda array: jax.ShapeDtypeStruct(array.shape, array.dtype), arrays)
     with _locks.setdefault(program, threading.Lock()):
         return _compiled(program, shapes, device)
 
 
 @cache
-def _compiled(program: Program, shapes: tuple[Dials, Examples, Examples], device: Any) -> Epoch:
+def _compiled(program: Program, shapes: tuple[LaneSettings, Examples, Examples], device: Any) -> Epoch:
     epoch = traceable(program, *shapes)
     placed = jax.sharding.make_single_device_sharding(device)
     arguments = jax.tree.map(lambda shape: shape.update(sharding=placed), epoch.arguments)

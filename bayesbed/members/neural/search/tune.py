@@ -56,17 +56,17 @@ class Tuner:
         spec = self.spec
         order = self._settings(method)
         tables = []
-        for number, own in enumerate(_rounds(method)):
-            epochs = max(round(own.epochs * spec.training.epochs), 1)
-            count = spec.search.repeats if own.epochs == 1 else min(spec.search.repeats, _SHORT_REPEATS)
-            places = max(round(own.settings * len(grid(spec, spec.networks.kinds[0]))), _FEWEST_SETTINGS)
+        for number, stage in enumerate(_rounds(method)):
+            epochs = max(round(stage.epochs * spec.training.epochs), 1)
+            count = spec.search.repeats if stage.epochs == 1 else min(spec.search.repeats, _SHORT_REPEATS)
+            places = max(round(stage.settings * len(grid(spec, spec.networks.kinds[0]))), _FEWEST_SETTINGS)
             trials = [
                 trial for setting in self._first(order, places) for trial in repeats(spec, setting, epochs, count)
             ]
             outcomes = self.train(trials, data, f"{label}: {len(trials):,} trials of {method} search")
             order = ranked(trials, outcomes)
             leaders = self._first(order, 1)
-            chosen = [own.epochs == 1 and trial.setting in leaders for trial in trials]
+            chosen = [stage.epochs == 1 and trial.setting in leaders for trial in trials]
             tables.append(_table(trials, outcomes).assign(method=method, round=number, chosen=chosen))
         winners = {}
         for best in leaders:
@@ -98,9 +98,11 @@ class Tuner:
         cost = 0.0
         for method in spec.search.methods:
             settings = self._settings(method)
-            trials = [t for own in settings for t in repeats(spec, own, spec.training.epochs, spec.search.repeats)]
+            trials = [
+                t for setting in settings for t in repeats(spec, setting, spec.training.epochs, spec.search.repeats)
+            ]
             planned = plan(trials, spec, self.executor.device)
-            share = sum(own.settings * own.epochs for own in _rounds(method))
+            share = sum(stage.settings * stage.epochs for stage in _rounds(method))
             jobs += planned
             cost += groups * share * sum(job.cost for job in planned)
         if (count := groups * sum(len(job.trials) for job in jobs)) < _LONG_SEARCH:
@@ -109,7 +111,7 @@ class Tuner:
         minutes = cost * self._seconds_a_cost(middle, data) / 60
         progress.say(
             f"These {count:,} trials will take about {_duration(minutes)} if none stops early. To shorten that, "
-            "use --set to cut the grid, search.repeats or training.epochs, or set search.methods=[halving]."
+            "cut the grid, search.repeats or training.epochs, or set search.methods to [halving]."
         )
 
     def _seconds_a_cost(self, job: Job, data: Data) -> float:
@@ -123,7 +125,7 @@ class Tuner:
     def _first(self, order: Sequence[Setting], places: int) -> list[Setting]:
         """Of each network."""
         by_kind = ([setting for setting in order if setting.kind == kind] for kind in self.spec.networks.kinds)
-        return [setting for own in by_kind for setting in own[:places]]
+        return [setting for settings in by_kind for setting in settings[:places]]
 
     def _settings(self, method: str) -> list[Setting]:
         kinds = self.spec.networks.kinds

@@ -12,9 +12,10 @@ from numpy import ndarray
 
 from bayesbed.core.distribution import StudentT
 from bayesbed.members.neural.windows.cut import Features, Windows, squash
+from bayesbed.members.neural.windows.seasons import cycle_profiles, yearly_steps
 from bayesbed.past.frames import Frame, anchored_frame
 from bayesbed.past.gaps import lagged, smooth
-from bayesbed.past.seasons import Cycles, yearly_steps
+from bayesbed.past.seasons import Profile
 
 _HALF_LIVES = (1, 3, 10, 40)  # of the running means that a site may return to
 _STRIDE = 6  # moves over this many periods, beside single steps, tell a trend from noise
@@ -54,13 +55,13 @@ class AnchoredWindows(Windows):
         scale = self.history.scale[rows, now]
         unit = self.frame(sites, origins).unit
 
-        cycle = self._cycles.at(rows, now, past)
+        cycle = self._cycles(rows, now, past)
         rooted = self.history.root.forward(self._window(sites, origins)) - cycle
         level = (rooted - rooted[:, -1:]) / scale / np.sqrt(self.lookback)
         steps = np.diff(rooted, axis=1, prepend=rooted[:, :1]) / scale
         sequence = [level, steps / 2, self._common_steps[rows, past], self._yearly[rows, past, 0] / scale]
 
-        cycle_ahead = (self._cycles.at(rows, now, coming) - cycle[:, -1:]) / unit
+        cycle_ahead = (self._cycles(rows, now, coming) - cycle[:, -1:]) / unit
         yearly = np.cumsum(self._yearly[rows, coming], axis=1) / unit[..., None]
         common_yearly = np.cumsum(self._common_yearly[rows, coming], axis=1) / np.sqrt(coming - now)[..., None]
         ahead = [cycle_ahead, *np.moveaxis(yearly, -1, 0), *np.moveaxis(common_yearly, -1, 0)]
@@ -69,8 +70,12 @@ class AnchoredWindows(Windows):
         return Features([squash(part) for part in sequence], static, [squash(part) for part in ahead])
 
     @cached_property
-    def _cycles(self) -> Cycles:
-        return Cycles.of(self.history)
+    def _profiles(self) -> list[Profile]:
+        return cycle_profiles(self.history)
+
+    def _cycles(self, sites: ndarray, origins: ndarray, times: ndarray) -> ndarray:
+        nothing = np.zeros(np.broadcast_shapes(sites.shape, times.shape))
+        return sum((profile.at(sites, origins, times) for profile in self._profiles), nothing)
 
     @cached_property
     def _yearly(self) -> Float[ndarray, "site time 2"]:
@@ -80,7 +85,7 @@ class AnchoredWindows(Windows):
     def _level(self) -> Float[ndarray, "site time"]:
         """The latest observation without the effect of its weekday or hour."""
         rows, now = np.ogrid[: len(self._codes), : len(self.history.panel)]
-        return self.history.anchor - self._cycles.at(rows, now, self.history.last_seen)
+        return self.history.anchor - self._cycles(rows, now, self.history.last_seen)
 
     def _across_sites(self, values: Float[ndarray, "site ..."], live: Bool[ndarray, "site ..."]) -> ndarray:
         """The mean over the system's sites that report and vary; nothing, for a site on its own."""

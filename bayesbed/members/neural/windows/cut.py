@@ -165,7 +165,9 @@ class Windows(ABC):
         panel = self.history.panel
         carried = [carry(panel.extra(name, len(panel))) for name in self.spec.data.observed]
         steps = [np.abs(np.diff(values, axis=1, prepend=np.nan)) for values in carried]
-        return [(values, smooth(own, _COVARIATE_HALF_LIFE) + 1e-9) for values, own in zip(carried, steps, strict=True)]
+        return [
+            (values, smooth(step, _COVARIATE_HALF_LIFE) + 1e-9) for values, step in zip(carried, steps, strict=True)
+        ]
 
     @cached_property
     def _known_covariates(self) -> list[ndarray]:

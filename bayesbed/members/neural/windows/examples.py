@@ -8,6 +8,7 @@ from jaxtyping import Float, Int
 from numpy import ndarray
 
 from bayesbed.core.errors import InputError
+from bayesbed.core.options import option
 from bayesbed.core.panel import Panel
 from bayesbed.core.spec import Spec
 from bayesbed.members.neural.windows.anchored import AnchoredWindows
@@ -65,10 +66,12 @@ def _require_history(panel: Panel, spec: Spec) -> None:
         needed = max(needed, HORIZONS_TO_TRAIN * horizon, whole)
     longest = int(np.isfinite(panel.values).sum(1).max())
     if longest < needed:
-        remedy = ", lower --horizon or the lookback, or use the default specification" * (longest >= _SHORTEST)
+        remedy = "Add earlier rows"
+        if longest >= _SHORTEST:
+            remedy += f", lower {option('horizon')} or the lookback, or use the default specification"
         raise InputError(
             f"The history is too short: the longest site has {longest} {panel.calendar.period}s of data, and "
-            f"forecasting {horizon} ahead needs at least {needed}. Add earlier rows{remedy}."
+            f"forecasting {horizon} ahead needs at least {needed}. {remedy}."
         )
 
 

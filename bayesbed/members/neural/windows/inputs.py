@@ -46,9 +46,9 @@ def saved_windows(state: State, context: Context, spec: Spec) -> Iterator[Window
     """Each group's windows. The members of one pool have the same groups, and share them."""
     arrays = state.arrays
     for group in range(arrays["group"].max() + 1):
-        own = arrays["group"] == group
-        sites = tuple(np.array(state.sites, object)[own])
-        scaler = Scaler(sites, arrays["offset"][own], arrays["unit"][own], arrays["covariate_unit"])
+        in_group = arrays["group"] == group
+        sites = tuple(np.array(state.sites, object)[in_group])
+        scaler = Scaler(sites, arrays["offset"][in_group], arrays["unit"][in_group], arrays["covariate_unit"])
         yield context.shared(("windows", group), lambda: windows_for(spec)(context.history, scaler, spec))  # noqa: B023
 
 
@@ -64,8 +64,8 @@ def predict_groups(
         location, width = np.full((2, *shape), np.nan, np.float32)
         for cells, inputs in _blocks(windows, context, origins):
             location[cells], width[cells] = model(inputs)
-        for whole, own in zip(forecast, windows.forecast(origins, location, width), strict=True):
-            whole[windows.rows] = own[windows.rows]
+        for whole, of_group in zip(forecast, windows.forecast(origins, location, width), strict=True):
+            whole[windows.rows] = of_group[windows.rows]
     return forecast
 
 
@@ -74,6 +74,6 @@ def _blocks(windows: Windows, context: Context, origins: Int[ndarray, " origin"]
         row, column = np.nonzero(context.history.forecastable[windows.rows][:, origins])
         blocks = [slice(first, first + _WINDOWS_AT_ONCE) for first in range(0, len(row), _WINDOWS_AT_ONCE)]
         cells = [(windows.rows[row[block]], column[block]) for block in blocks]
-        return [(own, windows.inputs(own[0], origins[own[1]])) for own in cells]
+        return [(block, windows.inputs(block[0], origins[block[1]])) for block in cells]
 
     return context.shared((windows, origins.tobytes()), cut)

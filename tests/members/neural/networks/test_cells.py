@@ -10,7 +10,7 @@ from scipy.special import expit
 from bayesbed.members.neural.networks.cells import ACTIVATIONS, CELLS, recur, scan_cell
 from bayesbed.members.neural.networks.network import Network
 from bayesbed.members.neural.networks.predict import Trained
-from bayesbed.members.neural.networks.weights import Layout
+from bayesbed.members.neural.networks.weights import WeightLayout
 from bayesbed.members.neural.windows.cut import Inputs
 
 ACTIVATE = {"tanh": np.tanh, "relu": lambda x: np.maximum(x, 0), "leaky-relu": lambda x: np.maximum(x, 0.2 * x)}
@@ -96,7 +96,7 @@ def test_the_gradient_after_the_scan_is_the_true_one(name, unroll):
 
 
 def test_starting_weights_are_glorot_with_an_open_forget_gate_and_a_silent_smooth_head():
-    layout = Layout.of(Network("bilstm", 32, 1, smooth_head=True), windows())
+    layout = WeightLayout.of(Network("bilstm", 32, 1, smooth_head=True), windows())
     start = layout.named(layout.initial(np.random.default_rng(0)))
     assert start["layer_0.recurrent_0"].var() == pytest.approx(2 / (32 + 128), rel=0.05)
     np.testing.assert_array_equal(start["layer_0.bias_0"], np.tile(np.arange(128) < 32, (2, 1, 1)))
@@ -109,7 +109,7 @@ def test_a_signal_between_two_layers_is_masked_once(kind, places, masks):
     """One input reaches the output through two layers of one unit, unless a mask on the way drops it."""
     network = Network(kind, 1, 2, dropout_on=places)
     inputs = Inputs(np.ones((20_000, 1, 1), "f"), np.zeros((20_000, 0), "f"), np.zeros((20_000, 1, 0), "f"))
-    shapes = Layout.of(network, inputs).shapes
+    shapes = WeightLayout.of(network, inputs).shapes
     params = unflatten_dict({name: np.full(own, "bias" not in name, "f") for name, own in shapes.items()}, sep=".")
     location, _ = jax.jit(network.apply)({"params": params}, inputs, 1, 0.3, jax.random.key(0))
     assert np.mean(location > 0) == pytest.approx(0.7**masks, abs=0.015)

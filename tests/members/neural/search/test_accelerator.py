@@ -17,7 +17,7 @@ from bayesbed.members.neural.networks.device import compiler_options, single_pre
 from bayesbed.members.neural.search.checkpoint import Checkpoint
 from bayesbed.members.neural.search.executors import Local
 from bayesbed.members.neural.search.jobs import plan
-from bayesbed.members.neural.search.program import blank_dials, traceable
+from bayesbed.members.neural.search.program import blank_settings, traceable
 from bayesbed.members.neural.search.trials import Setting, draw, grid, repeats
 from bayesbed.members.neural.search.tune import Tuner
 
@@ -75,7 +75,7 @@ def test_the_weekly_study_is_one_program_for_each_shape():
 def test_it_lowers_for_cuda_with_no_loop_but_that_over_the_steps(spec, data, kind):
     program = Setting(kind, 4, 2, 16, 0.01, 0.1, "tanh").program(spec, "gpu")
     with single_precision():
-        epoch = traceable(program, blank_dials(program, data.count, 3), data.train, data.check)
+        epoch = traceable(program, blank_settings(program, data.count, 3), data.train, data.check)
         text = jax.export.export(epoch.function, platforms=["cuda"])(*epoch.arguments).mlir_module()
     assert len(re.findall(r"stablehlo\.while", text)) == 1
     assert not re.search(r"stablehlo\.(sort|scatter)|f64>", text)

@@ -1,4 +1,4 @@
-"""Examples for pretraining, cut from simulated hospital systems and from nothing else."""
+"""TrainingSet for pretraining, cut from simulated hospital systems and from nothing else."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from numpy import ndarray
 
 from bayesbed.core.calendar import Calendar, FrequencyName
 from bayesbed.core.spec import MAX_HORIZON
-from bayesbed.members.pretrained.inputs import MOST_COMPANY, Inputs, Reading, calendar_facts, farthest
+from bayesbed.members.pretrained.inputs import MOST_OTHER_SITES, Predictors, SiteBlock, calendar_facts, farthest
 from bayesbed.members.pretrained.series import Series, View, at
 from bayesbed.members.simulation.wards import simulate
 from bayesbed.past.history import History
@@ -20,18 +20,18 @@ ROUND: tuple[FrequencyName, ...] = (
     *("monthly", "daily", "hourly", "daily", "weekly"),
 )
 _WARDS = 340  # to a simulation of a thousand periods; shorter ones have more
-_SITES = (1, 1, 2, 4, 4, 7, MOST_COMPANY + 1)  # to a system
+_SITES = (1, 1, 2, 4, 4, 7, MOST_OTHER_SITES + 1)  # to a system
 _MOST_ORIGINS = 60
 _LONG_SHARE = 0.2  # of the horizons, those drawn from the whole range
 _EARLY_SHARE = 0.06  # of the origins, those drawn from the first few weeks
 
 
-class Examples(NamedTuple):
-    inputs: Inputs
+class TrainingSet(NamedTuple):
+    inputs: Predictors
     target: Float[ndarray, "row horizon"]  # in usual steps from the base; NaN where unknown
 
 
-def simulated_examples(name: FrequencyName, seed: tuple[int, ...]) -> Examples:
+def simulated_examples(name: FrequencyName, seed: tuple[int, ...]) -> TrainingSet:
     """About 15,000 examples in half precision, from a few hundred new wards."""
     rng = np.random.default_rng(seed)
     calendar = _calendar(name, rng)
@@ -48,15 +48,17 @@ def simulated_examples(name: FrequencyName, seed: tuple[int, ...]) -> Examples:
     # The screen is slow and only makes gaps, so wild entries are left in, as for a user who turns it off.
     view = View(Series(History(panel, screen=False)), origins, horizons)
 
-    reading = Reading.of(view)
+    block = SiteBlock.of(view)
     others = []
-    for share in reading.shares():
+    for share in block.shares():
         by_system = share.reshape(2, systems, sites, *share.shape[2:])
         others.append((by_system.sum(2, keepdims=True) - by_system).reshape(share.shape))
-    inputs = reading.inputs(others, calendar_facts(panel, origins, horizons))
-    target = (at(view.series.rooted, view.targets) - reading.frame.base) / reading.frame.scale
+    inputs = block.inputs(others, calendar_facts(panel, origins, horizons))
+    target = (at(view.series.rooted, view.targets) - block.baseline.base) / block.baseline.scale
     usable = np.isfinite(target).any(-1)
-    return Examples(Inputs(*(part[usable].astype(np.float16) for part in inputs)), target[usable].clip(-200, 200))
+    return TrainingSet(
+        Predictors(*(part[usable].astype(np.float16) for part in inputs)), target[usable].clip(-200, 200)
+    )
 
 
 def _calendar(name: FrequencyName, rng: np.random.Generator) -> Calendar:
@@ -67,8 +69,7 @@ def _calendar(name: FrequencyName, rng: np.random.Generator) -> Calendar:
 def _horizons(rng: np.random.Generator, usual: int, longest: int, room: ndarray) -> ndarray:
     """Mostly up to the usual horizon, and never past the end of the record."""
     shape = (len(room), HORIZONS)
-    near = rng.random(shape) * np.minimum(usual, room)[:, None]
-    far = np.minimum(usual, room)[:, None] * (np.minimum(longest, room) / np.minimum(usual, room))[
-        :, None
-    ] ** rng.random(shape)
+    near_end, far_end = (np.minimum(limit, room)[:, None] for limit in (usual, longest))
+    near = rng.random(shape) * near_end
+    far = near_end * (far_end / near_end) ** rng.random(shape)
     return np.minimum(np.where(rng.random(shape) < _LONG_SHARE, far, near).astype(int) + 1, room[:, None])

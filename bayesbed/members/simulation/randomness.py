@@ -15,7 +15,7 @@ type Course = Float[ndarray, "#system #site #step"]
 
 
 @dataclass(frozen=True, eq=False)
-class Dice:
+class Randomness:
     """Every length of time is in days, so that one description of a ward serves every frequency."""
 
     rng: np.random.Generator
@@ -58,14 +58,14 @@ class Dice:
 
     def noise(self, together: Trait) -> Course:
         """Standard normal, with the share `together` of the variance common to a system's sites."""
-        own = self.rng.standard_normal(self.shape, np.float32)
+        local = self.rng.standard_normal(self.shape, np.float32)
         common = self.rng.standard_normal((self.systems, 1, len(self.days)), np.float32)
-        return np.sqrt(together, dtype=np.float32) * common + np.sqrt(1 - together, dtype=np.float32) * own
+        return np.sqrt(together, dtype=np.float32) * common + np.sqrt(1 - together, dtype=np.float32) * local
 
     def fading(self, pushes: Course, memory: Trait) -> Course:
         """xₜ = exp(−step / memory) · xₜ₋₁ + pushₜ."""
         keeps = np.exp(-self.step / memory.ravel())
-        return np.stack([lfilter([1], [1, -keep], own) for keep, own in zip(keeps, pushes, strict=True)])
+        return np.stack([lfilter([1], [1, -keep], system) for keep, system in zip(keeps, pushes, strict=True)])
 
     def smoothed(self, course: Course, memory: Trait) -> Course:
         """Following a course with a delay of about `memory`."""
