@@ -27,7 +27,7 @@ def test_a_centred_mean_passes_over_gaps(width, weights):
 def test_a_profile_gives_the_week_without_the_trend_and_only_once_it_is_known():
     week = np.array([3, 2, 2, 1, 0, -4, -4.0])
     values = (np.resize(week, 35) + 0.5 * np.arange(35))[None]
-    profile = Profile(7, cycle_deviations(values, 7, fewest=7))
+    profile = Profile(7, np.nan_to_num(cycle_deviations(values, 7, fewest=7)))
     ahead = np.arange(35, 42)
     np.testing.assert_allclose(profile.at(np.array(0), np.array(34), ahead), week, atol=1e-9)
     assert not profile.at(np.array(0), np.array(2), ahead).any()
