@@ -17,8 +17,8 @@ from scipy import stats
 import bayesbed
 from bayesbed.bma.gprior.priors import Prior
 from bayesbed.bma.gprior.problem import Problem
-from bayesbed.bma.gprior.sampled import sampler_environment
 from bayesbed.bma.gprior.spaces import Space
+from bayesbed.bma.sampling.environment import sampler_environment
 
 ROWS, MEMBERS, DRAWS = 20, 3, 99
 WARM_UP, THIN = 400, 5

@@ -14,12 +14,12 @@ import pandas as pd
 
 import bayesbed
 from bayesbed.bma.gprior.priors import Prior
-from bayesbed.bma.gprior.sampled import sampler_environment
 from bayesbed.bma.gprior.shares import Shares, prior_shares
 from bayesbed.bma.metamodel.mode import noise_of, whitened
 from bayesbed.bma.metamodel.noise import NORMAL_NU, PRIORS, NormalPrior
 from bayesbed.bma.metamodel.observations import Observations
 from bayesbed.bma.record import Record
+from bayesbed.bma.sampling.environment import sampler_environment
 from benchmarks.calibration import DRAWS, ranks, uniformity
 
 WARM_UP, THIN = 60, 2
@@ -79,8 +79,8 @@ class Design:
         with sampler_environment():
             import jax
 
-            from bayesbed.bma.metamodel.nuts import Care, Length, Sampler
             from bayesbed.bma.metamodel.pymc_model import build_model
+            from bayesbed.bma.sampling.nuts import Effort, Length, Sampler
 
             model = build_model(self.record, self.observations, HYPER_G, {}, {})
             sampler = Sampler(model)
@@ -90,7 +90,7 @@ class Design:
             for seed in range(replicates):
                 y, truth = self.draw(rng, {})
                 data = sampler.data(outcome=y)
-                draws = sampler.sample(Length(DRAWS, WARM_UP, 1), Care(0.8, THIN), seed, data)
+                draws = sampler.sample(Length(DRAWS, WARM_UP, 1), Effort(0.8, THIN), seed, data)
                 values = jax.device_get(evaluate(draws.points[0], draws.subsets[0], data))
                 rows.append(ranks(dict(zip(names, values, strict=True)), truth, rng))
         return pd.DataFrame(rows)

@@ -12,6 +12,7 @@ from numpy import ndarray
 from bayesbed.bma.gprior.problem import Problem
 from bayesbed.bma.record import Record
 from bayesbed.core.distribution import Distribution
+from bayesbed.core.notices import Notice
 from bayesbed.core.state import State
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ class Learnt(NamedTuple):
     state: State
     tables: Mapping[str, pd.DataFrame] = {}
     draws: "xr.DataTree | None" = None
+    notices: tuple[Notice, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +39,7 @@ class Prediction:
     weights: Float[ndarray, " member"]
     inclusion: Float[ndarray, " member"]  # NaN without a g-prior
     variants: dict[str, Distribution] = field(default_factory=dict)  # other intervals to score
+    notices: tuple[Notice, ...] = ()
 
 
 class Combiner(Protocol):

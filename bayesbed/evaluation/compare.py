@@ -11,10 +11,11 @@ import xarray as xr
 from jaxtyping import Float
 from numpy import ndarray
 
-from bayesbed.bma.convergence import SELDOM
 from bayesbed.bma.gprior.agreement import verdict
 from bayesbed.bma.metamodel.combiner import MetaModel
+from bayesbed.bma.sampling.convergence import SELDOM
 from bayesbed.core import progress
+from bayesbed.core.keywords import public
 from bayesbed.core.state import State
 from bayesbed.evaluation import engines
 from bayesbed.evaluation.diagnose import diagnose
@@ -33,6 +34,7 @@ _FAN_ORIGINS = 8
 type Draws = Float[ndarray, "row draw"]
 
 
+@public
 def compare(run: Run, out: str | Path | None = None) -> Findings:
     """Both engines are fitted to the validation span, and every method is scored on the test span.
 

@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayesbed.bma.convergence import Convergence, quantities, varying, watched
+from bayesbed.bma.sampling.convergence import Convergence, quantities, varying, watched
 from bayesbed.core.distribution import LEVELS, level
 from bayesbed.core.errors import InputError
+from bayesbed.core.keywords import public
 from bayesbed.evaluation.holdout import Holdout
 from bayesbed.evaluation.verdicts import Check, calibration, calibration_checks, member_checks, prior_checks
 from bayesbed.forecasting.forecaster import Forecaster
@@ -34,6 +35,7 @@ _TITLES = {
 }
 
 
+@public
 def diagnose(run: Run, out: str | Path | None = None) -> Findings:
     """Checks of the sampler, the members, the priors, and the intervals on origins that the fit had not seen."""
     return saved_in(out, partial(_diagnosed, run))

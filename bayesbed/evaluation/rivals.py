@@ -10,6 +10,7 @@ from numpy import ndarray
 
 from bayesbed.core.errors import InputError, listing
 from bayesbed.core.files import unguarded
+from bayesbed.core.options import option
 from bayesbed.core.panel import Panel
 from bayesbed.reading import dates, numbers
 from bayesbed.reading.cells import as_text
@@ -38,7 +39,7 @@ def read_rivals(
         try:
             found[name] = _quantiles(_rows(source, panel), len(panel.sites), origins, horizon)
         except InputError as error:
-            raise InputError(f"--against {name}: {error}") from None
+            raise InputError(f"{option('against', name)}: {error}") from None
     return found
 
 

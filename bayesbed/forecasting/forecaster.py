@@ -1,9 +1,8 @@
 """From saved states and the latest data to a forecast. `fit`, `forecast` and `backtest` all come here."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from itertools import groupby
 from typing import Any, Self
 
 import numpy as np
@@ -12,24 +11,21 @@ from numpy import ndarray
 
 from bayesbed.bma.dropout import Dropout
 from bayesbed.bma.gprior.problem import Problem
-from bayesbed.bma.gprior.shares import Family
 from bayesbed.bma.metamodel.combiner import MetaModel
 from bayesbed.bma.probabilities import Probabilities
 from bayesbed.bma.protocol import Combiner, Prediction
 from bayesbed.bma.record import Record
-from bayesbed.core.distribution import StudentT
 from bayesbed.core.errors import InputError, listing
 from bayesbed.core.hierarchy import Hierarchy
 from bayesbed.core.panel import Panel
 from bayesbed.core.spec import Spec
 from bayesbed.core.state import State
+from bayesbed.forecasting.recording import families, holiday_factor, recorded, without_holidays
 from bayesbed.members.neural.member import NetworkMember
 from bayesbed.members.neural.windows.examples import Spans
 from bayesbed.members.pool import Pool
-from bayesbed.members.protocol import PRIOR_SHARE
 from bayesbed.members.series import SeriesModel
 from bayesbed.past.context import Context
-from bayesbed.past.holidays import holiday_effect
 
 # The names of a run's states. Each member's is MEMBER followed by its own name.
 FIT = "fit"
@@ -40,16 +36,16 @@ HOLIDAYS = "holidays"
 MEMBER = "member/"
 
 
-def fit_state(panel: Panel, spans: Spans, excluded: dict[str, str], own: Sequence[SeriesModel]) -> State:
+def fit_state(panel: Panel, spans: Spans, excluded: dict[str, str], user_members: Sequence[SeriesModel]) -> State:
     """What a run must remember of its fit: the sites, the periods where the spans end, and the user's own members."""
     ends = spans.shifted(panel.start)
     settings = {"ends": [ends.training, ends.validation, ends.test], "excluded": excluded}
-    return State("fit", 1, settings | {"own_members": [model.name for model in own]}, sites=panel.sites)
+    return State("fit", 1, settings | {"own_members": [model.name for model in user_members]}, sites=panel.sites)
 
 
-def require_own_members(states: Mapping[str, State], own: Sequence[SeriesModel]) -> list[SeriesModel]:
+def require_own_members(states: Mapping[str, State], user_members: Sequence[SeriesModel]) -> list[SeriesModel]:
     """Those of the user's models that the run was fitted with, in its order."""
-    given = {model.name: model for model in own}
+    given = {model.name: model for model in user_members}
     wanted = [name for name in states[FIT].settings["own_members"] if MEMBER + name in states]
     if missing := [name for name in wanted if name not in given]:
         raise InputError(
@@ -66,16 +62,9 @@ class Forecaster:
     spec: Spec
     states: Mapping[str, State]
     panel: Panel
-    own: Sequence[SeriesModel] = ()
+    user_members: Sequence[SeriesModel] = ()
     priors: Mapping[str, Callable[[str], Any]] = field(default_factory=dict)
     hierarchy: Hierarchy = field(default_factory=Hierarchy)
-
-    def with_states(self, states: Mapping[str, State]) -> Self:
-        """With more states, or other ones. What they do not touch is not computed again."""
-        changed = replace(self, states={**self.states, **states})
-        if set(states) <= {COMBINER, TESTED_COMBINER}:
-            return self._sharing(changed, "context", "record")
-        return changed if HOLIDAYS in states else self._sharing(changed, "context")
 
     @cached_property
     def spans(self) -> Spans:
@@ -83,48 +72,31 @@ class Forecaster:
 
     @cached_property
     def pool(self) -> Pool:
-        pool = Pool.of(self.spec, require_own_members(self.states, self.own))
+        pool = Pool.of(self.spec, require_own_members(self.states, self.user_members))
         return pool.only([name for name in pool.members if MEMBER + name in self.states])
 
     @cached_property
     def holiday_factor(self) -> Float[ndarray, "site time"]:
         """What public holidays multiply occupancy by, up to the end of the last horizon."""
-        length = len(self.panel) + self.spec.steps_ahead
-        if HOLIDAYS not in self.states:
-            return np.broadcast_to(1.0, (len(self.panel.sites), length))
-        return np.exp(holiday_effect(self.states[HOLIDAYS], self.panel, length))
+        return holiday_factor(self.states.get(HOLIDAYS), self.panel, self.spec)
 
     @cached_property
     def context(self) -> Context:
         """What members and combiner see. Holidays are taken out here, and put back into the forecast."""
-        context = Context(self.panel, self.spec.data.screen)
-        if HOLIDAYS not in self.states:
-            return context
-        values = self.panel.values / self.holiday_factor[:, : len(self.panel)]
-        values = np.where(context.history.whole, values.round(), values)
-        return Context(replace(self.panel, values=values), context.screen)
+        return without_holidays(self.states.get(HOLIDAYS), self.panel, self.spec)
 
-    def forecasts(self, names: Sequence[str], origins: Int[ndarray, " origin"]) -> Record:
+    def record_at(self, names: Sequence[str], origins: Int[ndarray, " origin"]) -> Record:
         """What some members say now, from consecutive origins."""
-        states = {name: self.states[MEMBER + name] for name in names}
-        families = self._families(names)
+        return recorded(self.pool, self._member_states(names), self.context, origins)
 
-        def forecasts() -> Iterator[StudentT]:
-            for _, family in groupby(names, families.get):
-                yield from (self.pool.members[name].predict(states[name], self.context, origins) for name in family)
-                self.context.forget()
-
-        return Record.of(self.context.history, families, origins, self.spec.steps_ahead, forecasts())
-
-    def _families(self, names: Sequence[str]) -> dict[str, Family]:
-        states = {name: self.states[MEMBER + name] for name in names}
-        return {name: Family(state.kind, state.settings.get(PRIOR_SHARE, 1.0)) for name, state in states.items()}
+    def _member_states(self, names: Sequence[str]) -> dict[str, State]:
+        return {name: self.states[MEMBER + name] for name in names}
 
     def record_of(self, names: Sequence[str]) -> Record:
         """The fit's record, carried on to the latest origin."""
-        saved = Record.restore(self.states[RECORD], self.context.history, self._families(names))
+        saved = Record.restore(self.states[RECORD], self.context.history, families(self._member_states(names)))
         later = np.arange(saved.first + len(saved), len(self.panel))
-        return saved.followed_by(self.forecasts(names, later)) if len(later) else saved
+        return saved.followed_by(self.record_at(names, later)) if len(later) else saved
 
     @cached_property
     def record(self) -> Record:
@@ -180,13 +152,7 @@ class Forecaster:
             return self
         states = {name: state for name, state in self.states.items() if name != COMBINER}
         states |= {COMBINER: states[TESTED_COMBINER]} if TESTED_COMBINER in states else {}
-        return self._sharing(
-            replace(self, spec=self.spec.changed({"split.refit": False}), states=states), "context", "record"
-        )
-
-    def _sharing(self, other: Self, *computed: str) -> Self:
-        vars(other).update({name: vars(self)[name] for name in computed if name in vars(self)})
-        return other
+        return replace(self, spec=self.spec.changed({"split.refit": False}), states=states)
 
     def known(self, origin: int) -> int:
         """How many periods the weights and widths may learn from."""

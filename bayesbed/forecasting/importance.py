@@ -27,7 +27,7 @@ def covariate_importance(forecaster: Forecaster) -> pd.DataFrame:
 
     def error(extras: dict[str, ndarray]) -> float:
         changed = replace(forecaster, panel=replace(panel, extras=panel.extras | extras))
-        record = changed.forecasts(forecaster.pool.averaged, origins)
+        record = changed.record_at(forecaster.pool.averaged, origins)
         return float(mean(np.abs(record.outcome - record.frame.occupancy(record.X.mean(-1)))))
 
     intact = error({})

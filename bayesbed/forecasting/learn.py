@@ -1,13 +1,17 @@
 """The steps of a fit: the members, their record, scores on the test span, and the combiner."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from bayesbed.core import progress
+from bayesbed.bma.protocol import Learnt
 from bayesbed.core.errors import InputError
+from bayesbed.core.notices import Notice
+from bayesbed.core.panel import Panel
+from bayesbed.core.spec import Spec
 from bayesbed.core.state import State
 from bayesbed.forecasting.forecaster import (
     COMBINER,
@@ -20,11 +24,14 @@ from bayesbed.forecasting.forecaster import (
     fit_state,
 )
 from bayesbed.forecasting.importance import covariate_importance
+from bayesbed.forecasting.recording import recorded, without_holidays
 from bayesbed.forecasting.scorecard import score
 from bayesbed.forecasting.task import Task
 from bayesbed.members.lookahead import refuse_look_ahead
+from bayesbed.members.neural.windows.examples import Spans
 from bayesbed.members.pool import Pool
 from bayesbed.members.protocol import Fit, Resources
+from bayesbed.past.context import Context
 from bayesbed.past.history import History
 from bayesbed.past.holidays import learn_holidays
 from bayesbed.scoring.tables import Scorecard
@@ -45,72 +52,97 @@ class Fitted:
     forecaster: Forecaster
     tables: dict[str, pd.DataFrame]
     draws: "xr.DataTree | None"
+    notices: tuple[Notice, ...] = ()
 
 
 def learn(task: Task, resources: Resources, scored: bool = True) -> Fitted:
     """Unless `scored`, the scores on the test span are skipped."""
     spec = task.spec
     panel, spans, excluded = task.spans()
-    for site, reason in excluded.items():
-        progress.say(f"Excluded {site}: {reason}.")
-    for site in task.hierarchy.groups.keys() & set(task.panel.sites):
-        progress.say(f"{site} is the sum of other sites, so it is forecast as their sum.")
-    states = {FIT: fit_state(panel, spans, excluded, task.members)}
-    blank = Forecaster(spec, states, panel, task.members, task.priors, task.hierarchy)
-    blank = blank.with_states(_holidays(blank, spans.training))
+    pool = Pool.of(spec, task.members)
 
-    fits = _fit_members(blank, resources)
-    tested = blank.with_states({MEMBER + name: fit.tested for name, fit in fits.items()})
-    record = tested.forecasts(list(fits), np.arange(spans.training - 1, spans.test - 1))
-    tested = tested.with_states({RECORD: record.state()})
-    final = tested.with_states({MEMBER + name: fit.final for name, fit in fits.items()})
-    final = final.with_states(_holidays(final, spans.test)) if spec.split.refit else final
-    sample = spec.average.meta == "pymc"
-    learnt = final.combiner.fit(final.record, final.learnt, sample)
-    final = final.with_states({COMBINER: learnt.state})
+    def forecaster(states: dict[str, State]) -> Forecaster:
+        return Forecaster(spec, states, panel, task.members, task.priors, task.hierarchy)
 
-    tables = {name: table for fit in fits.values() for name, table in fit.tables.items()}
-    tables |= {"weights": _weights_table(final), **learnt.tables}
+    # The members, and their record. The `tested` states have not seen the test span.
+    holidays = _holidays(panel, spec, spans.training)
+    fits, record = _members_and_record(
+        pool, without_holidays(holidays.get(HOLIDAYS), panel, spec), spans, task, resources
+    )
+    common = {FIT: fit_state(panel, spans, excluded, task.members), RECORD: record}
+    tested = common | holidays | {MEMBER + name: fit.tested for name, fit in fits.items()}
+    final = common | _holidays(panel, spec, spans.test if spec.split.refit else spans.training)
+    final |= {MEMBER + name: fit.final for name, fit in fits.items()}
+
+    # The combiner.
+    learnt = _combined(forecaster(final))
+    final[COMBINER] = learnt.state
+    tables = {name: table for fit in fits.values() for name, table in fit.tables.items()} | dict(learnt.tables)
+
+    # Scores on the test span.
     if scored:
-        tested = tested.before_test_span()
-        state = tested.combiner.fit_state(tested.record, tested.learnt, sample) if spec.split.refit else learnt.state
-        tables |= _test_tables(tested.with_states({COMBINER: state}), tables)
-        final = final.with_states({TESTED_COMBINER: state})
-    return Fitted(final, tables, learnt.draws)
+        final[TESTED_COMBINER] = _combined_before_test_span(forecaster(tested)) if spec.split.refit else learnt.state
+        tested[COMBINER] = tested[TESTED_COMBINER] = final[TESTED_COMBINER]
+        tables |= _test_tables(forecaster(tested).before_test_span(), tables)
+
+    notices = (*_left_out(task, excluded, pool, fits), *learnt.notices)
+    return Fitted(forecaster(final), tables, learnt.draws, notices)
 
 
-def _holidays(forecaster: Forecaster, end: int) -> dict[str, State]:
+def _holidays(panel: Panel, spec: Spec, end: int) -> dict[str, State]:
     """Their effects, as the periods before `end` show them."""
-    data = forecaster.spec.data
-    history = History(forecaster.panel.head(end), data.screen)
-    return {HOLIDAYS: learn_holidays(history, data.holidays)} if data.holidays else {}
+    if not spec.data.holidays:
+        return {}
+    return {HOLIDAYS: learn_holidays(History(panel.head(end), spec.data.screen), spec.data.holidays)}
 
 
-def _fit_members(blank: Forecaster, resources: Resources) -> dict[str, Fit]:
-    """In the pool's order. The user's own are fitted first, so that a fault in one costs no training."""
-    pool = Pool.of(blank.spec, blank.own)
-    own = [model.name for model in blank.own]
+def _members_and_record(
+    pool: Pool, context: Context, spans: Spans, task: Task, resources: Resources
+) -> tuple[dict[str, Fit], State]:
+    """In the pool's order. The user's members are fitted first, so that a fault in one costs no training."""
+    users = [model.name for model in task.members]
     fits = {}
-    for name in sorted(pool.members, key=lambda name: name not in own):
+    for name in sorted(pool.members, key=lambda name: name not in users):
         member = pool.members[name]
-        if fit := member.fit(blank.context, blank.spans, resources):
-            refuse_look_ahead(member, fit.final, blank.context)
+        if fit := member.fit(context, spans, resources):
+            refuse_look_ahead(member, fit.final, context)
             fits[name] = fit
-    if lost := [name for name in pool.members if name not in (*fits, *blank.spec.pool.members)]:
-        progress.say(f"Left out, because they could not be fitted: {', '.join(lost)}.")
-    needed = blank.spec.networks.kinds if blank.spec.intervals.method == "dropout" else pool.averaged
+    needed = task.spec.networks.kinds if task.spec.intervals.method == "dropout" else pool.averaged
     if not any(name in fits for name in needed):
         raise InputError(
             "The members have nothing to learn from: the training or validation span is empty or never varies. "
             "Use the default specification, or change [split]."
         )
-    return {name: fits[name] for name in pool.members if name in fits}
+    fits = {name: fits[name] for name in pool.members if name in fits}
+    tested = {name: fit.tested for name, fit in fits.items()}
+    return fits, recorded(pool, tested, context, np.arange(spans.training - 1, spans.test - 1)).state()
 
 
-def _weights_table(forecaster: Forecaster) -> pd.DataFrame:
-    prediction = forecaster.predict(len(forecaster.panel) - 1)
-    columns = {"weight": prediction.weights, "inclusion": prediction.inclusion}
-    return pd.DataFrame({"member": forecaster.record.names, **columns})
+def _combined(forecaster: Forecaster) -> Learnt:
+    """The combiner, with the table of its weights at the latest origin."""
+    record = forecaster.record
+    learnt = forecaster.combiner.fit(record, forecaster.learnt, sample=forecaster.spec.average.meta == "pymc")
+    origin = len(forecaster.panel) - 1
+    prediction = forecaster.combiner.predict(learnt.state, record, origin, forecaster.known(origin))
+    weights = pd.DataFrame({"member": record.names, "weight": prediction.weights, "inclusion": prediction.inclusion})
+    return learnt._replace(tables={"weights": weights, **learnt.tables})
+
+
+def _combined_before_test_span(forecaster: Forecaster) -> State:
+    sample = forecaster.spec.average.meta == "pymc"
+    return forecaster.combiner.fit_state(forecaster.record, forecaster.spans.validation, sample)
+
+
+def _left_out(task: Task, excluded: dict[str, str], pool: Pool, fitted: Collection[str]) -> list[Notice]:
+    """The sites and members that the fit did without. A member of `pool.members` joins only where the data allows."""
+    notices = [Notice("excluded site", f"it is excluded, as {reason}", site=site) for site, reason in excluded.items()]
+    for site in sorted(task.hierarchy.groups.keys() & set(task.panel.sites)):
+        notices.append(
+            Notice("sum of sites", "it is the sum of other sites, so it is forecast as their sum", "info", site)
+        )
+    if lost := [name for name in pool.members if name not in (*fitted, *task.spec.pool.members)]:
+        notices.append(Notice("member left out", f"Left out, because they could not be fitted: {', '.join(lost)}."))
+    return notices
 
 
 def _test_tables(tested: Forecaster, tables: dict[str, pd.DataFrame]) -> dict:

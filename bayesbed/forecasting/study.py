@@ -56,7 +56,7 @@ class _Study:
         self._forecaster = forecaster
         spans = forecaster.spans
         first = min(int(forecaster.spec.windows.lookback), spans.training - 1) - 1
-        self.whole = forecaster.forecasts(list(forecaster.pool.members), np.arange(first, spans.test - 1))
+        self.whole = forecaster.record_at(list(forecaster.pool.members), np.arange(first, spans.test - 1))
         self.inside = {
             "training": self._within(0, spans.training),
             "validation": self._within(spans.training, spans.validation),
@@ -131,6 +131,6 @@ def _search_tables(forecaster: Forecaster, trials: pd.DataFrame) -> dict[str, pd
     seconds = {}
     for kind in set(timing["kind"]) & set(forecaster.pool.members):
         began = time.perf_counter()
-        forecaster.forecasts([kind], np.array([len(forecaster.panel) - 1]))
+        forecaster.record_at([kind], np.array([len(forecaster.panel) - 1]))
         seconds[kind] = time.perf_counter() - began
     return {"settings": settings, "timing": timing.assign(inference_seconds=timing["kind"].map(seconds))}

@@ -1,19 +1,15 @@
 """The sampled engine: NUTS through numpyro, with convergence checked before anything is returned."""
 
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
 from jaxtyping import Float, Int
 from numpy import ndarray
-from threadpoolctl import threadpool_limits
 
-from bayesbed.bma.convergence import Convergence
 from bayesbed.bma.gprior.datatree import assemble, stacked
 from bayesbed.bma.gprior.exact import check_proper
 from bayesbed.bma.gprior.posterior import Posterior
@@ -21,13 +17,14 @@ from bayesbed.bma.gprior.predictive import Components, Parts
 from bayesbed.bma.gprior.priors import Prior
 from bayesbed.bma.gprior.problem import Problem
 from bayesbed.bma.gprior.spaces import Space
-from bayesbed.core import progress
-from bayesbed.core.errors import FitError, InputError
+from bayesbed.bma.sampling.convergence import Convergence
+from bayesbed.bma.sampling.environment import sampler_environment
+from bayesbed.core.errors import InputError
 
 if TYPE_CHECKING:
     from bayesbed.bma.gprior.model import Priors
 
-CHAINS = 4
+_WARM_UP = 400
 MAX_MEMBERS = {("subsets", "normal"): 12, ("subsets", "student-t"): 10}
 MAX_SINGLE_MEMBERS = 100
 _STUDENT_CELLS = 2**16  # models × rows in one gradient, before rows are thinned
@@ -107,50 +104,27 @@ def sample(
     priors: "Priors | None" = None,
     draws: int = 1000,
 ) -> Sampled:
-    """Four chains. A run that has not converged is repeated with more care, and then fails."""
+    """Four chains. They have converged, or this raises a FitError."""
     check_size(len(problem.names), prior, noise)
     space = Space.of(problem, prior)
     if noise == "student-t":
         problem = problem.thinned(max(_STUDENT_CELLS // len(space.size), 256))
         space = Space.of(problem, prior)
     check_proper(prior, space)
-    with sampler_environment() as nuts:
+    with sampler_environment():
         from bayesbed.bma.gprior.collapsed import collapsed_model
         from bayesbed.bma.gprior.model import build_model
+        from bayesbed.bma.sampling.driver import sample_until_converged
+        from bayesbed.bma.sampling.nuts import Length, Sampler
 
         priors = priors or {}
         ordinary = build_model(problem, prior, space, noise, priors)
-        kept = dict.fromkeys(v.name for v in ordinary.free_RVs + ordinary.deterministics) | {"inclusion": None}
         model = collapsed_model(problem, prior, space, noise, priors)
-        for attempt, (accept, length, dense) in enumerate([(0.9, 1, False), (0.99, 3, True)]):
-            with progress.step("Sampling with NUTS" + " again, with more care" * attempt):
-                tree = nuts(
-                    model=model,
-                    draws=draws * length,
-                    tune=700 * length,
-                    chains=CHAINS,
-                    target_accept=accept,
-                    nuts_kwargs={"dense_mass": dense},
-                    random_seed=np.random.default_rng([seed, attempt]),
-                    chain_method="vectorized",
-                    progressbar=False,
-                    compute_convergence_checks=False,
-                )
-            posterior, stats = tree["posterior"].to_dataset().load(), tree["sample_stats"].to_dataset().load()
-            watched = [variable.name for variable in model.free_RVs] + ["coef", "sigma"]
-            convergence = Convergence.of(posterior[list(dict.fromkeys(watched))], stats)
-            if not convergence.problems:
-                kept_draws = posterior[list(kept)].map(np.asarray, keep_attrs=True)
-                summary = _summary(posterior, len(space.size))
-                return Sampled(problem, prior, space, *summary, noise, priors, kept_draws, stats, convergence)
-    raise not_converged(convergence)
-
-
-def not_converged(convergence: Convergence) -> FitError:
-    return FitError(
-        f"NUTS did not converge, even with more careful settings: {'; '.join(convergence.problems)}. "
-        "Use the closed form (--meta analytic), a fixed g, or fewer members."
-    )
+        watched = list(dict.fromkeys([*(variable.name for variable in model.free_RVs), "coef", "sigma"]))
+        chains = sample_until_converged(Sampler(model), Length(draws, _WARM_UP), seed, itemgetter(watched))
+    kept = chains.posterior[[*(variable.name for variable in ordinary.free_RVs + ordinary.deterministics), "inclusion"]]
+    summary = _summary(chains.posterior, len(space.size))
+    return Sampled(problem, prior, space, *summary, noise, priors, kept, chains.sample_stats, chains.convergence)
 
 
 def _summary(draws: xr.Dataset, models: int) -> tuple[ndarray, ndarray, ndarray, float, float, float]:
@@ -160,24 +134,3 @@ def _summary(draws: xr.Dataset, models: int) -> tuple[ndarray, ndarray, ndarray,
     intercept, coef, sigma, _ = stacked(draws)
     covariance = np.atleast_2d(np.cov(coef.T, bias=True))
     return probability, coef.mean(0), covariance, intercept.mean(), intercept.std(), np.mean(sigma**2)
-
-
-@contextmanager
-def sampler_environment() -> Iterator[Any]:
-    """Float64 on the CPU, where this small problem is fastest, without PyMC's changes to the process.
-
-    Importing PyMC's JAX module switches the whole process to float64 and asks XLA for 100 host devices.
-    BLAS gets one thread, because waking others costs thirty times as much as the small matrices do.
-    """
-    import jax
-
-    allowed = jax.config.jax_platforms or "cpu"  # JAX_PLATFORMS may rule the CPU out
-    device = jax.devices("cpu" if "cpu" in allowed.split(",") else None)[0]
-    double = jax.config.jax_enable_x64
-    flags = os.environ.get("XLA_FLAGS", "")
-    from pymc.sampling.jax import sample_numpyro_nuts
-
-    os.environ["XLA_FLAGS"] = flags
-    jax.config.update("jax_enable_x64", double)
-    with jax.enable_x64(True), jax.default_device(device), threadpool_limits(1):
-        yield sample_numpyro_nuts

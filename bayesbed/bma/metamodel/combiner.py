@@ -18,7 +18,7 @@ from bayesbed.bma.metamodel.predictive import PredictiveErrors
 from bayesbed.bma.metamodel.volatility import volatility
 from bayesbed.bma.protocol import Combiner, Learnt, Prediction, origin_seed
 from bayesbed.bma.record import Record
-from bayesbed.core import progress
+from bayesbed.core.notices import Notice
 from bayesbed.core.spec import Spec
 from bayesbed.core.state import State
 
@@ -53,8 +53,8 @@ class MetaModel(Combiner):
         if not sample:
             return Learnt(state)
         if observations is None:
-            progress.say("The record has nothing to learn from, so there is nothing to sample: the priors hold.")
-            return Learnt(state)
+            text = "The record has nothing to learn from, so there is nothing to sample: the priors hold."
+            return Learnt(state, notices=(Notice("nothing to sample", text),))
         from bayesbed.bma.metamodel.replicas import with_replicas
         from bayesbed.bma.metamodel.sampling import sample_posterior
 

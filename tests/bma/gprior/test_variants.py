@@ -11,8 +11,8 @@ from scipy import special, stats
 
 import bayesbed
 from bayesbed import InputError
-from bayesbed.bma import convergence
 from bayesbed.bma.gprior import agreement
+from bayesbed.bma.sampling import convergence
 
 
 def problem(seed, n=14, members=2):
@@ -103,7 +103,7 @@ def test_a_run_that_does_not_converge_is_retried_and_then_fails(monkeypatch):
     monkeypatch.setattr(convergence.Convergence, "of", lambda d, s: lengths.append(d.sizes["draw"]) or judge(d, s))
     with pytest.raises(bayesbed.FitError, match="effective sample size"):
         bayesbed.average(X, y, g=1, meta="pymc", draws=10)
-    assert lengths == [10, 30]
+    assert lengths == [10, 10, 10]
 
 
 def test_beta_binomial_prior_reweights_models_by_size():

@@ -12,12 +12,15 @@ from bayesbed.bma.gprior.problem import Problem
 from bayesbed.bma.gprior.shares import Family, Shares
 from bayesbed.bma.metamodel.observations import Observations
 from bayesbed.core.distribution import level
+from bayesbed.forecasting.finishing import Finishing
 
 
 def with_draws(run, **arrays):
     state = run.forecaster.combiner_state
-    changed = run.forecaster.with_states({"combiner": replace(state, arrays=state.arrays | arrays)})
-    return changed.forecast(len(run.panel) - 1)
+    changed = replace(
+        run.forecaster, states=run.forecaster.states | {"combiner": replace(state, arrays=state.arrays | arrays)}
+    )
+    return Finishing(changed).forecast(len(run.panel) - 1)
 
 
 def width(forecast, tail):

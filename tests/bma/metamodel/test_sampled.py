@@ -15,6 +15,7 @@ from bayesbed.bma.metamodel.combiner import medians
 from bayesbed.bma.metamodel.mode import noise_of
 from bayesbed.bma.metamodel.observations import Observations
 from bayesbed.core.distribution import level
+from bayesbed.forecasting.finishing import Finishing
 
 QUICK = {"compile_kwargs": {"mode": "FAST_COMPILE"}}
 QUIET = QUICK | {"progressbar": False}
@@ -121,8 +122,10 @@ def test_a_prior_given_to_fit_is_used_and_a_wrong_one_is_named(steady, untrained
 def test_the_draws_of_the_weights_move_and_widen_the_forecast(nuts):
     def with_draws(**arrays):
         state = nuts.forecaster.combiner_state
-        changed = nuts.forecaster.with_states({"combiner": replace(state, arrays=state.arrays | arrays)})
-        return changed.forecast(len(nuts.panel) - 1)
+        changed = replace(
+            nuts.forecaster, states=nuts.forecaster.states | {"combiner": replace(state, arrays=state.arrays | arrays)}
+        )
+        return Finishing(changed).forecast(len(nuts.panel) - 1)
 
     coef = nuts.forecaster.combiner_state.arrays["coef"]
     none = with_draws(weights=np.zeros(2), coef=0 * coef)

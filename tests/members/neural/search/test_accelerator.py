@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import bayesbed
-from bayesbed.bma.gprior.sampled import sampler_environment
+from bayesbed.bma.sampling.environment import sampler_environment
 from bayesbed.members.neural.networks.device import compiler_options, single_precision
 from bayesbed.members.neural.search.checkpoint import Checkpoint
 from bayesbed.members.neural.search.executors import Local

@@ -1,4 +1,4 @@
-"""NUTS, through numpyro, for the meta-model's continuous variables, with Metropolis jumps between its subsets.
+"""NUTS, through numpyro, for a model's continuous variables, with Metropolis jumps between its subsets if it has any.
 
 It reads only the `pm.Model`'s own log density, so it shares no result with the closed form.
 """
@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytensor
 import pytensor.tensor as pt
 from jax import Array
 from jaxtyping import Float, Int
@@ -22,9 +23,11 @@ from pymc.sampling.jax import get_jaxified_graph
 from pytensor.graph.replace import graph_replace
 from scipy.optimize import minimize
 
-from bayesbed.bma.gprior.sampled import CHAINS
-from bayesbed.bma.metamodel.jumps import Jumps, Point, Table
-from bayesbed.bma.metamodel.pymc_model import AT_FIT
+from bayesbed.bma.sampling.jumps import Jumps, Point, Table
+
+CHAINS = 4
+AT_FIT = "at_fit_"
+_ADAPTS_MASS = 200  # warm-up steps; with fewer, the curvature at the mode serves better than the draws' variances
 
 # Higher levels only take longer to compile, and the chains have the cores already.
 _COMPILER_OPTIONS = {"xla_backend_optimization_level": 1, "xla_cpu_multi_thread_eigen": False}
@@ -42,7 +45,7 @@ class Length(NamedTuple):
     chains: int = CHAINS
 
 
-class Care(NamedTuple):
+class Effort(NamedTuple):
     """What may change without compiling again."""
 
     accept: float  # the acceptance rate that the step size aims at
@@ -74,7 +77,7 @@ class Sampler:
 
     @cached_property
     def _slices(self) -> dict[str, slice | int]:
-        """Every variable is a scalar but `direction`, which has one entry for each member."""
+        """A variable is a scalar, or has one entry for each member."""
         members = len(self.model.coords["member"])
         slices: dict[str, slice | int] = {}
         end = 0
@@ -83,9 +86,14 @@ class Sampler:
             end += members if variable.ndim else 1
         return slices
 
+    @cached_property
+    def _initial(self) -> dict[str, ndarray]:
+        with pytensor.config.change_flags(mode="FAST_COMPILE"):
+            return self.model.initial_point(random_seed=0)
+
     @property
     def _size(self) -> int:
-        return len(self._continuous) - 1 + len(self.model.coords["member"])
+        return sum(len(self.model.coords["member"]) if variable.ndim else 1 for variable in self._continuous)
 
     @cached_property
     def _data(self) -> list[Any]:
@@ -98,7 +106,7 @@ class Sampler:
     def function(self, outputs: list[Any]) -> Callable[[Any, Any, Any], Any]:
         """Graphs of the model's value variables as a JAX function of a point, a subset and the data."""
         slots = {variable: pt.tensor(dtype=variable.dtype, shape=variable.get_value().shape) for variable in self._data}
-        subset = self.model.rvs_to_values[self.model["model"]]
+        (subset,) = self.model.discrete_value_vars or [pt.lscalar()]
         copies = {self.model[AT_FIT + v.name]: slot for v, slot in slots.items() if AT_FIT + v.name in self.model}
         graphs = graph_replace(outputs, slots | copies, strict=False)
         compiled = get_jaxified_graph([*self._continuous, subset, *slots.values()], graphs)
@@ -130,7 +138,7 @@ class Sampler:
             value, gradient = self._potential_and_gradient(point, subset, data)
             return (float(value), np.asarray(gradient)) if np.isfinite(value) else (1e300, np.zeros(len(point)))
 
-        start = np.zeros(self._size)
+        start = np.concatenate([np.ravel(self._initial[variable.name]) for variable in self._continuous])
         mode = minimize(evaluate, start, jac=True, method="BFGS", tol=1e-2).x
         curvature = np.array(
             [evaluate(mode + step)[1] - evaluate(mode - step)[1] for step in _STEP * np.eye(len(mode))]
@@ -138,7 +146,7 @@ class Sampler:
         values, vectors = np.linalg.eigh((curvature + curvature.T) / (4 * _STEP))
         return mode, vectors / np.sqrt(np.maximum(values, _FLATTEST))
 
-    def _chain(self, length: Length, key: Array, care: Care, start: _Start, data: Any) -> Any:
+    def _chain(self, length: Length, key: Array, effort: Effort, start: _Start, data: Any) -> Any:
         """NUTS runs on z, where point = centre + root · z."""
         subset, centre, root, table = start
         begin, advance = hmc(potential_fn_gen=lambda own: lambda z: self._potential(centre + root @ z, own, data))
@@ -159,46 +167,60 @@ class Sampler:
         def step(number: Array, carry: tuple[Any, Array, Draws]) -> tuple[Any, Array, Draws]:
             state, subset, kept = carry
             own_key = jax.random.fold_in(jump_key, number)
-            point, subset, energy, gradient = self._jumps.jump(own_key, centre + root @ state.z, subset, table, data)
+            point = centre + root @ state.z
+            if self.model.discrete_value_vars:
+                point, subset, energy, gradient = self._jumps.jump(own_key, point, subset, table, data)
+            else:
+                energy, gradient = self._potential_and_gradient(point, subset, data)
             moved = state._replace(z=inverse @ (point - centre), potential_energy=energy, z_grad=gradient @ root)
             state = advance(moved, model_args=(subset,))
-            place = jnp.maximum(number - length.warm_up, 0) // care.thin
+            place = jnp.maximum(number - length.warm_up, 0) // effort.thin
             diverged = (number > length.warm_up) & kept.statistics["diverging"][place]  # thinning hides none
             latest = draw(state._replace(diverging=state.diverging | diverged), subset)
             return state, subset, jax.tree.map(lambda all_, one: all_.at[place].set(one), kept, latest)
 
         z = jax.random.uniform(start_key, centre.shape, minval=-1, maxval=1)
         unmeasured = ParamInfo(z, jnp.zeros(()), z)  # the first jump supplies the potential and its gradient
-        options = {"step_size": _FIRST_STEP, "target_accept_prob": care.accept, "max_tree_depth": _DEEPEST_TREE}
+        options = {"step_size": _FIRST_STEP, "target_accept_prob": effort.accept, "max_tree_depth": _DEEPEST_TREE}
         state = begin(
-            unmeasured, length.warm_up, model_args=(subset,), rng_key=nuts_key, adapt_mass_matrix=False, **options
+            unmeasured,
+            length.warm_up,
+            model_args=(subset,),
+            rng_key=nuts_key,
+            adapt_mass_matrix=length.warm_up >= _ADAPTS_MASS,
+            **options,
         )
         empty = jax.tree.map(lambda one: jnp.zeros_like(one, shape=(length.draws, *one.shape)), draw(state, subset))
-        return jax.lax.fori_loop(0, length.warm_up + care.thin * length.draws, step, (state, subset, empty))[-1]
+        return jax.lax.fori_loop(0, length.warm_up + effort.thin * length.draws, step, (state, subset, empty))[-1]
 
     @cached_property
     def _compiled_chain(self) -> Any:
         return jax.jit(self._chain, static_argnums=0)
 
-    def sample(self, length: Length, care: Care, seed: int, data: list[ndarray]) -> Draws:
+    def sample(self, length: Length, effort: Effort, seed: int, data: list[ndarray]) -> Draws:
         """The chain compiles while its start is being found."""
-        subsets = len(self.model["subsets"].get_value())
+        table = (
+            (len(self.model["subsets"].get_value()), self._jumps.cells) if self.model.discrete_value_vars else (1, 1)
+        )
         keys = jax.random.split(jax.random.key(seed), length.chains)
         data = jax.device_put(data)
-        blank = _Start(np.asarray(0), np.zeros(self._size), np.eye(self._size), np.zeros((subsets, self._jumps.cells)))
-        lowered = self._compiled_chain.lower(length, keys[0], care, blank, data)
+        blank = _Start(np.asarray(0), np.zeros(self._size), np.eye(self._size), np.zeros(table))
+        self._potential.lower(blank.centre, blank.subset, data)  # builds the graph, whose constants must not be traced
+        lowered = self._compiled_chain.lower(length, keys[0], effort, blank, data)
         with ThreadPoolExecutor(length.chains) as pool:
             compiling = pool.submit(lowered.compile, _COMPILER_OPTIONS)
             start = self._start(data)
 
             def run(key: Array) -> Any:
                 with jax.enable_x64(True):  # each thread has its own setting
-                    return jax.device_get(compiling.result()(key, care, start, data))
+                    return jax.device_get(compiling.result()(key, effort, start, data))
 
             chains = list(pool.map(run, keys))
         return jax.tree.map(lambda *parts: np.stack(parts), *chains)
 
     def _start(self, data: list[ndarray]) -> _Start:
+        if not self.model.discrete_value_vars:
+            return _Start(np.asarray(0), *self._laplace(0, data), np.zeros((1, 1)))
         held = self.model["subsets"].get_value()
         mode, _ = self._laplace(int(held.sum(1).argmax()), data)
         table = self._jumps.table(mode, len(held), data)
