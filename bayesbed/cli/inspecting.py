@@ -36,7 +36,7 @@ def tidy(
     """Show a file as it was understood."""
     import bayesbed
     from bayesbed.core.files import write_csv
-    from bayesbed.reading.several import files
+    from bayesbed.reading.sources.several import files
 
     table = bayesbed.read(data, flows=flows, **given(options))
     if out and out.resolve() in [file.resolve() for file in files(data)]:

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from bayesbed.core.errors import InputError
-from bayesbed.reading.cells import BadRows, row_numbers
+from bayesbed.reading.cells.column import BadRows, row_numbers
 from bayesbed.reading.result import Found
-from bayesbed.reading.table import OF_FILE, UNDER, Table
+from bayesbed.reading.sources.table import OF_FILE, UNDER, Table
 
 # Past both of these, the fault is in the export or in an option, and what is left would mislead.
 _FEW_ROWS = 5

@@ -4,16 +4,16 @@ import numpy as np
 import pandas as pd
 
 from bayesbed.core.errors import InputError, listing
-from bayesbed.reading import dates, numbers
-from bayesbed.reading.cells import Column
+from bayesbed.reading.cells import dates, numbers
+from bayesbed.reading.cells.column import Column
+from bayesbed.reading.cells.sites import LONE_SITE, site_key, site_names
 from bayesbed.reading.columns import CAPACITY_NAMES, SITE_NAMES, is_capacity_table
 from bayesbed.reading.description import JOINT, Description
 from bayesbed.reading.joined import with_joined_site
 from bayesbed.reading.result import Known
 from bayesbed.reading.rows import calendar_of
-from bayesbed.reading.sites import LONE_SITE, site_key, site_names
-from bayesbed.reading.sources import load
-from bayesbed.reading.table import Table
+from bayesbed.reading.sources.loading import load
+from bayesbed.reading.sources.table import Table
 from bayesbed.reading.units import refuse_share_as_capacity
 
 _ALWAYS = pd.Timestamp("1900-01-01")  # the date of a capacity that has none

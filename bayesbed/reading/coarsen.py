@@ -5,7 +5,8 @@ The result depends only on the set of rows, so a run merges all that it was give
 
 import pandas as pd
 
-from bayesbed.reading import clocks, days, weeks
+from bayesbed.reading import days, weeks
+from bayesbed.reading.cells import clocks
 from bayesbed.reading.description import FLOWS, Description
 
 

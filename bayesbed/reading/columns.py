@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from bayesbed.core.errors import InputError, listing
-from bayesbed.reading.cells import Column
+from bayesbed.reading.cells.column import Column
+from bayesbed.reading.cells.numbers import is_number
 from bayesbed.reading.description import Description
-from bayesbed.reading.numbers import is_number
-from bayesbed.reading.table import NAMES_LISTED, Table
+from bayesbed.reading.sources.table import NAMES_LISTED, Table
 
 SITE_NAMES = (
     r"(site|ward|hospital|unit|facility|trust|location|county|state|region|department)( (name|code|id))?|unique id"

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesbed.reading.clocks import DAY, HOUR
+from bayesbed.reading.cells.clocks import DAY, HOUR
 
 STATISTIC = {"mean": "mean", "peak": "max", "sum": "sum"}
 _VALUES_OF_A_CHANGE = 2  # the old capacity and the new

@@ -6,11 +6,11 @@ from jaxtyping import Shaped
 from numpy import ndarray
 
 from bayesbed.core.errors import listing
-from bayesbed.reading.cells import Column
+from bayesbed.reading.cells.column import Column
+from bayesbed.reading.cells.sites import site_names
 from bayesbed.reading.description import Description
 from bayesbed.reading.result import Groups
-from bayesbed.reading.sites import site_names
-from bayesbed.reading.table import Table
+from bayesbed.reading.sources.table import Table
 
 
 def group_columns(table: Table, options: Description) -> dict[str, int]:

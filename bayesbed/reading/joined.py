@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 
-from bayesbed.reading.cells import Column, as_text
+from bayesbed.reading.cells.column import Column, as_text
+from bayesbed.reading.cells.numbers import is_number
+from bayesbed.reading.cells.sites import site_names
 from bayesbed.reading.columns import DATE_NAMES
 from bayesbed.reading.description import JOINT, Description
-from bayesbed.reading.numbers import is_number
-from bayesbed.reading.sites import site_names
-from bayesbed.reading.table import Table
+from bayesbed.reading.sources.table import Table
 
 _YEAR = r"((calendar|financial|fiscal|iso|epi|mmwr) ?)?(year|yr)|fy|jahr"
 _MONTH = r"month( (name|no|number))?|monat"

@@ -8,8 +8,10 @@ import pandas as pd
 from bayesbed.core.errors import InputError, listing
 from bayesbed.core.panel import MAX_SITES
 from bayesbed.reading import units, wide
-from bayesbed.reading.cells import BadRows, Column, as_text, row_numbers
-from bayesbed.reading.clocks import clock_column
+from bayesbed.reading.cells.clocks import clock_column
+from bayesbed.reading.cells.column import BadRows, Column, as_text, row_numbers
+from bayesbed.reading.cells.moments import is_date
+from bayesbed.reading.cells.numbers import is_missing, is_number
 from bayesbed.reading.columns import (
     DATE_NAMES,
     MEASURES,
@@ -25,11 +27,9 @@ from bayesbed.reading.columns import (
 )
 from bayesbed.reading.description import FLOWS, Description
 from bayesbed.reading.groups import group_columns
-from bayesbed.reading.header import plain
 from bayesbed.reading.joined import with_joined_date
-from bayesbed.reading.moments import is_date
-from bayesbed.reading.numbers import is_missing, is_number
-from bayesbed.reading.table import Table
+from bayesbed.reading.sources.header import plain
+from bayesbed.reading.sources.table import Table
 
 _PERIOD_NAMES = r"day|((year|iso|epi|mmwr) ?)?(week|month|quarter)|period"
 # The first choice is empty, as the plain name of "#" is.

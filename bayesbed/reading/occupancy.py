@@ -10,17 +10,18 @@ from numpy import ndarray
 from bayesbed.core.errors import InputError, listing
 from bayesbed.core.notices import Notice
 from bayesbed.core.panel import Unit
-from bayesbed.reading import clocks, dates, numbers, periods, rows, sums, units, years
+from bayesbed.reading import rows, sums, units
 from bayesbed.reading.capacity import with_capacity
-from bayesbed.reading.cells import BadRows
+from bayesbed.reading.cells import clocks, dates, numbers, periods, years
+from bayesbed.reading.cells.column import BadRows
+from bayesbed.reading.cells.sites import LONE_SITE, site_names
 from bayesbed.reading.columns import Layout
 from bayesbed.reading.description import FLOWS, JOINT, Description
 from bayesbed.reading.future import without_future_counts
 from bayesbed.reading.groups import groups_of
 from bayesbed.reading.layouts import lay_out
 from bayesbed.reading.result import Found, Known
-from bayesbed.reading.sites import LONE_SITE, site_names
-from bayesbed.reading.table import Table
+from bayesbed.reading.sources.table import Table
 
 _DAYS_WITH_SEVERAL = 0.25  # in daily data, a second row for a day is a rare correction
 _EUROPEAN_MIDNIGHTS = {21, 22, 23, 0}  # the hours in UTC, summer and winter

@@ -13,18 +13,20 @@ from bayesbed.core.errors import InputError, listing
 from bayesbed.core.notices import warn_of
 from bayesbed.core.options import option
 from bayesbed.core.panel import STAYS_SO_FAR
-from bayesbed.reading import clocks, several, weeks, wide
+from bayesbed.reading import weeks, wide
 from bayesbed.reading.bad_rows import leaving_out_bad_rows
-from bayesbed.reading.census import read_census
+from bayesbed.reading.cells import clocks
 from bayesbed.reading.coarsen import informative
 from bayesbed.reading.columns import with_one_capacity
 from bayesbed.reading.description import FLOWS, JOINT, Description
 from bayesbed.reading.joined import with_joined_site
 from bayesbed.reading.occupancy import read_occupancy
 from bayesbed.reading.result import Found, Known, Reading
-from bayesbed.reading.sources import Loaded, load
-from bayesbed.reading.stays import stay_columns
-from bayesbed.reading.table import Table
+from bayesbed.reading.sources import several
+from bayesbed.reading.sources.loading import Loaded, load
+from bayesbed.reading.sources.table import Table
+from bayesbed.reading.stays.census import read_census
+from bayesbed.reading.stays.rows import stay_columns
 from bayesbed.reading.units import unit_columns, without_unit_column
 
 

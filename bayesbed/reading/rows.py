@@ -5,8 +5,8 @@ import pandas as pd
 
 from bayesbed.core.calendar import Calendar
 from bayesbed.core.errors import InputError
-from bayesbed.reading.cells import BadRows, row_numbers
-from bayesbed.reading.clocks import has_times, in_repeated_hour
+from bayesbed.reading.cells.clocks import has_times, in_repeated_hour
+from bayesbed.reading.cells.column import BadRows, row_numbers
 from bayesbed.reading.result import Known
 
 _ENOUGH_DATES = 8  # to know how far apart they usually are

@@ -15,12 +15,13 @@ from numpy import ndarray
 from bayesbed.core.calendar import DAYS_A_YEAR, Calendar
 from bayesbed.core.errors import InputError, listing
 from bayesbed.core.panel import Unit
-from bayesbed.reading import clocks, days
+from bayesbed.reading import days
+from bayesbed.reading.cells import clocks
+from bayesbed.reading.cells.sites import site_key
 from bayesbed.reading.description import Description, Parts, Stretches
 from bayesbed.reading.joined import joined, site_name
 from bayesbed.reading.result import Known
 from bayesbed.reading.rows import calendar_of
-from bayesbed.reading.sites import site_key
 
 _USUAL_SHARE = 0.5  # of the dates: a part that reports on fewer, like an overflow ward, counts only when it does
 _LATE_START = 3  # dates: a part whose first report comes within so few was there from the start

@@ -8,10 +8,10 @@ import pandas as pd
 
 from bayesbed.core.errors import InputError, listing
 from bayesbed.core.panel import Unit
-from bayesbed.reading.cells import Column
-from bayesbed.reading.header import PERCENT, plain
-from bayesbed.reading.numbers import LARGEST_FRACTION, Numbers
-from bayesbed.reading.table import OF_FILE, Table, file_names
+from bayesbed.reading.cells.column import Column
+from bayesbed.reading.cells.numbers import LARGEST_FRACTION, Numbers
+from bayesbed.reading.sources.header import PERCENT, plain
+from bayesbed.reading.sources.table import OF_FILE, Table, file_names
 
 _SHARE_WORDS = re.compile(rf"{PERCENT}|prozent|pct\b|\b(perc|proportion|fraction|ratio|share)\b|(\b|occ\w*)rate\b")
 _IN_PERCENT = re.compile(rf"%|\b({PERCENT}|occupancy rate)\b")

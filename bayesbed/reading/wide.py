@@ -11,13 +11,13 @@ import pandas as pd
 
 from bayesbed.core.errors import InputError, listing
 from bayesbed.reading import units
-from bayesbed.reading.cells import Column, as_text, row_numbers
+from bayesbed.reading.cells.column import Column, as_text, row_numbers
+from bayesbed.reading.cells.footnotes import bare_date
+from bayesbed.reading.cells.moments import is_date
 from bayesbed.reading.columns import MEASURES, SITE_NAMES
 from bayesbed.reading.description import Description
-from bayesbed.reading.footnotes import bare_date
-from bayesbed.reading.header import Dated, plain
-from bayesbed.reading.moments import is_date
-from bayesbed.reading.table import UNDER, Table, stands_for_number
+from bayesbed.reading.sources.header import Dated, plain
+from bayesbed.reading.sources.table import UNDER, Table, stands_for_number
 
 type Spread = dict[int, tuple[Any, str]]  # for some columns, the date or site that each is of, and its measure
 

@@ -8,10 +8,10 @@ import pytest
 
 import bayesbed
 from bayesbed import InputError
-from bayesbed.reading import dates
-from bayesbed.reading.cells import Column
+from bayesbed.reading.cells import dates
+from bayesbed.reading.cells.column import Column
+from bayesbed.reading.cells.moments import moment
 from bayesbed.reading.description import Description
-from bayesbed.reading.moments import moment
 from bayesbed.reading.read import read_like
 from bayesbed.reading.result import Known
 

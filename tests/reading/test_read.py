@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 import bayesbed
 from bayesbed import InputError
-from bayesbed.reading import dates, numbers
-from bayesbed.reading.cells import Column
+from bayesbed.reading.cells import dates, numbers
+from bayesbed.reading.cells.column import Column
 
 DAYS = pd.date_range("2021-01-01", periods=20)
 CLEAN = pd.DataFrame(

@@ -10,11 +10,11 @@ from bayesbed.core import progress
 from bayesbed.core.calendar import Calendar
 from bayesbed.core.errors import InputError
 from bayesbed.reading import weeks
-from bayesbed.reading.clocks import has_times
+from bayesbed.reading.cells.clocks import has_times
+from bayesbed.reading.cells.sites import LONE_SITE, site_key
 from bayesbed.reading.coarsen import coarsen
 from bayesbed.reading.description import Description
 from bayesbed.reading.result import Reading
-from bayesbed.reading.sites import LONE_SITE, site_key
 from bayesbed.runs.ledger import rows as reported
 from bayesbed.runs.ledger.ledger import Ledger
 from bayesbed.runs.updates.mismatches import cadence_of

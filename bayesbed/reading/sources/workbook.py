@@ -16,9 +16,9 @@ import pandas as pd
 import python_calamine as calamine
 
 from bayesbed.core.errors import InputError, listing
-from bayesbed.reading import ods
-from bayesbed.reading.cells import EPOCH_1900, EPOCH_1904, HEAD, UNCALCULATED, Dialect, Grid, Share
-from bayesbed.reading.header import plain
+from bayesbed.reading.cells.column import EPOCH_1900, EPOCH_1904, HEAD, UNCALCULATED, Dialect, Grid, Share
+from bayesbed.reading.sources import ods
+from bayesbed.reading.sources.header import plain
 
 _ZIP_START = b"PK\x03\x04"
 WORKBOOK_STARTS = (_ZIP_START, b"\xd0\xcf\x11\xe0")  # the second begins .xls, and any workbook with a password

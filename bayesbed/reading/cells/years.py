@@ -9,10 +9,10 @@ import pandas as pd
 
 from bayesbed.core.calendar import DAYS_A_WEEK
 from bayesbed.core.errors import InputError
-from bayesbed.reading.cells import Column, row_numbers
+from bayesbed.reading.cells.column import Column, row_numbers
+from bayesbed.reading.cells.moments import moment
 from bayesbed.reading.description import JOINT
-from bayesbed.reading.header import plain
-from bayesbed.reading.moments import moment
+from bayesbed.reading.sources.header import plain
 
 _FINANCIAL = re.compile(r"\b(financial|fiscal|fy)\b")
 _QUARTER = re.compile(r"(\d{4})[-/ ]?(q(?:uarter ?)?[1-4])", re.IGNORECASE)

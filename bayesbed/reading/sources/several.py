@@ -11,9 +11,9 @@ from typing import Any
 import pandas as pd
 
 from bayesbed.core.errors import InputError, listing
-from bayesbed.reading.cells import Dialect
-from bayesbed.reading.sites import site_key
-from bayesbed.reading.table import OF_FILE, Table
+from bayesbed.reading.cells.column import Dialect
+from bayesbed.reading.cells.sites import site_key
+from bayesbed.reading.sources.table import OF_FILE, Table
 
 FILE_COLUMN = "file"
 _TABLES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".parquet", ".pq")

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from bayesbed.core.errors import InputError
-from bayesbed.reading.coverage import THIN, Start
-from bayesbed.reading.sites import site_key
+from bayesbed.reading.cells.sites import site_key
+from bayesbed.reading.stays.coverage import THIN, Start
 
 # Late entries revise the last days a little, so a sound list may have fewer patients than the run counted.
 _REVISED_SHARE = 0.25

@@ -11,14 +11,15 @@ from bayesbed.core.calendar import DAYS_A_YEAR
 from bayesbed.core.errors import InputError, listing
 from bayesbed.core.notices import Notice
 from bayesbed.core.panel import STAYS_SO_FAR, check_size
-from bayesbed.reading import clocks, coverage, dates, overlap
 from bayesbed.reading.capacity import with_capacity
-from bayesbed.reading.cells import row_numbers
-from bayesbed.reading.clocks import DAY, HOUR
+from bayesbed.reading.cells import clocks, dates
+from bayesbed.reading.cells.clocks import DAY, HOUR
+from bayesbed.reading.cells.column import row_numbers
 from bayesbed.reading.description import FLOWS, Description
 from bayesbed.reading.result import Found, Known
-from bayesbed.reading.stays import Stays, read_stays
-from bayesbed.reading.table import Table
+from bayesbed.reading.sources.table import Table
+from bayesbed.reading.stays import coverage, overlap
+from bayesbed.reading.stays.rows import Stays, read_stays
 
 _EPOCH = np.datetime64(0, "s")
 _SELDOM = 0.2  # of the counts; a ward that shuts at weekends is empty more often

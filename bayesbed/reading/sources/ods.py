@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 from xml.etree import ElementTree
 
-from bayesbed.reading.cells import Share
+from bayesbed.reading.cells.column import Share
 
 type Merge = tuple[tuple[int, int], tuple[int, int]]  # the first and last (row, column)
 

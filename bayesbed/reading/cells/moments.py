@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesbed.reading.cells import EPOCH_1900, as_text
-from bayesbed.reading.footnotes import bare_date
+from bayesbed.reading.cells.column import EPOCH_1900, as_text
+from bayesbed.reading.cells.footnotes import bare_date
 
 FINANCIAL_YEAR_STARTS = 4  # April, as in the NHS, Canada, India and Japan
 _SERIAL_DAYS = (30_000, 60_000)  # 1982 to 2064: any other number is not taken for a date

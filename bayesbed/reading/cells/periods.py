@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from bayesbed.reading import years
-from bayesbed.reading.cells import Column, as_text
+from bayesbed.reading.cells import years
+from bayesbed.reading.cells.column import Column, as_text
+from bayesbed.reading.cells.moments import FINANCIAL_YEAR_STARTS, financial_period, iso_week, moment, us_week
 from bayesbed.reading.description import JOINT
-from bayesbed.reading.header import plain
-from bayesbed.reading.moments import FINANCIAL_YEAR_STARTS, financial_period, iso_week, moment, us_week
+from bayesbed.reading.sources.header import plain
 
 _YEAR_AND_NUMBER = re.compile(r"((?:19|20)\d\d(?:[-/]\d{2,4}(?= ))?)[-/ ]?(\d\d?)")
 _NUMBERED = {"W": r"(year|iso|epi|mmwr)?(week|wk)s?|kw|woche", "Q": r"(year)?(quarter|qtr)", "M": r"(year)?month|monat"}

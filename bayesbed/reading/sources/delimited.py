@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from bayesbed.core.errors import InputError
-from bayesbed.reading.cells import HEAD, Dialect, Grid
+from bayesbed.reading.cells.column import HEAD, Dialect, Grid
 
 MAX_COLUMNS = 40_000
 _SEPARATORS = "\t;|,"  # in a tie the first wins, since a comma is the likeliest to stand inside a cell

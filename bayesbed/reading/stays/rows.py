@@ -9,15 +9,15 @@ from jaxtyping import Bool, Shaped
 from numpy import ndarray
 
 from bayesbed.core.errors import InputError, listing
-from bayesbed.reading import clocks, dates
-from bayesbed.reading.cells import BadRows, Column, as_text, row_numbers
+from bayesbed.reading.cells import clocks, dates
+from bayesbed.reading.cells.column import BadRows, Column, as_text, row_numbers
+from bayesbed.reading.cells.moments import is_date, serial, swappable
+from bayesbed.reading.cells.sites import LONE_SITE, site_names
 from bayesbed.reading.columns import label_columns
 from bayesbed.reading.description import Description
 from bayesbed.reading.groups import group_columns, groups_of
-from bayesbed.reading.moments import is_date, serial, swappable
 from bayesbed.reading.result import Groups
-from bayesbed.reading.sites import LONE_SITE, site_names
-from bayesbed.reading.table import Table
+from bayesbed.reading.sources.table import Table
 
 _ADMITTED = r"(.* )?(admit\w*|admission\w*|arriv\w*|inroom\w*|intime|in)( .*)?"
 _DISCHARGED = r"(.* )?(disch\w*|depart(ure|ed)\w*|outroom\w*|outtime|out)( .*)?"

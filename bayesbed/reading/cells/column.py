@@ -12,7 +12,7 @@ from jaxtyping import Bool, Int, Shaped
 from numpy import ndarray
 
 from bayesbed.core.errors import InputError
-from bayesbed.reading import stamps
+from bayesbed.reading.cells import stamps
 
 HEAD = 200  # rows examined to find the separator and the header
 UNCALCULATED = "\0formula"  # stands for a formula that was saved without its result; no file's text holds a NUL

@@ -13,8 +13,8 @@ import pandas as pd
 from jaxtyping import Float, Int, Shaped
 from numpy import ndarray
 
-from bayesbed.reading.clocks import DAY
-from bayesbed.reading.stays import Stays, refuse_rows
+from bayesbed.reading.cells.clocks import DAY
+from bayesbed.reading.stays.rows import Stays, refuse_rows
 
 ENOUGH_STAYS = 20  # fewer say nothing about lengths of stay, and are taken as they are
 THIN = 0.6  # of the patients expected: a list with fewer at its first discharge began with empty wards

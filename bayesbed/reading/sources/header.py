@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayesbed.core.errors import InputError
-from bayesbed.reading.cells import as_text
-from bayesbed.reading.moments import is_date, serial
-from bayesbed.reading.numbers import is_missing, is_number, is_withheld_sign
+from bayesbed.reading.cells.column import as_text
+from bayesbed.reading.cells.moments import is_date, serial
+from bayesbed.reading.cells.numbers import is_missing, is_number, is_withheld_sign
 
 type Row = list[Any]
 

@@ -9,11 +9,11 @@ import pandas as pd
 import pyarrow as pa
 
 from bayesbed.core.errors import InputError, listing
-from bayesbed.reading.cells import Grid
-from bayesbed.reading.delimited import decode, read_delimited
+from bayesbed.reading.cells.column import Grid
 from bayesbed.reading.description import Description
-from bayesbed.reading.table import Table
-from bayesbed.reading.workbook import MAX_BYTES, WORKBOOK_STARTS, read_sheet
+from bayesbed.reading.sources.delimited import decode, read_delimited
+from bayesbed.reading.sources.table import Table
+from bayesbed.reading.sources.workbook import MAX_BYTES, WORKBOOK_STARTS, read_sheet
 
 MAX_PARQUET_CELLS = 400_000_000
 _PARQUET_START = b"PAR1"

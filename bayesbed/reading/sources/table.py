@@ -12,10 +12,10 @@ from jaxtyping import Bool, Int
 from numpy import ndarray
 
 from bayesbed.core.errors import InputError, listing
-from bayesbed.reading.cells import HEAD, UNCALCULATED, BadRows, Column, Dialect, Grid, as_text, tidy_cell
-from bayesbed.reading.header import find_header, plain
-from bayesbed.reading.moments import is_date
-from bayesbed.reading.numbers import is_missing, is_number, is_withheld, is_withheld_sign
+from bayesbed.reading.cells.column import HEAD, UNCALCULATED, BadRows, Column, Dialect, Grid, as_text, tidy_cell
+from bayesbed.reading.cells.moments import is_date
+from bayesbed.reading.cells.numbers import is_missing, is_number, is_withheld, is_withheld_sign
+from bayesbed.reading.sources.header import find_header, plain
 
 type Kind = Literal["date", "number", "text", "empty"]
 

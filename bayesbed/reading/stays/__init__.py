@@ -1,0 +1,1 @@
+"""Lists of stays become counts of patients. Only counts leave this package."""
