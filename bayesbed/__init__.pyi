@@ -16,9 +16,10 @@ from .reading.read import read as read
 from .results.forecast import Forecast as Forecast
 from .runs.fit import fit as fit
 from .runs.fit import refit as refit
-from .runs.publish import write_report as write_report
-from .runs.routine import forecast as forecast
-from .runs.routine import issue as issue
+from .runs.forecast import forecast as forecast
+from .runs.forecast import issue as issue
+from .runs.issue import Issue as Issue
+from .runs.page import write_report as write_report
 from .runs.run import Run as Run
 from .runs.run import load as load
 from .runs.upkeep import history as history

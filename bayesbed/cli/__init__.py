@@ -1,6 +1,7 @@
 """The command line: parse, call, print. Heavy libraries are imported only by the command that needs them."""
 
 import sys
+import warnings
 
 import typer
 
@@ -8,8 +9,10 @@ from bayesbed.cli import checking, forecasting, inspecting, upkeep
 from bayesbed.cli.command import Command
 from bayesbed.cli.spelling import Shell
 from bayesbed.core.errors import BayesbedError
+from bayesbed.core.notices import BayesbedWarning
 from bayesbed.core.options import spelt
 from bayesbed.core.progress import show_progress
+from bayesbed.core.version import __version__
 
 app = typer.Typer(
     help="Forecast hospital bed occupancy, with uncertainty that a planner can trust.",
@@ -38,9 +41,7 @@ for command in (
 
 def _show_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
-        typer.echo(f"bayesbed {version('bayesbed')}")
+        typer.echo(f"bayesbed {__version__}")
         raise typer.Exit
 
 
@@ -56,7 +57,8 @@ def main(arguments: list[str] | None = None) -> None:
         if hasattr(stream, "reconfigure"):  # a site's name must not crash a terminal that cannot show it
             stream.reconfigure(errors="replace")
     try:
-        with show_progress(), spelt(Shell()):
+        with show_progress(), spelt(Shell()), warnings.catch_warnings():
+            warnings.simplefilter("ignore", BayesbedWarning)  # each command prints its notices
             app(arguments, prog_name="bayesbed", windows_expand_args=False)  # a pattern is one DATA
     except BayesbedError as error:
         typer.echo(f"Error: {error}", err=True)

@@ -8,15 +8,15 @@ from typer import Argument, Option
 
 import bayesbed
 from bayesbed.cli import show
-from bayesbed.cli.forecasting import Restart, RunFolder
-from bayesbed.cli.options import ARRANGING, FITTING, READING, UNTRAINED, given, takes
+from bayesbed.cli.forecasting import FITTING, RunFolder
+from bayesbed.cli.options import READING, given, takes
 
 Results = Annotated[Path | None, Option(metavar="DIR", help="Where to write; by default, a folder in the run.")]
 
 
-@takes(UNTRAINED, FITTING, ARRANGING, READING)
+@takes(*FITTING, READING)
 def backtest(
-    data: Annotated[Path, Argument(metavar="DATA")],
+    data: Annotated[str, Argument(metavar="DATA")],
     train_end: Annotated[str, Option(metavar="DATE", help="The last date to train on, and the first origin.")],
     every: Annotated[int, Option(metavar="N", help="Periods between origins.")] = 1,
     refit_every: Annotated[int | None, Option(metavar="N", help="Fit anew after this many origins.")] = None,
@@ -25,14 +25,21 @@ def backtest(
         list[Path] | None, Option(metavar="FILE", help="Score your own forecasts beside ours. May be repeated.")
     ] = None,
     out: Annotated[Path, Option(metavar="DIR", help="Where to write the forecasts and scores.")] = Path("backtest"),
-    restart: Restart = False,
     **options: Any,
 ) -> None:
     """Score forecasts from rolling origins, beside a last-value forecast."""
-    origins: dict[str, Any] = {"train_end": train_end, "every": every, "refit_every": refit_every}
-    outputs: dict[str, Any] = {"out": out, "paths": paths, "restart": restart}
-    result = bayesbed.backtest(data, **origins, against=against or (), **outputs, **given(options))
-    label = " (simulated data)" * result.issued[0].simulated
+    result = bayesbed.backtest(
+        data,
+        train_end=train_end,
+        every=every,
+        refit_every=refit_every,
+        against=against or (),
+        out=out,
+        paths=paths,
+        **given(options),
+    )
+    show.notices(result.notices)
+    label = show.simulated_label(result.issued[0].simulated)
     show.scores(f"Scores over {len(result.issued)} origins{label}", result.summary)
     tests = result.tests.query("first == 'forecast' and second == 'last-value' and loss == 'wis'")
     show.table("Diebold-Mariano against the last value, by WIS", tests[["horizon", "statistic", "p_value", "verdict"]])
@@ -43,12 +50,14 @@ def backtest(
     show.line(f"Wrote the forecasts and their scores in {out}.")
 
 
-def diagnose(run: RunFolder, out: Results = None) -> None:
+@takes()
+def diagnose(run: RunFolder, out: Results = None, **_: Any) -> None:
     """Check the sampler, the members, the priors, and the intervals on unseen origins."""
     _present(bayesbed.diagnose, run, out or run / "diagnose")
 
 
-def compare(run: RunFolder, out: Results = None) -> None:
+@takes()
+def compare(run: RunFolder, out: Results = None, **_: Any) -> None:
     """Set the closed form, NUTS and MC dropout side by side."""
     _present(bayesbed.compare, run, out or run / "compare")
 

@@ -1,4 +1,4 @@
-"""The commands of the weekly routine: fit, forecast, report, refit."""
+"""The commands of the routine: fit, forecast, report, refit."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,107 +8,92 @@ from typer import Argument, Option
 
 import bayesbed
 from bayesbed.cli import show
-from bayesbed.cli.options import ARRANGING, ASKING, FITTING, HUB, READING, UNTRAINED, UPDATING, given, takes
+from bayesbed.cli.options import READING, given, takes
+from bayesbed.runs import keywords
 
 ALERT = 3
+STALE = 4
+FITTING = (keywords.HorizonKeywords, keywords.ModelKeywords, keywords.TotalKeywords)
+FORECASTING = (keywords.QuestionKeywords, keywords.HorizonKeywords, keywords.TotalKeywords, keywords.NewerDataKeywords)
 
 RunFolder = Annotated[Path, Argument(metavar="RUN", help="A folder written by `bayesbed fit`.")]
 RunOrData = Annotated[
-    Path, Argument(metavar="RUN|DATA", help="A run, or a data file to forecast from with nothing trained.")
+    str | None, Argument(metavar="RUN|DATA", help="A run, or data to forecast from with nothing trained.")
 ]
 NewerData = Annotated[
-    Path | None, Argument(metavar="NEWER", help="For a run, newer observations: the whole file, or the new rows.")
+    str | None, Argument(metavar="NEWER", help="For a run, newer observations: the whole file, or the new rows.")
 ]
 Keep = Annotated[bool, Option(help="Let the run remember this data and this forecast.")]
-Restart = Annotated[bool, Option("--restart", help="Discard an interrupted search.")]
-Thresholds = Annotated[
-    list[float] | None,
-    Option("--threshold", metavar="PERCENT", help="Of capacity; 85, 92 and 100 by default. May be repeated."),
-]
 
 
-@takes(UNTRAINED, FITTING, ARRANGING, READING)
+@takes(*FITTING, READING)
 def fit(
-    data: Annotated[Path | None, Argument(metavar="DATA", help="Occupancy; without it, a simulated hospital.")] = None,
+    data: Annotated[str | None, Argument(metavar="DATA", help="Occupancy; without it, a simulated hospital.")] = None,
     out: Annotated[Path, Option(metavar="RUN", help="The folder to save the run in.")] = Path("run"),
     example: Annotated[str | None, Option(metavar="psychiatric|icu", help="Use this simulated example.")] = None,
     until: Annotated[str | None, Option(metavar="DATE", help="Leave out the data after this date.")] = None,
-    overwrite: Annotated[
-        bool, Option("--overwrite", help="Replace an earlier run, and keep its track record.")
-    ] = False,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier run; keep its track record.")] = False,
     discard: Annotated[bool, Option("--discard", help="Replace it even if newer data or forecasts are lost.")] = False,
-    restart: Restart = False,
     **options: Any,
 ) -> None:
     """Fit the members, average them, and save the run."""
-    saving: dict[str, Any] = {"out": out, "overwrite": overwrite, "discard": discard, "restart": restart}
-    show.fitted(bayesbed.fit(data, example=example, until=until, **saving, **given(options)), out)
+    run = bayesbed.fit(
+        data, example=example, until=until, out=out, overwrite=overwrite, discard=discard, **given(options)
+    )
+    show.fitted(run, out)
 
 
-@takes(UNTRAINED, FITTING, ARRANGING)
+@takes(*FITTING)
 def refit(
     run: RunFolder,
-    until: Annotated[str | None, Option(metavar="DATE", help="First take back what came after this date.")] = None,
-    restart: Restart = False,
+    until: Annotated[str | None, Option(metavar="DATE", help="Take back what came after this date, undoably.")] = None,
+    discard: Annotated[bool, Option("--discard", help="Give up for good whatever has been taken back.")] = False,
     **options: Any,
 ) -> None:
     """Train anew on the run's own data, and keep its track record."""
-    show.fitted(bayesbed.refit(run, until=until, restart=restart, **given(options)), run)
+    show.fitted(bayesbed.refit(run, until=until, discard=discard, **given(options)), run)
 
 
-@takes(ARRANGING, ASKING, HUB, UNTRAINED, UPDATING, READING)
-def forecast(
-    source: RunOrData,
-    data: NewerData = None,
-    out: Annotated[Path | None, Option(metavar="FILE.csv", help="Write the quantiles.")] = None,
-    excel: Annotated[Path | None, Option(metavar="FILE.xlsx", help="Write a workbook.")] = None,
-    paths: Annotated[Path | None, Option(metavar="FILE.csv", help="Write 500 joint sample paths.")] = None,
-    hubverse: Annotated[Path | None, Option(metavar="FILE.csv", help="Write the hubverse format.")] = None,
-    json: Annotated[Path | None, Option(metavar="FILE.json", help="Write the risks; - for standard output.")] = None,
-    threshold: Thresholds = None,
-    alert: Annotated[
-        float | None,
-        Option(metavar="PROBABILITY", help="Exit 3 if a site passes the highest threshold with this probability."),
-    ] = None,
-    keep: Keep = True,
-    **options: Any,
-) -> None:
-    """Forecast from a saved run, or straight from a data file. Nothing is trained."""
-    from bayesbed.outputs.exports import risk_json
-    from bayesbed.results.risk import percentages
+@takes(keywords.OutputKeywords, keywords.RiskKeywords, *FORECASTING, keywords.HubKeywords, READING)
+def forecast(run: RunOrData = None, data: NewerData = None, keep: Keep = True, **options: Any) -> None:
+    """Forecast from a saved run, or straight from data. Nothing is trained."""
+    from bayesbed.core.files import STANDARD_OUTPUT
+    from bayesbed.runs.publish import Outputs
 
-    to_terminal = json == Path("-")
-    files: dict[str, Any] = {
-        "out": out,
-        "excel": excel,
-        "paths": paths,
-        "hubverse": hubverse,
-        "json": None if to_terminal else json,
-    }
-    issue = bayesbed.issue(source, data, keep=keep, threshold=threshold, alert=alert, **files, **given(options))
-    thresholds = percentages(threshold)
-    if to_terminal:
-        typer.echo(risk_json(issue.forecast, thresholds, issue.alerts))
-    else:
-        show.forecast(issue.forecast, thresholds)
-        show.track_record(issue.track_record, issue.stated_chances)
-        show.alerts(issue.forecast, issue.alerts, thresholds[-1], alert)
-        for path in filter(None, files.values()):
+    source, newer = sources(run, data)
+    issue = bayesbed.issue(source, newer, keep=keep, **given(options))
+    outputs = Outputs.of(given(options))
+    show.notices(issue.notices)
+    if STANDARD_OUTPUT not in outputs.files.values():
+        show.forecast(issue.forecast, issue.thresholds)
+        show.track_record(issue)
+        show.alerts(issue, outputs.alert)
+        for path in outputs.files.values():
             show.line(f"Wrote {path}.")
     if issue.alerts:
         raise typer.Exit(ALERT)
+    if outputs.alert and issue.stale and newer is not None:
+        raise typer.Exit(STALE)
 
 
-@takes(ARRANGING, ASKING, UNTRAINED, UPDATING, READING)
+@takes(keywords.RiskKeywords, *FORECASTING, READING)
 def report(
-    source: RunOrData,
+    run: RunOrData = None,
     data: NewerData = None,
     out: Annotated[Path, Option(metavar="FILE.html", help="The page to write.")] = Path("report.html"),
-    title: Annotated[str | None, Option(metavar="TEXT", help="The page's title.")] = None,
-    threshold: Thresholds = None,
     keep: Keep = True,
     **options: Any,
 ) -> None:
-    """Write one self-contained page for the bed meeting, from a saved run or straight from a data file."""
-    bayesbed.issue(source, data, keep=keep, report=out, title=title, threshold=threshold, **given(options))
-    show.line(f"Wrote {out}.")
+    """Write one self-contained page for the bed meeting, from a saved run or straight from data."""
+    show.notices(bayesbed.issue(*sources(run, data), keep=keep, report=out, **given(options)).notices)
+    if out != Path("-"):
+        show.line(f"Wrote {out}.")
+
+
+def sources(run: str | None, data: str | None) -> tuple[str, str | None]:
+    """A configuration may name the data without a run."""
+    if run is not None:
+        return run, data
+    if data is None:
+        raise bayesbed.InputError("Name a run or a file of data, on the command line or as a key in --config.")
+    return data, None

@@ -11,15 +11,20 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from bayesbed.core import progress
+from bayesbed.core.notices import Notice
+
 if TYPE_CHECKING:
     import pandas as pd
 
     from bayesbed.outputs.findings import Findings
     from bayesbed.results.forecast import Forecast
+    from bayesbed.runs.issue import Issue
     from bayesbed.runs.run import Run
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _SITES = 20
+_SCORED_FORECASTS = 28
 _NEAR_ONE = 1.02  # an R-hat of 1.006 passes, and must not read as 1.01, which fails
 _SHARES = ("coverage", "covered", "above", "inclusion", "full", "chance", "probability", "happened")
 
@@ -31,6 +36,21 @@ def _console() -> Console:
 
 def line(text: str = "") -> None:
     _console().print(_CONTROL.sub(" ", text), soft_wrap=True)
+
+
+def notices(given: Sequence[Notice]) -> None:
+    """On standard error: all that are about the whole result, and those of the first few sites."""
+    sites = list(dict.fromkeys(notice.site for notice in given if notice.site))
+    shown = {None, *sites[:_SITES]}
+    for notice in given:
+        if notice.site in shown:
+            progress.say(_CONTROL.sub(" ", str(notice)))
+    if len(sites) > _SITES:
+        progress.say(f"... and notes on {len(sites) - _SITES:,} more sites, in the report, --excel and --json.")
+
+
+def simulated_label(simulated: bool) -> str:
+    return " (simulated data)" if simulated else ""
 
 
 def _cell(name: str, value: Any, dates: str) -> str:
@@ -74,27 +94,33 @@ def fitted(run: "Run", folder: Path) -> None:
     from bayesbed.results.risk import THRESHOLDS
 
     panel = run.panel
+    latest = run.latest_forecast()
+    notices(latest.notices)
     table("Weights of the members", run.tables["weights"])
     if "scores" in run.tables:
         first, last = map(panel.calendar.label, panel.dates()[[run.spans.validation, -1]])
-        label = " (simulated data)" * panel.simulated
+        label = simulated_label(panel.simulated)
         scores(f"Validation on {first} to {last}, which these fits had not seen{label}", run.tables["scores"])
     if "importance" in run.tables:
         table("Rise in mean absolute error when a covariate is shuffled", run.tables["importance"])
-    forecast(run.forecast(), THRESHOLDS)
+    forecast(latest, THRESHOLDS)
     line()
-    line(f"Saved the run in {folder}." + f" The study's tables and figures are in {folder / 'study'}." * run.spec.study)
+    line(f"Saved the run in {folder}.")
+    if run.spec.study:
+        line(f"The study's tables and figures are in {folder / 'study'}.")
 
 
-def track_record(scored: "pd.DataFrame", chances: "pd.DataFrame") -> None:
+def track_record(issue: "Issue") -> None:
     from bayesbed.scoring.risks import brier
 
-    if len(scored):
-        by_horizon = scored.groupby("horizon")
+    record = issue.record(_SCORED_FORECASTS)
+    if len(record.scores):
+        by_horizon = record.scores.groupby("horizon")
         means = by_horizon[["wis", "last_value_wis", "covered_80", "covered_95"]].mean()
         means.insert(0, "scored", by_horizon.size())
-        table("Track record of the forecasts issued so far (lower WIS is better)", means.reset_index())
-    stated_chances(brier(chances))
+        count = record.scores["origin"].nunique()
+        table(f"Track record of the latest {count} forecast(s) (lower WIS is better)", means.reset_index())
+    stated_chances(brier(record.chances))
     line()
 
 
@@ -103,30 +129,27 @@ def stated_chances(scores: "pd.DataFrame") -> None:
         table("The stated chances beside what happened (a lower Brier score is better)", scores)
 
 
-def alerts(issued: "Forecast", sites: Sequence[str], threshold: float, probability: float | None) -> None:
-    for site in sites:
-        capped = threshold >= 100 and issued.capped[issued.sites.index(site)]
+def alerts(issue: "Issue", probability: float | None) -> None:
+    threshold = issue.thresholds[-1]
+    for site in issue.alerts:
+        capped = threshold >= 100 and issue.forecast.capped[issue.forecast.sites.index(site)]
         event = "is full" if capped else f"passes {threshold:g}% of capacity"
         line(f"ALERT: {site} {event} with probability {probability:g} or more.")
+    if probability and issue.stale and not issue.alerts:
+        line("STALE: no site alerts, but a report is overdue, so this is no all-clear.")
 
 
 def forecast(issued: "Forecast", thresholds: Sequence[float]) -> None:
-    label = " (simulated data)" * issued.simulated
+    label = simulated_label(issued.simulated)
     _medians(issued, label)
     _risks(issued, thresholds, label)
     if issued.hierarchy.groups and len(spare := issued.spare_beds()):
         table("Where there are likely to be beds when a site is full", spare, _SITES // 2)
     if issued.scenario:
         _risks(issued.scenario, thresholds, " under the scenario")
-    sentences = [*issued.assumptions, issued.untested]
-    sentences += [f"Note on {site}: {note}." for site, note in list(issued.notes.items())[:_SITES]]
-    if len(issued.notes) > _SITES:
-        sentences.append(
-            f"... and notes on {len(issued.notes) - _SITES:,} more sites, in the report, --excel and --json."
-        )
-    if any(sentences):
+    if issued.assumptions:
         line()
-    for sentence in filter(None, sentences):
+    for sentence in issued.assumptions:
         line(sentence)
 
 
@@ -177,8 +200,9 @@ def _in_percent(rows: "pd.DataFrame", columns: list[str], unit: str) -> tuple["p
 
 
 def findings(found: "Findings") -> None:
+    notices(found.notices)
     for name, title in found.titles.items():
-        table(title + " (simulated data)" * found.simulated, found.tables[name])
+        table(title + simulated_label(found.simulated), found.tables[name])
     line()
     for sentence in found.verdict:
         line(sentence)

@@ -34,6 +34,7 @@ class Frequency:
     usual_record: int  # how much history a file tends to hold, and so how much the simulator makes
     stuck_after: int  # equal values in a row that mean a copied figure more often than a steady ward
     silent_after: int  # without a report for this long, the last value says nothing about today
+    report_within: int  # a period's report is overdue this long after its date
     lone_gap: int  # one or two dates this far after all the others are more likely mistyped than true
     step_half_life: float  # of the mean step that scales a site: long enough to be steady, short enough for a wave
     error_half_life: float  # of a forecast error's say in the weights and widths
@@ -54,6 +55,7 @@ FREQUENCIES: dict[FrequencyName, Frequency] = {
         usual_record=2400,
         stuck_after=72,
         silent_after=336,
+        report_within=3,
         lone_gap=168,
         step_half_life=48,
         error_half_life=168,
@@ -72,6 +74,7 @@ FREQUENCIES: dict[FrequencyName, Frequency] = {
         usual_record=1130,
         stuck_after=28,
         silent_after=42,
+        report_within=1,
         lone_gap=21,
         step_half_life=14,
         error_half_life=30,
@@ -89,6 +92,7 @@ FREQUENCIES: dict[FrequencyName, Frequency] = {
         usual_record=290,
         stuck_after=8,
         silent_after=13,
+        report_within=1,
         lone_gap=8,
         step_half_life=10,
         error_half_life=15,
@@ -106,6 +110,7 @@ FREQUENCIES: dict[FrequencyName, Frequency] = {
         usual_record=104,
         stuck_after=6,
         silent_after=6,
+        report_within=2,
         lone_gap=6,
         step_half_life=8,
         error_half_life=9,
@@ -123,6 +128,7 @@ FREQUENCIES: dict[FrequencyName, Frequency] = {
         usual_record=48,
         stuck_after=4,
         silent_after=4,
+        report_within=2,
         lone_gap=3,
         step_half_life=6,
         error_half_life=6,

@@ -4,18 +4,22 @@ import errno
 import os
 import re
 import secrets
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayesbed.core import overwriting as outputs
+from bayesbed.core import overwriting
 from bayesbed.core.calendar import FREQUENCIES
 from bayesbed.core.errors import InputError
+from bayesbed.core.options import option
 
+STANDARD_OUTPUT = Path("-")
+TABLE_SUFFIXES = (".csv", ".parquet", ".txt", "")
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
@@ -49,20 +53,21 @@ def replacing(path: Path, *, even_data: bool = False) -> Iterator[Path]:
         if _is_stream(path):
             yield path
             return
-        outputs.check_place(path)
+        overwriting.check_place(path)
         with _drafting(path) as draft:
             yield draft
             if not even_data:
-                outputs.check_file(path, draft)
+                overwriting.check_file(path, draft)
 
 
-def check_outputs(*paths: Path) -> None:
-    """Refuse the names of forecasts, pages or tables of scores before the work of making them."""
+def check_outputs(*paths: Path, checked_later: Sequence[Path | None] = ()) -> None:
+    """Refuse the names of outputs before the work of making them. Some can be told for ours only once they are made."""
     for path in paths:
         with writing(path):
-            if not _is_stream(path):
-                outputs.check_place(path)
-                outputs.check_file(path)
+            if not _is_stream(path) and path != STANDARD_OUTPUT:
+                overwriting.check_place(path)
+                if path not in checked_later:
+                    overwriting.check_file(path)
     if len({path.resolve() for path in paths}) < len(paths):
         raise InputError("Two outputs have the same name. Give each its own.")
 
@@ -70,8 +75,8 @@ def check_outputs(*paths: Path) -> None:
 def check_folder(folder: Path) -> None:
     with writing(folder):
         if folder.exists() and not folder.is_dir():
-            raise InputError(f"{folder} is a file. Give --out a folder.")
-        outputs.check_place(folder)
+            raise InputError(f"{folder} is a file. Give {option('out')} a folder.")
+        overwriting.check_place(folder)
 
 
 def _is_stream(path: Path) -> bool:
@@ -106,22 +111,52 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
         return dict(np.load(file, allow_pickle=False))
 
 
-def write_text(path: Path, text: str) -> None:
-    with replacing(path) as draft:
+def check_suffix(path: Path, suffixes: Sequence[str]) -> None:
+    """A file must be in the format that its name says."""
+    if path.suffix.lower() not in suffixes and not _is_stream(path):
+        named = " or ".join(suffix for suffix in suffixes[:2] if suffix)
+        raise InputError(f"{path} would not be in the format that its name says. End the name with {named}.")
+
+
+def write_text(path: Path, text: str, *, even_data: bool = False) -> None:
+    if path == STANDARD_OUTPUT:
+        sys.stdout.write(text if text.endswith("\n") else f"{text}\n")
+        return
+    with replacing(path, even_data=even_data) as draft:
         draft.write_text(text, encoding="utf-8")
 
 
-def write_csv(path: Path, table: pd.DataFrame, *, even_data: bool = False) -> None:
-    """Write the columns of a table, with its text guarded against spreadsheets."""
+def write_table(path: Path, table: pd.DataFrame, *, even_data: bool = False) -> None:
+    """Write the columns of a table as Parquet, or as CSV with its text guarded against spreadsheets."""
+    check_outputs(path, checked_later=[path])
+    check_suffix(path, TABLE_SUFFIXES)
+    with nullcontext(sys.stdout) if path == STANDARD_OUTPUT else replacing(path, even_data=even_data) as draft:
+        if path.suffix.lower() == ".parquet":
+            _with_plain_dates(table).to_parquet(draft, index=False)
+        else:
+            dates = date_format(table)
+            _guarded_table(table).to_csv(
+                draft, index=False, float_format="%.10g", date_format=dates, lineterminator="\n"
+            )
+
+
+write_csv = write_table
+
+
+def _guarded_table(table: pd.DataFrame) -> pd.DataFrame:
     safe = table.rename(columns=lambda name: guarded(str(name)))
     for name in safe.select_dtypes(["object", "str", "category"]):
-        changes = {
-            cell: guarded(cell) for cell in safe[name].unique() if isinstance(cell, str) and guarded(cell) != cell
-        }
-        if changes:
+        texts = [cell for cell in safe[name].unique() if isinstance(cell, str)]
+        if changes := {text: guarded(text) for text in texts if guarded(text) != text}:
             safe[name] = safe[name].astype(object).replace(changes)
-    with replacing(path, even_data=even_data) as draft:
-        safe.to_csv(draft, index=False, float_format="%.10g", date_format=date_format(table), lineterminator="\n")
+    return safe
+
+
+def _with_plain_dates(table: pd.DataFrame) -> pd.DataFrame:
+    """Dates without a time of day are stored as dates, which is what a hub's schema expects."""
+    if date_format(table) != FREQUENCIES["daily"].date_format:
+        return table
+    return table.astype(dict.fromkeys(table.select_dtypes("datetime"), "date32[pyarrow]"))
 
 
 def date_format(table: pd.DataFrame) -> str:

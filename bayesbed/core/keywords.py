@@ -33,7 +33,7 @@ def public[**P, R](function: Callable[P, R]) -> Callable[P, R]:
         if "config" in given:
             positional = list(signature.parameters)[: len(arguments)]
             saved = read_config(given["config"])
-            refuse_unknown(saved, signature.parameters, f"{function.__name__}(), given {given['config']},")
+            refuse_unknown(saved, signature.parameters, f"{given['config']}: {function.__name__}()")
             given = {name: value for name, value in saved.items() if name not in positional} | given
         result = function(*arguments, **given)
         warn_of(getattr(result, "notices", ()))
@@ -54,6 +54,18 @@ def read_config(path: Name) -> dict[str, Any]:
             f"{path} is not TOML in UTF-8: {error}. Text needs quotes, and single ones if it has a backslash."
         ) from None
     return {key: str(value) if isinstance(value, dt.date | dt.time) else value for key, value in keys.items()}
+
+
+def dotted(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Nested tables as dotted keys.
+
+    >>> dotted({"search": {"repeats": 3}, "seed": 1})
+    {'search.repeats': 3, 'seed': 1}
+    """
+    flat: dict[str, Any] = {}
+    for key, value in settings.items():
+        flat |= {f"{key}.{name}": value[name] for name in value} if isinstance(value, Mapping) else {key: value}
+    return flat
 
 
 def refuse_unknown(given: Collection[str], known: Collection[str], taker: str) -> None:

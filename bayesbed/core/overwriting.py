@@ -1,4 +1,4 @@
-"""What an output may replace: an earlier result, and never data or a part of a run.
+"""What an output may replace: an earlier result of ours, and nothing else.
 
 The decision rests on the file that is in the way, so it is the same for every command and every Python writer.
 """
@@ -10,6 +10,7 @@ import zipfile
 from pathlib import Path
 
 from bayesbed.core.errors import InputError
+from bayesbed.core.options import option
 
 MANIFEST = "run.json"
 ARRAYS = "arrays.npz"
@@ -19,19 +20,22 @@ LOCK = ".lock"
 NEXT = ".next"
 TABLES = "tables"
 STUDY = "study"
-_PARTS_OF_A_RUN = {MANIFEST, ARRAYS, JOURNAL, POSTERIOR, LOCK, NEXT, TABLES, STUDY}
+ISSUED = "issued"
+_PARTS_OF_A_RUN = {MANIFEST, ARRAYS, JOURNAL, POSTERIOR, LOCK, NEXT, TABLES, STUDY, ISSUED}
 
-_BEGINNING = 1 << 16  # bytes: enough for a header and some rows
-_NEVER_READ_AS_DATA = (b"\x89png", b"\x89hdf", b"<!doctype html>", b"{")  # figures, draws, pages, JSON
+_BEGINNING = 1 << 16  # bytes: enough for a header, or for a page's head
+_SIGNATURES = (  # how our pages, JSON and summaries begin
+    rb'<!doctype html>.*<meta name="generator" content="bayesbed',
+    rb'<!doctype html>.*<h1>.*<p class="quiet">From data up to ',
+    rb"<!doctype html>.*<title>bayesbed",
+    rb'\{\s+"origin": "[^"]*",\s+"dates": \[[^\]]*\],\s+"unit": "\w+",\s+"simulated": ',
+    rb"Bed forecast from data up to ",
+)
 _RESULT_SHEETS = {"Forecast", "Risk", "Track record"}  # a workbook of ours has these, and at most the following
-_FURTHER_SHEETS = {"Spare beds", "Scenario", "Assumptions", "Stated chances"}
-_RESULT_COLUMNS = (  # no record of occupancy has both columns of a pair
-    {"origin", "horizon"},
-    {"origin", "note"},
-    {"model", "wis"},
-    {"horizon", "loss"},
-    {"event", "probability"},
-    {"output_type", "output_type_id"},
+_FURTHER_SHEETS = {"Spare beds", "Scenario", "Assumptions", "Stated chances", "Notices"}
+_RESULT_HEADERS = (  # of the tables whose columns depend on the options
+    r"site,origin,date,horizon,(quantile|path),value(,capacity)?(,scenario(: [^,]*)?)*",
+    r"reference_date,target,horizon,target_end_date,location,output_type,output_type_id,value",
 )
 
 
@@ -47,42 +51,55 @@ def check_place(path: Path) -> None:
 
 
 def check_file(path: Path, draft: Path | None = None) -> None:
-    """Refuse to replace a file that may hold data. `draft`, if it has been written, is what would take its place."""
+    """Refuse to replace a file that is not ours. `draft`, if it has been written, is what would take its place."""
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give the name of a file.")
-    if not path.is_file() or _is_result(path) or (draft and _supersedes(draft, path)):
+    if not path.is_file() or is_result(path) or (draft and _supersedes(draft, path)):
         return
-    remedy = "add --overwrite" if draft and "occupied" in _columns(draft) else "delete it first"
-    raise InputError(f"{path} holds data, and writing there would destroy it. Choose another name, or {remedy}.")
+    remedy = f"add {option('overwrite', True)}" if draft and _is_tidy(draft) else "delete it first"
+    raise InputError(
+        f"{path} holds data that is no result of bayesbed's, and writing there would destroy it. "
+        f"Choose another name, or {remedy}."
+    )
 
 
 def is_run(folder: Path) -> bool:
     return all(os.path.isfile(folder / name) for name in (MANIFEST, ARRAYS))  # noqa: PTH113
 
 
-def _is_result(path: Path) -> bool:
-    """Whether a file is one of our results, or has no rows of numbers to lose."""
+def is_result(path: Path) -> bool:
+    """Whether a file is empty, or is a page, workbook, JSON or forecast of ours."""
     beginning = _beginning(path)
     if zipfile.is_zipfile(path):
         return _is_our_workbook(path)
+    if not beginning or any(re.match(signature, beginning, re.DOTALL) for signature in _SIGNATURES):
+        return True
+    return any(re.fullmatch(header, ",".join(columns_of(path))) for header in _RESULT_HEADERS)
+
+
+def columns_of(path: Path) -> list[str]:
+    """Those of a table as we write one."""
+    beginning = _beginning(path)
     if not beginning.startswith(b"PAR1"):
-        no_rows = not re.search(rb"[\r\n].*\d", beginning, re.DOTALL)
-        sentences = all(line.endswith(b".") for line in beginning.splitlines())
-        if no_rows or sentences or beginning.lstrip().lower().startswith(_NEVER_READ_AS_DATA):
-            return True
-    columns = _columns(path)
-    return any(pair <= columns for pair in _RESULT_COLUMNS)
+        return beginning.partition(b"\n")[0].decode("utf-8", "replace").split(",")
+    import pyarrow.parquet
+
+    try:
+        return pyarrow.parquet.read_schema(path).names
+    except ValueError:
+        return []
 
 
 def _supersedes(draft: Path, path: Path) -> bool:
     """Whether the draft is a newer edition of the same table. Tidy data must repeat every line that it replaces."""
-    if _is_result(draft):
-        return False
-    new, old = _columns(draft), _columns(path)
-    if "occupied" not in new:
-        return len(new & old) > len(new | old) / 2
+    if not _is_tidy(draft):
+        return len(columns_of(draft)) > 1 and columns_of(draft) == columns_of(path)
     with draft.open("rb") as new_lines, path.open("rb") as old_lines:
         return all(line in new_lines for line in old_lines)
+
+
+def _is_tidy(path: Path) -> bool:
+    return columns_of(path)[:3] == ["date", "site", "occupied"]
 
 
 def _is_our_workbook(path: Path) -> bool:
@@ -92,19 +109,6 @@ def _is_our_workbook(path: Path) -> bool:
     except (KeyError, ValueError, zipfile.BadZipFile):
         return False
     return set(sheets) - _FURTHER_SHEETS == _RESULT_SHEETS
-
-
-def _columns(path: Path) -> set[str]:
-    beginning = _beginning(path)
-    if beginning.startswith(b"PAR1"):
-        import pyarrow.parquet
-
-        try:
-            return set(pyarrow.parquet.read_schema(path).names)
-        except ValueError:
-            return set()
-    header = beginning.partition(b"\n")[0].strip().decode("utf-8-sig", "replace")
-    return {name.strip('"') for name in re.split(r"[,;\t]", header)}
 
 
 def _beginning(path: Path) -> bytes:

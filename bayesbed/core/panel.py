@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Literal, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy import ndarray
 
 from bayesbed.core.calendar import Calendar
 from bayesbed.core.errors import InputError, listing
+from bayesbed.core.options import option
 
 type Unit = Literal["beds", "percent", "fraction"]
 
@@ -42,7 +44,7 @@ class Panel:
         """From a tidy table: date, site, occupied, then any numeric columns."""
         seen = table["occupied"].notna().to_numpy()
         if not seen.any():
-            raise InputError("The data has no occupancy values. Check the column given with --value.")
+            raise InputError(f"The data has no occupancy values. Check the column given with {option('value')}.")
         dates = pd.DatetimeIndex(table["date"])
         calendar = calendar or Calendar.infer(dates[seen])
         numbers = calendar.number(dates)
@@ -113,7 +115,7 @@ class Panel:
     def as_of(self, length: int) -> Self:
         """The same, without the sites that had not begun to report."""
         begun = np.isfinite(self.values[:, :length]).any(1)
-        return self.head(length).select([site for site, own in zip(self.sites, begun, strict=True) if own])
+        return self.head(length).select(list(compress(self.sites, begun)))
 
     def rows(self, sites: Sequence[str]) -> Int[ndarray, " site"]:
         """The row of each site, or −1 for one that is not here."""
@@ -146,33 +148,29 @@ class Panel:
                 found[name] = np.where(inside, grid[row, column.clip(0, grid.shape[1] - 1)], np.nan)
         return found
 
-    def overlaid(self, *tables: pd.DataFrame) -> Self:
-        """With tidy tables laid over it in turn. A new value replaces an old one; a blank does not."""
-        if not tables:
+    def overlaid(self, table: pd.DataFrame) -> Self:
+        """With a tidy table laid over it. A value replaces an earlier one, also in the table; a blank does not."""
+        if table.empty:
             return self
-        periods = [self.calendar.number(pd.DatetimeIndex(table["date"])) for table in tables]
-        sites = set(self.sites)
-        start = self.start
+        period = self.calendar.number(pd.DatetimeIndex(table["date"]))
+        seen = table["occupied"].notna().to_numpy()
+        sites = pd.Index(sorted({*self.sites, *table["site"][seen].unique()}))
+        start = int(period[seen].min(initial=self.start))
         ends = {name: self.start + grid.shape[1] for name, grid in self._grids.items()}
-        for table, period in zip(tables, periods, strict=True):
-            seen = table["occupied"].notna().to_numpy()
-            sites.update(table["site"][seen].unique())
-            start = int(period[seen].min(initial=start))
-            for name, cells in table.drop(columns=["date", "site"]).dropna(axis=1, how="all").items():
-                ends[name] = int(period[cells.notna()].max(initial=ends.get(name, start + 1) - 1)) + 1
-        index = pd.Index(sorted(sites))
+        for name, cells in table.drop(columns=["date", "site"]).dropna(axis=1, how="all").items():
+            ends[name] = max(int(period[cells.notna()].max()) + 1, ends.get(name, start + 1))
         first, last = self.calendar.dates(np.array([start, max(ends.values()) - 1])).date
-        check_size(len(index), max(ends.values()) - start, self.calendar.per_year, f"{first} to {last}")
+        check_size(len(sites), max(ends.values()) - start, self.calendar.per_year, f"{first} to {last}")
 
-        grids = {name: np.full((len(index), end - start), np.nan) for name, end in ends.items()}
+        grids = {name: np.full((len(sites), end - start), np.nan) for name, end in ends.items()}
+        offset = self.start - start
         for name, old in self._grids.items():
-            grids[name][index.get_indexer(self.sites), self.start - start : self.start - start + old.shape[1]] = old
-        for table, period in zip(tables, periods, strict=True):
-            row = index.get_indexer(table["site"])
-            for name in table.columns.intersection(list(grids)):
-                given = table[name].notna().to_numpy() & (row >= 0) & (period >= start)
-                grids[name][row[given], period[given] - start] = table[name].to_numpy()[given]
-        return replace(self, sites=tuple(index), start=start, values=grids.pop("occupied"), extras=grids)
+            grids[name][sites.get_indexer(self.sites), offset : offset + old.shape[1]] = old
+        row = sites.get_indexer(table["site"])
+        for name in table.columns.intersection(list(grids)):
+            given = table[name].notna().to_numpy() & (row >= 0) & (period >= start)
+            grids[name][row[given], period[given] - start] = table[name].to_numpy()[given]  # the last one stays
+        return replace(self, sites=tuple(sites), start=start, values=grids.pop("occupied"), extras=grids)
 
     def renamed(self, names: Mapping[str, str]) -> Self:
         """With some sites called by new names. Sites that come to share a name become one."""
@@ -192,7 +190,9 @@ class Panel:
 def check_size(sites: int, length: int, per_year: float, span: str) -> None:
     """Refuse a panel past the limits, before it is allocated."""
     if sites > MAX_SITES:
-        raise InputError(f"The data has {sites:,} sites; the limit is {MAX_SITES:,}. Check --site, or split it.")
+        raise InputError(
+            f"The data has {sites:,} sites; the limit is {MAX_SITES:,}. Check {option('site')}, or split it."
+        )
     if length > MAX_YEARS * per_year:
         raise InputError(f"The dates run from {span}, over {MAX_YEARS} years. Look for a mistyped year.")
     if sites * length > MAX_CELLS:

@@ -1,10 +1,10 @@
 """`bayesbed.backtest`: rolling origins through the code that `fit` and `forecast` run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
@@ -12,11 +12,13 @@ from jaxtyping import Int
 from numpy import ndarray
 
 from bayesbed.bma.protocol import Prediction
-from bayesbed.core import progress
 from bayesbed.core.errors import InputError
-from bayesbed.core.files import check_folder, check_outputs, replacing, write_csv
+from bayesbed.core.files import check_folder, check_outputs, replacing, write_table
+from bayesbed.core.keywords import Name, public
+from bayesbed.core.notices import Notice
+from bayesbed.core.options import option
+from bayesbed.core.overwriting import columns_of
 from bayesbed.core.panel import Panel
-from bayesbed.core.spec import Spec
 from bayesbed.evaluation.rivals import Rivals, enter_rivals, read_rivals
 from bayesbed.forecasting.finishing import Finishing
 from bayesbed.forecasting.forecaster import FIT, Forecaster
@@ -25,10 +27,12 @@ from bayesbed.forecasting.scorecard import Stretch, score
 from bayesbed.forecasting.task import Task
 from bayesbed.members.protocol import Resources
 from bayesbed.members.series import SeriesModel
-from bayesbed.reading import dates
+from bayesbed.reading.cells import dates
 from bayesbed.reading.read import Source
-from bayesbed.results.forecast import Forecast
-from bayesbed.runs.prepare import prepare
+from bayesbed.results.forecast import MOST_PATHS, Forecast
+from bayesbed.runs.choices import Choices
+from bayesbed.runs.keywords import Date, FitKeywords
+from bayesbed.runs.prepare import described, prepare
 from bayesbed.runs.resume import resumable
 from bayesbed.scoring import risks
 from bayesbed.scoring.reference import last_value_quantiles
@@ -47,6 +51,7 @@ class Backtest:
     summary: pd.DataFrame
     tests: pd.DataFrame
     stated_chances: pd.DataFrame
+    notices: tuple[Notice, ...] = ()
 
     @property
     def brier(self) -> pd.DataFrame:
@@ -66,66 +71,89 @@ class Backtest:
         rows = [(site, forecast.origin, note) for forecast in self.issued for site, note in forecast.notes.items()]
         return pd.DataFrame(rows, columns=["site", "origin", "note"])
 
-    def save(self, folder: str | Path, paths: int = 0) -> None:
+    def save(self, folder: Name, paths: int = 0) -> None:
         """The tables as CSV and, if `paths` is above zero, that many joint paths from each origin as Parquet."""
+        ours = _check_folder(Path(folder))
         for name in TABLES:
-            write_csv(Path(folder) / f"{name}.csv", getattr(self, name))
+            write_table(Path(folder) / f"{name}.csv", getattr(self, name), even_data=ours)
         if paths:
-            self._write_paths(Path(folder) / PATHS, paths)
-        elif (Path(folder) / PATHS).exists():
-            progress.say(f"{Path(folder) / PATHS} is left as it was, so it belongs to an earlier backtest.")
+            self._write_paths(Path(folder) / PATHS, paths, ours)
 
-    def _write_paths(self, path: Path, count: int) -> None:
+    def _write_paths(self, path: Path, count: int, ours: bool) -> None:
         """One origin at a time, from a copy of its forecast that takes the paths with it."""
         import pyarrow.parquet
 
         frames = (replace(forecast).paths(count).drop(columns="date") for forecast in self.issued)
         tables = (pyarrow.Table.from_pandas(frame, preserve_index=False) for frame in frames)
         first = next(tables)
-        with replacing(path) as draft, pyarrow.parquet.ParquetWriter(draft, first.schema) as writer:
+        with replacing(path, even_data=ours) as draft, pyarrow.parquet.ParquetWriter(draft, first.schema) as writer:
             writer.write_table(first)
             for table in tables:
                 writer.write_table(table)
 
 
+@public
 def backtest(
     data: Source,
     *,
-    train_end: Any,
+    train_end: Date,
     every: int = 1,
     refit_every: int | None = None,
-    spec: Spec | str | Path = "default",
-    settings: Mapping[str, Any] | None = None,
+    until: Date = None,
     members: Sequence[SeriesModel] = (),
-    scheduler: str | None = None,
     against: Rivals = (),
-    out: str | Path | None = None,
+    out: Name | None = None,
     paths: int = 0,
-    restart: bool = False,
-    **options: Any,
+    config: Name | None = None,
+    **keywords: Unpack[FitKeywords],
 ) -> Backtest:
-    """Fit on the data up to `train_end`, then forecast from it and from every `every`-th period after it
-    whose whole horizon is in the data. With `refit_every`, fit anew after that many origins.
+    """Score forecasts from rolling origins.
 
-    `against` holds your own forecasts, as files or DataFrames, to score beside these. With `out` the tables are saved
-    there, and `paths` joint paths from each origin, and an interrupted search resumes. The other arguments are
-    those of `fit`.
+    Args:
+        data: A file or a DataFrame.
+        train_end: The last date to fit on, and the first origin.
+        every: Periods between origins. The last origin is the latest whose whole horizon is in the data.
+        refit_every: Fit anew after this many origins.
+        until: Leave out the data after this date.
+        members: Your own models, to join the average.
+        against: Your own forecasts, as files or DataFrames, to score beside these.
+        out: A folder to save the tables in. With it, an interrupted search resumes.
+        paths: Also save this many joint paths from each origin.
+        config: A TOML file of further keywords.
+        **keywords: Those of `fit`.
     """
     if every < 1 or (refit_every is not None and refit_every < 1):
-        raise InputError("--every and --refit-every must be at least 1.")
+        raise InputError(f"{option('every')} and {option('refit_every')} must be at least 1.")
+    if not 0 <= paths <= MOST_PATHS:
+        raise InputError(f"{option('paths', paths)} is past the limit: give from 0 to {MOST_PATHS:,} paths.")
     if out is not None:
-        check_folder(Path(out))
-        check_outputs(*(Path(out) / f"{name}.csv" for name in TABLES))
-    task, _ = prepare(data, spec, settings, members, options)
+        _check_folder(Path(out))
+    elif paths:
+        raise InputError(f"{option('paths')} are saved in a folder. Name that with {option('out')}.")
+    choices = Choices.of(keywords)
+    task, _, notices = prepare(data, described(keywords), choices, members, until)
     panel = task.panel
-    origins = _origins(panel, dates.option(train_end, "--train-end"), task.spec.steps_ahead, every)
+    origins = _origins(panel, dates.option(train_end, option("train_end")), task.spec.steps_ahead, every)
     rivals = read_rivals(against, panel, origins, task.spec.steps_ahead)
-    with nullcontext() if out is None else resumable(_working_name(Path(out)), task, restart) as checkpoints:
-        stretches = _fitted(task, origins, refit_every or len(origins), Resources(scheduler, checkpoints))
-        result = _scored(stretches, panel, every, rivals)
+    with nullcontext() if out is None else resumable(_working_name(Path(out)), task, choices.restart) as checkpoints:
+        stretches = _fitted(task, origins, refit_every or len(origins), Resources(choices.scheduler, checkpoints))
+        result = replace(_scored(stretches, panel, every, rivals), notices=notices)
         if out is not None:
             result.save(out, paths)
+            if not paths and (Path(out) / PATHS).exists():
+                text = f"{Path(out) / PATHS} is left as it was, so it belongs to an earlier backtest."
+                result = replace(result, notices=(*notices, Notice("earlier results", text, "info")))
     return result
+
+
+def _check_folder(folder: Path) -> bool:
+    """Refuse a folder with other files of our tables' names, and say whether it holds an earlier backtest."""
+    check_folder(folder)
+    summary = folder / "summary.csv"
+    if summary.is_file() and {"model", "relative_wis"} <= set(columns_of(summary)):
+        return True
+    check_outputs(folder / PATHS, *(folder / f"{name}.csv" for name in TABLES))
+    return False
 
 
 def _working_name(out: Path) -> Path:
@@ -190,7 +218,7 @@ def _origins(panel: Panel, train_end: pd.Timestamp, horizon: int, every: int) ->
     if first < 0 or not len(origins):
         earliest, latest = map(panel.calendar.label, panel.dates(np.array([0, len(panel) - horizon - 1])))
         raise InputError(
-            f"--train-end {panel.calendar.label(train_end)} leaves nothing to learn from or to test. "
+            f"{option('train_end', panel.calendar.label(train_end))} leaves nothing to learn from or to test. "
             f"Choose a date from {earliest} to {latest}."
         )
     return origins

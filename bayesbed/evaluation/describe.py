@@ -1,20 +1,25 @@
 """`bayesbed.describe`: what a series looks like before any model sees it."""
 
-from pathlib import Path
-from typing import Any
+from dataclasses import replace
+from typing import Unpack
 
+from bayesbed.core.keywords import Name, public
 from bayesbed.core.panel import Panel
 from bayesbed.outputs.description import describe_panel
 from bayesbed.outputs.findings import Findings, saved_in
-from bayesbed.reading.description import Description
-from bayesbed.reading.read import Source, read_like
+from bayesbed.reading.keywords import ReadingKeywords
+from bayesbed.reading.read import Source, read_first
+from bayesbed.runs.prepare import described
 
 
-def describe(data: Source, *, out: str | Path | None = None, **options: Any) -> Findings:
-    """Statistics, tests of stationarity and normality, and the PACF, for each site. Options are `read`'s."""
+@public
+def describe(
+    data: Source, *, out: Name | None = None, config: Name | None = None, **keywords: Unpack[ReadingKeywords]
+) -> Findings:
+    """Statistics, tests of stationarity and normality, and the PACF, for each site. The keywords are `read`'s."""
 
-    def described() -> Findings:
-        reading = read_like(data, Description(), options)
-        return describe_panel(Panel.from_frame(reading.periods(), unit=reading.unit))
+    def findings() -> Findings:
+        reading = read_first(data, described(keywords))
+        return replace(describe_panel(Panel.from_frame(reading.periods(), unit=reading.unit)), notices=reading.notices)
 
-    return saved_in(out, described)
+    return saved_in(out, findings)

@@ -14,7 +14,7 @@ from bayesbed.core.distribution import Distribution
 from bayesbed.core.errors import InputError
 from bayesbed.forecasting.beds.ceiling import binds
 from bayesbed.forecasting.forecaster import FIT, Forecaster
-from bayesbed.forecasting.notes import group_notes, site_notes, succession_notes
+from bayesbed.forecasting.notes import group_notices, site_notices, succession_notices, untested_notices
 from bayesbed.past.doubt import chance_of_real
 from bayesbed.past.schedule import scheduled
 from bayesbed.reading.succession import succeeded
@@ -72,7 +72,7 @@ class Finishing:
         hierarchy = replace(self.forecaster.hierarchy, former=former)
 
         used = list(compress(self.forecaster.record.names, prediction.weights))
-        notes = site_notes(
+        notices = site_notices(
             panel,
             self.forecaster.record,
             origin,
@@ -83,6 +83,9 @@ class Finishing:
             reports,
         )
         checked = np.isfinite(self.forecaster.record.y) & (self.forecaster.record.targets <= origin)
+        tested = int(np.flatnonzero(checked.any((0, 1))).max(initial=-1)) + 1
+        notices += group_notices(hierarchy, known.past) + succession_notices(successors)
+        notices += untested_notices(tested, self.forecaster.spec.steps_ahead, panel.calendar.period)
         return Forecast(
             known=known,
             distribution=distribution,
@@ -90,9 +93,9 @@ class Finishing:
             hierarchy=hierarchy.among(known.past.sites),
             coverages=self.forecaster.spec.intervals.bands,
             weights=pd.Series(prediction.weights, self.forecaster.record.names, name="weight"),
-            notes=notes | group_notes(hierarchy, known.past) | succession_notes(successors),
+            notices=(*notices, *prediction.notices),
             not_reporting=tuple(compress(panel.sites, left_out)),
-            tested=int(np.flatnonzero(checked.any((0, 1))).max(initial=-1)) + 1,
+            tested=tested,
         )
 
     def _sites(self, origin: int, rows: Int[ndarray, " site"], reports: Bool[ndarray, "_ horizon"]) -> Sites:

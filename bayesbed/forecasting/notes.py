@@ -1,6 +1,7 @@
 """What a reader should know about a site's forecast: odd data, stand-ins, and errors that have drifted."""
 
 from collections.abc import Collection, Mapping, Sequence
+from itertools import compress
 
 import numpy as np
 from jaxtyping import Bool, Float
@@ -9,6 +10,7 @@ from numpy import ndarray
 from bayesbed.bma.record import Record
 from bayesbed.core.errors import listing
 from bayesbed.core.hierarchy import Hierarchy
+from bayesbed.core.notices import Notice
 from bayesbed.core.panel import Panel
 from bayesbed.past.history import MIN_HISTORY, History
 from bayesbed.scoring.tables import mean
@@ -17,10 +19,11 @@ _RECENT = 8  # one-step errors that are examined for drift
 _ENOUGH = 4
 _DRIFT = 2.5  # times the errors' size at the fit
 _ONE_SIDED_DRIFT = 1.5  # enough, if all the recent errors lean one way
+_ONLY_INFORMS = ("new site", "no report due", "stand-in")
 _CAPACITY_JUMP = 4  # times; more likely a slip than building work
 
 
-def site_notes(
+def site_notices(
     panel: Panel,
     record: Record,
     origin: int,
@@ -29,7 +32,7 @@ def site_notes(
     used: Sequence[str],
     silent: Bool[ndarray, " site"],
     scheduled: Bool[ndarray, "site horizon"],
-) -> dict[str, str]:
+) -> list[Notice]:
     """`used` are the members with a weight."""
     history = record.history
     place = origin - record.first
@@ -38,51 +41,65 @@ def site_notes(
     drift = _drift(record, place, fitted_end)
     fitted = set(fitted_sites)
     reported = history.last_report(origin)
-    notes = {}
+    notices = []
     for row in np.flatnonzero(history.count[:, origin]).tolist():
         site = panel.sites[row]
         if silent[row]:
-            notes[site] = f"not reporting since {_dated(panel, reported[row])}, so it has no forecast"
+            text = f"not reporting since {_dated(panel, reported[row])}, so it has no forecast"
+            notices.append(Notice("not reporting", text, site=site))
             continue
-        own = [
-            _doubt(panel, history, row, reported[row]),
-            f"stale data: the last report was on {_dated(panel, reported[row])}" if reported[row] < origin else "",
-            _oddity(panel, history, row, origin),
-            "first seen after the fit" * (site not in fitted),
-            _capacity_jump(capacity[row]),
-            f"{panel.calendar.period}s on which it never reports are left out" * (not scheduled[row].all()),
-            _stand_ins(absent[row], used, bool(record.served[row, place])),
-            f"errors have drifted to {drift[row]:.1f} times their earlier size: refit" * bool(drift[row] > 0),
+        texts = {"doubted value": _doubt(panel, history, row, reported[row])}
+        if reported[row] < origin:
+            texts["stale data"] = f"stale data: the last report was on {_dated(panel, reported[row])}"
+        texts["odd data"] = _oddity(panel, history, row, origin)
+        if site not in fitted:
+            texts["new site"] = "first seen after the fit"
+        texts["doubted capacity"] = _capacity_jump(capacity[row])
+        if not scheduled[row].all():
+            texts["no report due"] = f"{panel.calendar.period}s on which it never reports are left out"
+        texts["stand-in"] = _stand_ins(absent[row], used, bool(record.served[row, place]))
+        if drift[row] > 0:
+            texts["drift"] = f"errors have drifted to {drift[row]:.1f} times their earlier size: refit"
+        notices += [
+            Notice(kind, text, "info" if kind in _ONLY_INFORMS else "warning", site)
+            for kind, text in texts.items()
+            if text
         ]
-        if any(own):
-            notes[site] = "; ".join(filter(None, own))
-    return notes
+    return notices
 
 
-def group_notes(hierarchy: Hierarchy, forecast: Panel) -> dict[str, str]:
+def group_notices(hierarchy: Hierarchy, forecast: Panel) -> list[Notice]:
     """For sums that lack a site or rest on an old report, and for totals that are no sum."""
     apart = "it is a total of other sites, so it is forecast as a series of its own and added to no group"
-    notes = dict.fromkeys(hierarchy.overlapping.intersection(forecast.sites), apart)
-    stale = {site for site, latest in zip(forecast.sites, forecast.values[:, -1], strict=True) if np.isnan(latest)}
+    notices = [Notice("total", apart, "info", site) for site in forecast.sites if site in hierarchy.overlapping]
+    stale = set(compress(forecast.sites, np.isnan(forecast.values[:, -1])))
     for name, sites in hierarchy.groups.items():
         counted = set(hierarchy.counted(sites))
-        lacking = sorted(counted.difference(forecast.sites))
-        former = sorted(hierarchy.former.intersection(sites))
-        own = [
-            f"it leaves out the patients and beds of {listing(lacking)}" * bool(lacking),
-            f"it does not count {listing(former)}, as renamed or long silent" * bool(former),
-            f"it includes {listing(sorted(counted & stale))} from earlier reports" * bool(counted & stale),
-        ]
-        if any(own) and len(lacking) < len(counted):
-            notes[name] = "; ".join(filter(None, own))
-    return notes
+        lacking = counted.difference(forecast.sites)
+        if lacking == counted:
+            continue
+        remarks = {
+            "it leaves out the patients and beds of {}": lacking,
+            "it does not count {}, as renamed or long silent": hierarchy.former.intersection(sites),
+            "it includes {} from earlier reports": counted & stale,
+        }
+        for text, concerned in remarks.items():
+            if concerned:
+                notices.append(Notice("incomplete group", text.format(listing(sorted(concerned))), site=name))
+    return notices
 
 
-def succession_notes(successors: Mapping[str, Sequence[str]]) -> dict[str, str]:
-    return {
-        site: f"its reports end where those of {listing(new)} begin, so no total counts it: rename or retire it"
-        for site, new in successors.items()
-    }
+def succession_notices(successors: Mapping[str, Sequence[str]]) -> list[Notice]:
+    text = "its reports end where those of {} begin, so no total counts it: rename or retire it"
+    return [Notice("succeeded", text.format(listing(new)), site=site) for site, new in successors.items()]
+
+
+def untested_notices(tested: int, horizon: int, period: str) -> list[Notice]:
+    """`tested` is the longest horizon at which a forecast of this data has met its outcome."""
+    if tested >= horizon:
+        return []
+    which = f"Forecasts more than {tested} {period}(s) ahead" if tested else "Forecasts"
+    return [Notice("untested", f"{which} have never been tested on this data, because its history is too short.")]
 
 
 def _dated(panel: Panel, position: np.integer) -> str:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import pandas as pd
 
 from bayesbed.core.errors import InputError
 from bayesbed.core.files import replacing
+from bayesbed.core.options import option
 from bayesbed.results.forecast import Forecast
 from bayesbed.results.risk import events
 
@@ -31,7 +33,7 @@ def write_excel(
             text = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("", value))
             text.data_type, text.quotePrefix = "s", value.startswith(("=", "+", "-", "@"))  # never a formula
             return text
-        if value is pd.NaT:
+        if value is None or value is pd.NaT:
             return None
         if isinstance(value, pd.Timestamp):
             return value.date() if forecast.calendar.frequency.tick != "h" else value.to_pydatetime()
@@ -48,11 +50,13 @@ def write_excel(
     if forecast.scenario:
         sheets["Scenario"] = forecast.scenario.risk(thresholds)
         sheets["Assumptions"] = pd.DataFrame({"note": forecast.assumptions})
+    if forecast.notices:
+        sheets["Notices"] = pd.DataFrame(forecast.notices)[["severity", "site", "kind", "text"]]
     sheets["Track record"] = track_record.tail(_SHEET_ROWS)
     if len(stated):
         sheets["Stated chances"] = stated.tail(_SHEET_ROWS)
     if len(sheets["Forecast"]) > _SHEET_ROWS:
-        raise InputError("This forecast has more rows than a sheet holds. Write it as CSV with --out.")
+        raise InputError(f"This forecast has more rows than a sheet holds. Write it as CSV with {option('out')}.")
     book = Workbook(write_only=True)
     for title, table in sheets.items():
         sheet = book.create_sheet(title)
@@ -60,7 +64,9 @@ def write_excel(
         header = [WriteOnlyCell(sheet, name) for name in table]
         for i, heading in enumerate(header):
             heading.font = Font(bold=True)
-            sheet.column_dimensions[get_column_letter(i + 1)].width = 30 if heading.value in ("site", "note") else 13
+            sheet.column_dimensions[get_column_letter(i + 1)].width = (
+                30 if heading.value in ("site", "note", "text") else 13
+            )
         sheet.append(header)
         for row in table.itertuples(index=False):
             sheet.append([cell(sheet, name, value) for name, value in zip(table, row, strict=True)])
@@ -76,7 +82,7 @@ def _number_format(column: str, value: float, unit: str) -> str:
     return "0.0%" if unit == "fraction" else '0.0"%"'
 
 
-def risk_json(forecast: Forecast, thresholds: Sequence[float], alerts: Sequence[str]) -> str:
+def risk_json(forecast: Forecast, thresholds: Sequence[float], alerts: Sequence[str], stale: bool) -> str:
     """docs/weekly-routine.md lists the fields. What is unknown is null."""
     label = forecast.calendar.label
     fields = {
@@ -88,6 +94,8 @@ def risk_json(forecast: Forecast, thresholds: Sequence[float], alerts: Sequence[
         "when": forecast.when,
         "tested_horizon": forecast.tested,
         "alerts": list(alerts),
+        "stale": stale,
+        "notices": [asdict(notice) for notice in forecast.notices],
         "not_reporting": forecast.not_reporting,
         "groups": dict(forecast.hierarchy.groups),
         "sites": _risk_records(forecast, thresholds),

@@ -12,10 +12,11 @@ from numpy import ndarray
 from bayesbed.core.calendar import DAYS_A_YEAR, HOURS_A_DAY
 from bayesbed.core.distribution import Distribution
 from bayesbed.core.errors import InputError, listing
+from bayesbed.core.options import option
 from bayesbed.core.panel import STAYS_SO_FAR
 from bayesbed.members.flow.model import Flow, flow_at, has_flows
 from bayesbed.past.history import History
-from bayesbed.reading import dates
+from bayesbed.reading.cells import dates
 from bayesbed.results.forecast import Forecast
 
 _CHANGE = re.compile(
@@ -59,8 +60,7 @@ def with_scenario(
         raise InputError(
             f"This scenario takes away more than there is. The shortest mean stay is {usual[chosen].min():.2g} days."
         )
-    haste = np.stack([flow.haste_for(own[:, None] / period) for own in stay.T], axis=-1)
-    other = flow._replace(arrivals=arrivals[:, None], haste=flow.haste * haste)
+    other = flow.changed(arrivals[:, None], stay[:, None] / period)
     factor = (other.expected().sum(0)[:, 0] + _EMPTY) / (flow.expected().sum(0)[:, 0] + _EMPTY)
 
     distribution = _scaled(forecast.distribution, np.where(chosen[:, None], factor, 1))
@@ -80,7 +80,7 @@ def _scaled(distribution: Distribution, factor: Float[ndarray, "site horizon"]) 
 def _flow(history: History, horizon: int, mean_stay: float | None) -> Flow:
     if mean_stay is not None:
         if not 0 < mean_stay < np.inf:
-            raise InputError("--mean-stay is a number of days above 0.")
+            raise InputError(f"{option('mean_stay')} is a number of days above 0.")
         return Flow.steady(np.ones((len(history.panel.sites), 1)), mean_stay, horizon)
     if not has_flows(history.panel):
         raise _needs_a_stay("")
@@ -90,23 +90,26 @@ def _flow(history: History, horizon: int, mean_stay: float | None) -> Flow:
 def _needs_a_stay(where: str) -> InputError:
     return InputError(
         f"A scenario needs to know how long patients stay, and the data has no admissions or discharges{where}. "
-        "Give the mean stay in days, as in --mean-stay 6, or use a stay list or --admissions."
+        f"Give the mean stay in days, as in {option('mean_stay', 6)}, or use a stay list or {option('admissions')}."
     )
 
 
 def _parsed(text: str, forecast: Forecast, history: History) -> _Change:
     found = _CHANGE.fullmatch(text)
     if not found or (found["what"].lower() == "admissions" and found["unit"] != "%"):
-        raise InputError(f"--scenario {text!r} is not understood. Write it like {_FORMS}.")
+        raise InputError(f"{option('scenario', text)} is not understood. Write it like {_FORMS}.")
     what = found["what"].lower()
     amount = float(found["amount"]) * (1 if found["sign"] == "+" else -1)
     unit = {"%": "%", "d": " day(s)", "h": " hour(s)"}[found["unit"][0].lower()]
     days = {"%": 0, " day(s)": amount, " hour(s)": amount / HOURS_A_DAY}[unit]
     place, sites = _place(found["site"], forecast)
-    periods = forecast.dates >= (dates.option(found["start"], "--scenario") if found["start"] else forecast.dates[0])
+    periods = forecast.dates >= (
+        dates.option(found["start"], option("scenario")) if found["start"] else forecast.dates[0]
+    )
     if not periods.any():
         raise InputError(
-            f"--scenario {text!r} begins after the forecast ends. Choose an earlier date, or a longer --horizon."
+            f"{option('scenario', text)} begins after the forecast ends. "
+            f"Choose an earlier date, or a longer {option('horizon')}."
         )
     subject = "Admissions are" if what == "admissions" else "The mean stay is"
     direction = {"admissions": ("lower", "higher"), "stay": ("shorter", "longer")}[what][amount > 0]

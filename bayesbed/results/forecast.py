@@ -1,8 +1,9 @@
 """A forecast from one origin: the type that every layer shares."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -14,9 +15,12 @@ from bayesbed.core.calendar import Calendar
 from bayesbed.core.distribution import LEVELS, PATHS, Distribution, level, order_statistics
 from bayesbed.core.errors import InputError
 from bayesbed.core.hierarchy import Hierarchy
+from bayesbed.core.keywords import Name
+from bayesbed.core.notices import Notice, warn_of
+from bayesbed.core.options import option
 from bayesbed.core.panel import Panel
 from bayesbed.results.fan_plot import fan_plot
-from bayesbed.results.hubs import model_output
+from bayesbed.results.hubs import hub_file
 from bayesbed.results.risk import FULL, SAFE, THRESHOLDS, Paths, events, percentages
 
 if TYPE_CHECKING:
@@ -24,6 +28,8 @@ if TYPE_CHECKING:
 
 AT_RISK = 0.05  # the chance of being full from which a site is worth naming
 LIKELY = 0.5  # and the chance from which something is called likely
+MOST_PATHS = 10_000
+_MOST_PATH_VALUES = 200_000_000
 _FULLEST = 50  # sites for which spare beds are sought
 _SPARES = 3  # for each of them
 
@@ -51,7 +57,7 @@ class Forecast:
     hierarchy: Hierarchy
     coverages: tuple[int, ...]  # of the bands, in percent
     weights: pd.Series  # of the members
-    notes: dict[str, str]  # by site: odd data, and where a simpler model stood in
+    notices: tuple[Notice, ...]
     not_reporting: tuple[str, ...]  # sites with a note and no figures
     tested: int  # the longest horizon at which a forecast of this data has met its outcome
     window: Bool[ndarray, " horizon"] | bool = True  # the periods that risks and peaks are about
@@ -63,6 +69,15 @@ class Forecast:
     @cached_property
     def sites(self) -> tuple[str, ...]:
         return (*self.known.past.sites, *self.hierarchy.groups)
+
+    @cached_property
+    def notes(self) -> dict[str, str]:
+        """The notices about each site or group, in one text."""
+        clauses: dict[str, list[str]] = {}
+        for notice in self.notices:
+            if notice.site is not None:
+                clauses.setdefault(notice.site, []).append(notice.text)
+        return {site: "; ".join(texts) for site, texts in clauses.items()}
 
     @property
     def calendar(self) -> Calendar:
@@ -119,15 +134,33 @@ class Forecast:
         first, last = map(self.calendar.label, self.dates[self.window][[0, -1]])
         return f"from {first} to {last}"
 
-    @property
-    def untested(self) -> str:
-        """In words, the horizons at which no forecast of this data has been checked, if there are any."""
-        if self.tested >= len(self.dates):
-            return ""
-        reach = f"more than {self.tested} {self.calendar.period}(s) ahead " * bool(self.tested)
-        return f"Forecasts {reach}have never been tested on this data, because its history is too short."
-
     # Other views of it
+
+    def with_notices(self, *notices: Notice) -> Self:
+        return replace(self, notices=(*self.notices, *notices)) if notices else self
+
+    def only(self, sites: Collection[str]) -> Self:
+        """Of some sites, and of the groups that hold no others. It says nothing about the rest."""
+        past = self.known.past
+        chosen = np.isin(past.sites, list(sites))
+        if not chosen.any():
+            raise InputError(f"None of the sites that {option('where')} chooses has a forecast.")
+        past = past.select(list(compress(past.sites, chosen)))
+        groups = {name: held for name, held in self.hierarchy.groups.items() if set(held) <= set(sites)}
+        shown = {*sites, *groups}
+        others = {*self.sites, *self.not_reporting} - shown
+        return replace(
+            self,
+            known=Sites(past, *(values[chosen] for values in self.known[1:])),
+            hierarchy=replace(self.hierarchy, groups=groups).among(past.sites),
+            notices=tuple(
+                notice
+                for notice in self.notices
+                if notice.site in shown or not (notice.site or any(repr(site) in notice.text for site in others))
+            ),
+            not_reporting=tuple(site for site in self.not_reporting if site in shown),
+            scenario=self.scenario and self.scenario.only(sites),
+        )
 
     def with_total(self) -> Self:
         """With the sum of all the sites."""
@@ -142,7 +175,7 @@ class Forecast:
         if not window.any() or following <= pd.Timestamp(last):
             begins, ends = map(self.calendar.label, self.dates[[0, -1]])
             raise InputError(
-                f"The forecast runs from {begins} to {ends}. Choose a window in that, or a longer --horizon."
+                f"The forecast runs from {begins} to {ends}. Choose a window in that, or a longer {option('horizon')}."
             )
         if not self.scheduled[:, window].any():
             raise InputError("No site ever reports in the periods of that window, so they have no forecast.")
@@ -209,6 +242,9 @@ class Forecast:
 
     def paths(self, count: int = PATHS) -> pd.DataFrame:
         """site, origin, date, horizon, path, value. One path is one possible future for all sites."""
+        most = min(MOST_PATHS, _MOST_PATH_VALUES // self.capacity.size)
+        if not 0 < count <= most:
+            raise InputError(f"A forecast of this size gives from 1 to {most:,} paths; {count:,} were asked for.")
         enough = count <= self.distribution.path_count
         joint = self.joint if enough else self._drawn(self.distribution, count)
         table = self.table(joint.values[..., :count], "path", np.arange(1, count + 1))
@@ -291,17 +327,28 @@ class Forecast:
         alert that the value would raise if it were real.
         """
         if not 0 < probability <= 1:
-            raise InputError(f"--alert is a probability above 0 and up to 1, such as 0.2; got {probability:g}.")
+            raise InputError(
+                f"{option('alert')} is a probability above 0 and up to 1, such as 0.2; got {probability:g}."
+            )
         (threshold,) = percentages([threshold])
         futures = [self.joint, *([self._drawn(self.as_reported, PATHS)] if self.as_reported else [])]
         chance = np.max([np.fmax(own.chance(threshold), own.chance(None) * self.capped) for own in futures], axis=0)
         if np.isnan(chance).all():
-            raise InputError("An alert needs a capacity. Give --capacity a column or a number of beds.")
+            raise InputError(f"An alert needs a capacity. Give {option('capacity')} a column or a number of beds.")
         return [site for site, own in zip(self.sites, chance, strict=True) if own >= probability]
 
-    def hubverse(self, target: str | None = None, **options: Any) -> pd.DataFrame:
-        """A hubverse model-output table. The options are `reference_date`, `samples` and `tasks`."""
-        return model_output(self, target, **options)
+    def hubverse(
+        self,
+        target: str | None = None,
+        *,
+        reference_date: Any = None,
+        samples: int | None = None,
+        tasks: Name | None = None,
+    ) -> pd.DataFrame:
+        """A hubverse model-output table, with that many joint paths, and fitted to a hub's tasks.json."""
+        table, notices = hub_file(self, target, reference_date, samples or 0, tasks)
+        warn_of(notices)
+        return table
 
     # In a notebook
 

@@ -8,7 +8,8 @@ import pandas as pd
 
 from bayesbed.core.calendar import DAYS_A_YEAR
 from bayesbed.core.distribution import Distribution
-from bayesbed.reading.clocks import DAY, HOUR, has_times
+from bayesbed.core.notices import Notice
+from bayesbed.reading.cells.clocks import DAY, HOUR, has_times
 from bayesbed.reading.days import STATISTIC
 from bayesbed.results.forecast import Forecast
 from bayesbed.runs.ledger.ledger import Ledger
@@ -25,8 +26,8 @@ def with_open_periods(forecast: Forecast, ledger: Ledger, sites: Sequence[str]) 
     periods = _so_far(forecast, ledger, str(ways.pop()))
     too_new = periods["site"][~periods["site"].isin(ledger.panel.sites)].unique()
     note = f"too new to forecast: it has yet to report for a whole {forecast.calendar.period}"
-    notes = forecast.notes | dict.fromkeys(too_new, note)
-    forecast = replace(forecast, notes=notes, not_reporting=(*forecast.not_reporting, *too_new))
+    forecast = forecast.with_notices(*(Notice("not reporting", note, site=site) for site in too_new))
+    forecast = replace(forecast, not_reporting=(*forecast.not_reporting, *too_new))
     periods = periods.assign(row=pd.Index(sites).get_indexer(periods["site"])).query("row >= 0")
     return _raised(forecast, periods) if len(periods) else forecast
 

@@ -1,70 +1,65 @@
-"""Everything that is settled, and can be refused, before any training starts."""
+"""From data and choices to a task. Everything that can be refused is refused here, before any training starts."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from bayesbed.core.errors import InputError
+from bayesbed.core.keywords import among
+from bayesbed.core.notices import Notice
+from bayesbed.core.options import option
 from bayesbed.core.panel import Panel
 from bayesbed.core.spec import Spec
 from bayesbed.forecasting.task import Task, checked, resolved
 from bayesbed.members.series import SeriesModel
-from bayesbed.reading import dates
+from bayesbed.reading.cells import dates
 from bayesbed.reading.description import Description
+from bayesbed.reading.keywords import ReadingKeywords
 from bayesbed.reading.read import Source, read_first
 from bayesbed.reading.result import Reading
 from bayesbed.runs.arrangement import arrangement
+from bayesbed.runs.choices import Choices, refuse_idle_holidays
+from bayesbed.runs.keywords import Date
 from bayesbed.runs.ledger.ledger import Ledger
 from bayesbed.runs.ledger.rows import cut
+from bayesbed.runs.updates.enter import source_name
 
-# The options that stand for one setting each.
-SHORTCUTS = {
-    "horizon": "horizon",
-    "seed": "seed",
-    "meta": "average.meta",
-    "g": "average.g",
-    "observed": "data.observed",
-    "known": "data.known",
-    "holidays": "data.holidays",
-    "total": "data.total",
-    "part": "data.parts",
-}
+
+class Prepared(NamedTuple):
+    task: Task
+    ledger: Ledger
+    notices: tuple[Notice, ...] = ()
+
+
+def described(keywords: Mapping[str, Any]) -> Description:
+    """What some keywords say about the data."""
+    return Description().given(**among(keywords, ReadingKeywords))
 
 
 def prepare(
-    data: Source,
-    spec: Spec | str | Path,
-    settings: Mapping[str, Any] | None,
-    members: Sequence[SeriesModel],
-    options: dict[str, Any],
-) -> tuple[Task, Ledger]:
-    """`options` holds the SHORTCUTS, `priors`, `until`, and the options of `read`."""
-    spec = specified(spec, settings, options)
-    reading = {name: value for name, value in options.items() if name not in (*SHORTCUTS, "priors", "until")}
+    data: Source, given: Description, choices: Choices, members: Sequence[SeriesModel] = (), until: Date = None
+) -> Prepared:
+    spec = choices.specification()
     if covariates := spec.data.observed + spec.data.known:
-        reading["covariates"] = covariates
-    found = read_first(data, Description().given(**reading), adds_up=spec.data.total)
-    if options.get("until") is not None:
-        found = _until(found, options["until"], spec)
-    panel = Panel.from_frame(found.periods(), unit=found.unit)
-    ledger = Ledger.start(panel, found, str(data) if isinstance(data, str | Path) else "")
-    return checked(
-        Task(panel, resolved(spec, panel), arrangement(ledger, spec.data), members, options.get("priors") or {})
-    ), ledger
+        given = given.given(covariates=covariates)
+    reading = read_first(data, given, adds_up=spec.data.total)
+    if until is not None:
+        reading = _up_to(reading, until, spec)
+    panel = Panel.from_frame(reading.periods(), unit=reading.unit)
+    ledger = Ledger.start(panel, reading, source_name(data))
+    if choices.holidays:
+        refuse_idle_holidays(spec, panel)
+    return Prepared(task_for(ledger, spec, choices, members), ledger, reading.notices)
 
 
-def _until(reading: Reading, date: Any, spec: Spec) -> Reading:
-    rows = cut(reading.rows, dates.last_moment(date, "--until"), spec.data.known)
+def task_for(ledger: Ledger, spec: Spec, choices: Choices, members: Sequence[SeriesModel]) -> Task:
+    panel = ledger.without(ledger.retired)
+    return checked(Task(panel, resolved(spec, panel), arrangement(ledger, spec.data), members, choices.priors))
+
+
+def _up_to(reading: Reading, date: Date, spec: Spec) -> Reading:
+    rows = cut(reading.rows, dates.last_moment(date, option("until")), spec.data.known)
     if rows["occupied"].isna().all():
-        raise InputError(f"--until {date} is before the data's first date, {reading.rows['date'].min().date()}.")
+        first = reading.rows["date"].min().date()
+        raise InputError(f"{option('until', date)} is before the data's first date, {first}.")
     return replace(reading, rows=rows.reset_index(drop=True))
-
-
-def specified(spec: Spec | str | Path, settings: Mapping[str, Any] | None, options: Mapping[str, Any]) -> Spec:
-    """With the settings and the SHORTCUTS laid over it."""
-    given = {key: options[name] for name, key in SHORTCUTS.items() if options.get(name) is not None}
-    given |= {
-        key: [given[key]] for key in ("data.observed", "data.known", "data.parts") if isinstance(given.get(key), str)
-    }
-    return (spec if isinstance(spec, Spec) else Spec.load(spec)).changed({**(settings or {}), **given})

@@ -10,6 +10,7 @@ import filelock
 
 from bayesbed.core.errors import InputError
 from bayesbed.core.files import write_text, writing
+from bayesbed.core.options import option
 from bayesbed.forecasting.task import Task
 
 _STAMP = "bayesbed-search.txt"
@@ -38,25 +39,29 @@ def resumable(out: Path, task: Task, restart: bool) -> Iterator[Path]:
         and not stamp.exists()
         and (folder.is_file() or any(folder.iterdir()))
     ):
-        raise InputError(f"{folder} is in the way of this fit's working folder. Move it, or choose another --out.")
+        raise InputError(
+            f"{folder} is in the way of this fit's working folder. Move it, or choose another {option('out')}."
+        )
     with writing(out):
         folder.mkdir(parents=True, exist_ok=True)
         lock = filelock.FileLock(folder / _LOCK)
         try:
             lock.acquire(timeout=0)
         except filelock.Timeout:
-            raise InputError(f"Another bayesbed is fitting {out}. Wait for it, or choose another --out.") from None
+            raise InputError(
+                f"Another bayesbed is fitting {out}. Wait for it, or choose another {option('out')}."
+            ) from None
     finished = False
     try:
         saved = list(folder.glob("[!.]*.npz"))
         if saved and not restart and not (stamp.exists() and stamp.read_text(encoding="utf-8") == fingerprint):
             raise InputError(
                 f"{folder} holds an interrupted search on other data or settings. Run that command again to "
-                "resume it, or add --restart to discard it."
+                f"resume it, or add {option('restart', True)} to discard it."
             )
         for file in saved if restart else ():
             file.unlink()
-        write_text(stamp, fingerprint)
+        write_text(stamp, fingerprint, even_data=True)
         yield folder
         finished = True
     finally:

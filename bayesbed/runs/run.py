@@ -6,15 +6,17 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from html import escape
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
 import pandas as pd
 
 from bayesbed.bma.gprior.problem import Problem
-from bayesbed.core import progress
 from bayesbed.core.errors import InputError
 from bayesbed.core.hierarchy import Hierarchy
+from bayesbed.core.keywords import Name, public
+from bayesbed.core.notices import Notice
+from bayesbed.core.options import command, option
 from bayesbed.core.overwriting import STUDY
 from bayesbed.core.panel import Panel
 from bayesbed.core.spec import Spec
@@ -23,17 +25,21 @@ from bayesbed.forecasting.finishing import Finishing
 from bayesbed.forecasting.forecaster import FIT, Forecaster, require_own_members
 from bayesbed.members.neural.windows.examples import Spans
 from bayesbed.members.series import SeriesModel
+from bayesbed.past.history import History
 from bayesbed.planning.questions import Questions
 from bayesbed.reading import dates
 from bayesbed.reading.description import Description
 from bayesbed.reading.read import Source
 from bayesbed.results.forecast import Forecast
 from bayesbed.runs.arrangement import arrangement
+from bayesbed.runs.choices import Choices
+from bayesbed.runs.keywords import Date, ForecastKeywords, UpdateKeywords
 from bayesbed.runs.ledger.ledger import Ledger
 from bayesbed.runs.open_period import with_open_periods
-from bayesbed.runs.store import saving as store
+from bayesbed.runs.store import saving
 from bayesbed.runs.store.opening import Contents
-from bayesbed.runs.updates import enter as updates
+from bayesbed.runs.updates.enter import back_to, with_capacity, with_data
+from bayesbed.runs.updates.update import Update
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -50,19 +56,17 @@ class Run:
     contents: Contents
     own: Sequence[SeriesModel] = ()
     priors: Priors = field(default_factory=dict)
+    notices: tuple[Notice, ...] = ()  # of the fit or update that made this run
 
     @classmethod
     def opened(cls, contents: Contents, members: Sequence[SeriesModel], priors: Priors | None = None) -> Self:
-        if contents.ledger.base.simulated:
-            progress.say("This run was fitted on simulated data.")
         return cls(contents, require_own_members(contents.states, members), priors or {})
 
     def __repr__(self) -> str:
         panel = self.panel
         last = panel.calendar.label(panel.dates()[-1])
-        return (
-            f"<Run: {len(panel.sites)} site(s), {panel.calendar.name}, up to {last}{', simulated' * panel.simulated}>"
-        )
+        label = ", simulated" if panel.simulated else ""
+        return f"<Run: {len(panel.sites)} site(s), {panel.calendar.name}, up to {last}{label}>"
 
     @property
     def spec(self) -> Spec:
@@ -141,54 +145,78 @@ class Run:
         """The `pm.Model` of the members' record. `posterior` holds its free variables."""
         return self.forecaster.model()
 
-    def updated(self, data: Source | None, *, until: Any = None, accept: bool = False, **options: Any) -> Self:
+    @property
+    def history(self) -> History:
+        """What the members saw of the sites."""
+        return self.forecaster.context.history
+
+    @public
+    def updated(self, data: Source | None, *, config: Name | None = None, **keywords: Unpack[UpdateKeywords]) -> Self:
         """With newer observations: the whole file again, or only its new rows. Nothing is retrained.
 
         Args:
             data: A file or a DataFrame. Without it, a `capacity` given as a number applies to every site.
-            until: Leave out what came after this date, which may not precede the end of the fit.
-            accept: Take the data even if it does not seem to belong to the run.
-            **options: Those of `bayesbed.read`.
+            config: A TOML file of further keywords.
+            **keywords: Those of `bayesbed.read`. `until` leaves out what came after a date, which may not precede the
+                end of the fit. `accept` takes the data even if it does not seem to belong to the run.
         """
-        options = {name: value for name, value in options.items() if value is not None}
-        ledger = self.ledger
-        limit = None if until is None else self._limit(until)
-        if limit is not None:
-            ledger = updates.back_to(ledger, limit, self.spec.data.known)
-        if data is None:
-            return self.with_ledger(updates.with_capacity(ledger, options))
-        known = self.spec.data.known
-        return self.with_ledger(updates.with_data(ledger, data, options, accept=accept, limit=limit, known_ahead=known))
+        return self.taking(Update.among(data, keywords))
 
-    def arranged(self, total: bool | None = None, part: Sequence[str] | str | None = None) -> Self:
+    def taking(self, update: Update) -> Self:
+        """With an update in its ledger. Its notices are then those of that update."""
+        update.refuse_idle_options(self.ledger)
+        known_ahead = self.spec.data.known
+        ledger, notices = self.ledger, list[Notice]()
+        limit = None if update.until is None else self._limit(update.until)
+        if limit is not None:
+            ledger, notices = back_to(ledger, limit, known_ahead)
+        if update.data is None:
+            entered = with_capacity(ledger, update)
+        else:
+            entered = with_data(ledger, update, limit, known_ahead)
+        notices += entered.notices
+        if entered.ledger is self.ledger and tuple(notices) == self.notices:
+            return self
+        return replace(self.with_ledger(entered.ledger), notices=tuple(notices))
+
+    def arranged(self, total: bool, parts: Sequence[str]) -> Self:
         """With the sum of all its sites, or with further counts that lie within others."""
-        if not (total or part):
+        if not (total or parts):
             return self
         data = self.spec.data
-        parts = dict.fromkeys([*data.parts, *([part] if isinstance(part, str) else part or ())])
-        spec = self.spec.changed({"data": {"total": bool(total) or data.total, "parts": list(parts)}})
-        return replace(self, contents=replace(self.contents, spec=spec))
+        changes = {"data.total": total or data.total, "data.parts": list(dict.fromkeys([*data.parts, *parts]))}
+        return replace(self, contents=replace(self.contents, spec=self.spec.changed(changes)))
 
-    def until(self, date: Any) -> Self:
+    def until(self, date: Date) -> Self:
         """Without the data, capacity and sites that came after a date."""
-        return self.updated(None, until=date)
+        return self.taking(Update(until=date))
 
     def with_ledger(self, ledger: Ledger) -> Self:
         return self if ledger is self.ledger else replace(self, contents=replace(self.contents, ledger=ledger))
 
-    def forecast(self, data: Source | None = None, **options: Any) -> Forecast:
+    @public
+    def forecast(
+        self, data: Source | None = None, *, config: Name | None = None, **keywords: Unpack[ForecastKeywords]
+    ) -> Forecast:
         """The forecast from the last observed date, after taking in `data` as `updated` does.
 
         It also takes `total`, `part`, `scenario`, `mean_stay` and `window`, as the command does.
         """
-        questions, options = Questions.among(options)
-        arranging = {name: options.pop(name, None) for name in ("total", "part")}
-        run = self.updated(data, **options).arranged(**arranging)
-        require_known_covariates(run.panel, run.spec)
-        forecast = with_open_periods(
-            Finishing(run.forecaster).forecast(len(run.panel) - 1), run.ledger, run.panel.sites
-        )
-        return questions.put_to(forecast, run.forecaster.context.history)
+        update = Update.among(data, keywords)
+        choices = Choices.of(keywords)
+        run = self.taking(update).arranged(choices.total, choices.part)
+        forecast = Questions.of(keywords).answered(run.latest_forecast(), run.history)
+        selected = update.selection(run.ledger)
+        return forecast.only(selected) if selected else forecast
+
+    def latest_forecast(self) -> Forecast:
+        """From the last observed date, with this run's notices before its own."""
+        require_known_covariates(self.panel, self.spec)
+        forecast = Finishing(self.forecaster).forecast(len(self.panel) - 1)
+        forecast = with_open_periods(forecast, self.ledger, self.panel.sites)
+        excluded = [Notice("excluded", f"it is not forecast: {why}", site=site) for site, why in self.excluded.items()]
+        earlier = [notice for notice in self.notices if notice.kind != "excluded"]
+        return replace(forecast, notices=(*earlier, *forecast.notices, *excluded))
 
     def plot(self, sites: Sequence[str] | str | None = None) -> Any:
         """The latest forecast, as a matplotlib figure."""
@@ -198,7 +226,7 @@ class Run:
         """The latest forecast's joint paths. The parameters' draws are in `posterior`."""
         return self.forecast().to_xarray()
 
-    def save(self, path: str | Path, overwrite: bool = False, discard: bool = False) -> Self:
+    def save(self, path: Name, overwrite: bool = False, discard: bool = False) -> Self:
         """Write the run as a folder, and return it as it was saved.
 
         Args:
@@ -206,7 +234,8 @@ class Run:
             overwrite: Replace an earlier run, whose track record is carried over. Any other folder is left alone.
             discard: Do so even if that run has newer data or forecasts that would be lost, and start afresh.
         """
-        return self.with_ledger(store.save(self.contents, Path(path), overwrite or discard, discard, self._write_study))
+        ledger, notices = saving.save(self.contents, Path(path), overwrite or discard, discard, self._write_study)
+        return replace(self.with_ledger(ledger), notices=(*self.notices, *notices))
 
     def _write_study(self, folder: Path) -> None:
         if self.spec.study:
@@ -223,20 +252,20 @@ class Run:
         return self.contents.states[FIT].settings["ends"][-1]
 
     def _limit(self, until: Any) -> pd.Timestamp:
-        limit = dates.last_moment(until, "--until")
+        limit = dates.last_moment(until, option("until"))
         calendar = self.ledger.base.calendar
         fitted = calendar.dates(np.array([self._fitted_until - 1]))[0]
         if limit < fitted:
             raise InputError(
-                f"--until cannot go back before {calendar.label(fitted)}, the end of the fit. "
-                "`bayesbed refit --until` can."
+                f"{option('until')} cannot go back before {calendar.label(fitted)}, the end of the fit. "
+                f"{command('refit', until=until)} can."
             )
         return limit
 
 
-def load(path: str | Path, members: Sequence[SeriesModel] = (), priors: Priors | None = None) -> Run:
+def load(path: Name, members: Sequence[SeriesModel] = (), priors: Priors | None = None) -> Run:
     """Open a saved run, with any newer data that `bayesbed forecast` has kept in it.
 
     `members` and `priors` are your own, if the run was fitted with any.
     """
-    return Run.opened(store.read(Path(path)), members, priors)
+    return Run.opened(saving.read(Path(path)), members, priors)

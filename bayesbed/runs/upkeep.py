@@ -7,24 +7,22 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from bayesbed.core.distribution import LEVELS
 from bayesbed.core.errors import InputError, listing
-from bayesbed.core.files import write_csv
-from bayesbed.core.panel import STAYS_SO_FAR
+from bayesbed.core.options import command
 from bayesbed.forecasting.forecaster import FIT
-from bayesbed.runs.ledger.ledger import Issued, Ledger
-from bayesbed.runs.store import saving as store
-from bayesbed.runs.store.folder import unused
+from bayesbed.runs.ledger.ledger import Ledger
+from bayesbed.runs.ledger.succession import Leftovers
+from bayesbed.runs.store import saving
+from bayesbed.runs.store.copies import keep_copies
 from bayesbed.runs.updates.conform import site_names
 
-UNDONE = "undone"
 _STRAY_DISAGREEMENTS = 3  # one site under two names may have a few revised values in common
 
 
 def history(path: str | Path) -> pd.DataFrame:
     """Each change to a saved run, oldest first, and the origin of the forecast that was issued after it."""
-    ledger = store.read(Path(path)).ledger
-    origins = {own.entry: own.origin for own in ledger.issued}
+    ledger = saving.read(Path(path)).ledger
+    origins = {issued.entry: issued.origin for issued in ledger.issued}
     fields = ("time", "action", "source", "added", "revised", "summary")
     table = pd.DataFrame([{name: getattr(entry, name) for name in fields} for entry in ledger.entries])
     table["forecast"] = pd.to_datetime([origins.get(number) for number in table.index])
@@ -37,7 +35,7 @@ def undo(path: str | Path) -> str:
     The forecast that was issued from it is withdrawn. It and the rows are kept as CSV files in the run's `undone`.
     """
     folder = Path(path)
-    with store.changing(folder) as contents:
+    with saving.changing(folder) as contents:
         ledger = contents.ledger
         number = len(ledger.entries) - 1
         entry = ledger.entries[number]
@@ -46,16 +44,16 @@ def undo(path: str | Path) -> str:
         if entry.action == "refit":
             raise InputError(
                 f"{folder} has been refitted since its last update, and training cannot be undone. "
-                "Send corrected rows and refit, or leave out the latest dates with `bayesbed refit --until DATE`."
+                f"Send corrected rows and refit, or leave out the latest dates with {command('refit', until='DATE')}."
             )
-        withdrawn = [own for own in ledger.issued if own.entry == number]
-        copies = _keep_copies(folder / UNDONE, ledger, withdrawn)
+        withdrawn = [issued for issued in ledger.issued if issued.entry == number]
+        copies = keep_copies(folder, ledger, Leftovers(ledger.rows_of(number), withdrawn))
         earlier = ledger.undone()
-        store.remember(folder, replace(contents, ledger=earlier))
+        saving.remember(folder, replace(contents, ledger=earlier), ledger)
     label = ledger.base.calendar.label
     sentences = [f"Took back entry {number} ({entry.source or entry.action}), which {entry.summary}."]
     if withdrawn:
-        sentences.append(f"Withdrew the forecast from {', '.join(label(own.origin) for own in withdrawn)}.")
+        sentences.append(f"Withdrew the forecast from {', '.join(label(issued.origin) for issued in withdrawn)}.")
     sentences.append(f"The run's data ends on {label(earlier.end)}.")
     if copies:
         sentences.append(f"What was taken out is kept in {' and '.join(map(str, copies))}.")
@@ -67,25 +65,29 @@ def rename(path: str | Path, old: str, new: str) -> str:
 
     The site keeps its history, what was learnt about it and its track record. Later files may use either name.
     """
-    with store.changing(Path(path)) as contents:
+    with saving.changing(Path(path)) as contents:
         ledger = contents.ledger
         (old,) = _sites(ledger, [old])
         new = new.strip()
         if not new or new == old:
             raise InputError(f"Give {old!r} a name that differs from it.")
         if retired := ledger.retired & {old, new}:
-            raise InputError(f"{listing(retired)} is retired. Bring it back first with `bayesbed retire --reopen`.")
+            raise InputError(
+                f"{listing(retired)} is retired. Bring it back first with {command('retire', reopen=True)}."
+            )
         summary = f"renamed {old!r} to {new!r}"
         if new in ledger.panel.sites:
             _refuse_two_sites(ledger, old, new)
             summary = f"joined {old!r} to {new!r}"
-        store.remember(Path(path), replace(contents, ledger=ledger.entered("rename", summary, sites=(old, new))))
+        saving.remember(
+            Path(path), replace(contents, ledger=ledger.entered("rename", summary, sites=(old, new))), ledger
+        )
     return f"{summary[0].upper()}{summary[1:]}. Later files may use either name."
 
 
 def retire(path: str | Path, *sites: str, reopen: bool = False) -> str:
     """Stop forecasting some sites, or with `reopen` start again, and say what was done. Their data is kept."""
-    with store.changing(Path(path)) as contents:
+    with saving.changing(Path(path)) as contents:
         ledger = contents.ledger
         chosen = _sites(ledger, sites)
         if already := [site for site in chosen if (site in ledger.retired) != reopen]:
@@ -95,7 +97,7 @@ def retire(path: str | Path, *sites: str, reopen: bool = False) -> str:
             raise InputError("That would leave the run without a site to forecast.")
         summary = f"{'reopened' if reopen else 'retired'} {listing(chosen)}"
         newer = ledger.entered("reopen" if reopen else "retire", summary, sites=chosen)
-        store.remember(Path(path), replace(contents, ledger=newer))
+        saving.remember(Path(path), replace(contents, ledger=newer), ledger)
     return f"{summary[0].upper()}{summary[1:]}."
 
 
@@ -115,26 +117,3 @@ def _refuse_two_sites(ledger: Ledger, old: str, new: str) -> None:
             f"{old!r} and {new!r} report different values on {differ:,} dates, so they are two sites. "
             "Choose another name, or retire one."
         )
-
-
-def _keep_copies(folder: Path, ledger: Ledger, withdrawn: Sequence[Issued]) -> list[Path]:
-    """The latest entry's rows, in a form that can be given again, and its forecasts."""
-    number = len(ledger.entries) - 1
-    rows = ledger.entries[number].rows
-    tables = {}
-    if rows is not None and len(rows):
-        rows = rows.drop(columns=list(STAYS_SO_FAR), errors="ignore")
-        tables["rows"] = rows if ledger.base.unit == "beds" else rows.assign(unit=ledger.base.unit)
-    if withdrawn:
-        tables["forecast"] = pd.concat([_quantile_table(own) for own in withdrawn])
-    paths = [unused(folder / f"{number}-{name}.csv") for name in tables]
-    for path, table in zip(paths, tables.values(), strict=True):
-        write_csv(path, table)
-    return paths
-
-
-def _quantile_table(forecast: Issued) -> pd.DataFrame:
-    horizons = range(1, forecast.quantiles.shape[1] + 1)
-    axes = {"site": forecast.sites, "origin": [forecast.origin], "horizon": horizons, "quantile": LEVELS}
-    cells = pd.MultiIndex.from_product(list(axes.values()), names=list(axes))
-    return pd.DataFrame({"value": forecast.quantiles.ravel()}, cells).reset_index()

@@ -10,7 +10,7 @@ import pytest
 
 import bayesbed
 from bayesbed import InputError
-from bayesbed.core.files import replacing, write_csv
+from bayesbed.core.files import replacing, write_table
 from bayesbed.outputs.findings import Findings
 
 EXPORTS = ["--out", "q.csv", "--excel", "f.xlsx", "--paths", "p.csv", "--hubverse", "h.csv", "--json", "r.json"]
@@ -33,9 +33,9 @@ def test_no_writer_replaces_data(cli, saved, run, wards, name):
     before = Path(name).read_bytes()
     for command in (["forecast", saved], ["report", saved], ["tidy", "week.csv"]):
         code, _, errors = cli(*command, "--out", name)
-        assert code == 2 and "holds data" in errors
-    with pytest.raises(InputError, match="holds data"):
-        write_csv(Path(name), run.forecast().to_frame())
+        assert code == 2 and ("holds data" in errors or (command[0] == "tidy" and "its name says" in errors))
+    with pytest.raises(InputError, match=r"holds data|its name says"):
+        write_table(Path(name), run.forecast().to_frame())
     assert Path(name).read_bytes() == before
     assert not list(Path().glob(".*part*"))
 
@@ -107,5 +107,51 @@ def test_a_folder_without_permission_gives_a_message(cli, saved, early, mode):
 
 def test_one_time_of_day_shows_in_every_date(tmp_path):
     origin = pd.Timestamp("2024-01-01")
-    write_csv(tmp_path / "hours.csv", pd.DataFrame({"origin": [origin], "date": [origin + pd.Timedelta(hours=1)]}))
+    write_table(tmp_path / "hours.csv", pd.DataFrame({"origin": [origin], "date": [origin + pd.Timedelta(hours=1)]}))
     assert (tmp_path / "hours.csv").read_text() == "origin,date\n2024-01-01 00:00,2024-01-01 01:00\n"
+
+
+OTHER_FILES = {
+    "tasks.json": '{"rounds": []}',
+    "notes.html": "<!doctype html><html><title>Minutes</title></html>",
+    "list.csv": "ward,sister\nElm,on leave\n",
+    "annotated.csv": "site,origin,date,horizon,quantile,value,comment\n",
+    "one-line.csv": "Ask about the winter ward.",
+}
+
+
+@pytest.mark.parametrize("name", OTHER_FILES)
+def test_only_our_own_results_are_replaced(cli, saved, name):
+    Path(name).write_text(OTHER_FILES[name])
+    assert cli("forecast", saved, "--out", name)[0] == 2
+    assert Path(name).read_text() == OTHER_FILES[name]
+
+
+def test_a_folder_of_results_leaves_the_users_files_of_the_same_names(cli, early):
+    early.to_csv("beds.csv", index=False)
+    Path("mine").mkdir()
+    for name in ("notes.csv", "index.html"):
+        Path("mine", name).write_text("mine")
+    assert cli("describe", "beds.csv", "--out", "mine")[0] == 2
+    assert cli("backtest", "beds.csv", "--train-end", "2023-11-01", "--out", "mine")[0] == 2
+    assert [path.read_text() for path in Path("mine").iterdir()] == ["mine", "mine"]
+
+
+def test_a_file_is_in_the_format_that_its_name_says(cli, saved, capsys):
+    for _ in range(2):
+        names = ["--out", "q.parquet", "--paths", "p.parquet", "--hubverse", "h.parquet", "--samples", 2]
+        assert cli("forecast", saved, *names)[0] == 0
+    assert cli("forecast", saved, "--out", "q.csv")[0] == 0
+    assert pd.read_parquet("q.parquet")["value"].tolist() == pd.read_csv("q.csv")["value"].tolist()
+    assert set(pd.read_parquet("h.parquet")["output_type"]) == {"quantile", "sample"}
+    for flag, name in (("--json", "r.csv"), ("--excel", "f.xls"), ("--paths", "p.xlsx"), ("--report", "r.pdf")):
+        assert "its name says" in cli("forecast", saved, flag, name)[2] and not Path(name).exists()
+    bayesbed.issue(saved, json="-")
+    assert capsys.readouterr().out.startswith("{") and not Path("-").exists()
+
+
+def test_too_many_paths_are_refused_before_any_work(cli, saved):
+    assert "10000" in cli("forecast", saved, "--hubverse", "h.csv", "--samples", 10**8)[2]
+    assert "10,000" in cli("backtest", "absent.csv", "--train-end", "2023-11-01", "--paths", 10**8)[2]
+    with pytest.raises(InputError, match="10,000"):
+        bayesbed.load(saved).forecast().paths(10**8)

@@ -63,7 +63,7 @@ def test_new_rows_alone_or_the_whole_file_give_one_forecast(run, wards):
     ("change", "message"),
     [
         (lambda table: table.assign(occupied=table["occupied"].astype(str) + "%"), "fitted on beds"),
-        (lambda table: table.tail(1).assign(date=pd.Timestamp("2032-12-01")), "mistyped date"),
+        (lambda table: table.tail(1).assign(date=pd.Timestamp("2025-12-01")), "mistyped date"),
     ],
 )
 def test_data_of_another_kind_is_refused(run, wards, change, message):

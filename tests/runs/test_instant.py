@@ -32,7 +32,7 @@ def test_three_weeks_give_a_forecast_and_a_page(cli, steady):
 def test_a_run_refuses_what_its_fit_settled_and_data_refuses_an_update(cli, saved, steady):
     steady.to_csv("beds.csv", index=False)
     assert "bayesbed refit" in cli("forecast", saved, "--horizon", 3)[2]
-    assert "takes no newer data" in cli("forecast", "beds.csv", "beds.csv")[2]
+    assert "has no newer data" in cli("forecast", "beds.csv", "beds.csv")[2]
     assert "not a bayesbed run" in cli("forecast", "nowhere")[2]
 
 

@@ -135,7 +135,7 @@ def test_refit_is_a_fit_of_the_same_data_that_keeps_the_record(cli, saved, wards
 def test_refit_can_go_back_before_the_fit(saved, early):
     with pytest.raises(InputError, match="no column 'flu'"):
         bayesbed.refit(saved, observed="flu")
-    with pytest.raises(InputError, match="--weekly"):
+    with pytest.raises(InputError, match="weekly"):
         bayesbed.refit(saved, weekly="mean")
     bayesbed.refit(saved, until="2023-11-20", settings={"networks.kinds": ["tdnn"]})
     run = bayesbed.load(saved)

@@ -17,13 +17,12 @@ from bayesbed.results.forecast import AT_RISK, LIKELY, Forecast
 from bayesbed.results.risk import FULL, events
 from bayesbed.scoring import risks
 
-_STALE_AFTER = 3  # periods of the forecast that have already passed
 _FAILING = 0.75  # a 95% band that has lately held less than this share of outcomes is flagged
 _ENOUGH = 10  # outcomes, before it is
 
 
 @dataclass(frozen=True, eq=False)
-class Contents:
+class PageContents:
     """`issued` and `tested` are track records by site: n, mae, last_value_mae, coverage_95, and that `lately`."""
 
     forecast: Forecast
@@ -35,10 +34,9 @@ class Contents:
     tested: pd.DataFrame
     scores: pd.DataFrame
     facts: dict[str, str]
-    excluded: dict[str, str]
 
 
-def render(contents: Contents, thresholds: Sequence[float]) -> str:
+def render(contents: PageContents, thresholds: Sequence[float]) -> str:
     forecast = _with_total(contents.forecast)
     contents = replace(contents, forecast=forecast)
     today = pd.Timestamp.today()
@@ -62,7 +60,6 @@ def render(contents: Contents, thresholds: Sequence[float]) -> str:
         changes=contents.earlier and changes(forecast, contents.earlier).to_dict("records"),
         spare=forecast.spare_beds().to_dict("records"),
         brier=risks.brier(contents.stated).to_dict("records"),
-        stale_days=(today - forecast.origin).days * (forecast.dates[:_STALE_AFTER][-1] < today.normalize()),
         thresholds=thresholds,
     )
 
@@ -75,7 +72,7 @@ def _with_total(forecast: Forecast) -> Forecast:
     return forecast.with_total() if forecast.unit == "beds" and len(counted) > 1 and not held else forecast
 
 
-def _rows(contents: Contents, axis: chart.Axis, thresholds: Sequence[float]) -> list[dict[str, Any]]:
+def _rows(contents: PageContents, axis: chart.Axis, thresholds: Sequence[float]) -> list[dict[str, Any]]:
     """All that the page says about each site or group."""
     forecast = contents.forecast
     rows = forecast.risk(thresholds).to_dict("records")

@@ -3,72 +3,35 @@
 Nothing here changes an entry. To undo one is to derive everything again without it.
 """
 
-import secrets
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Float
-from numpy import ndarray
 
 from bayesbed.core.panel import Panel
-from bayesbed.reading.clocks import has_times
+from bayesbed.reading.cells.clocks import has_times
 from bayesbed.reading.description import Description
-from bayesbed.reading.result import Reading
+from bayesbed.reading.result import Groups, Reading
 from bayesbed.runs.ledger import periods
 from bayesbed.runs.ledger import rows as reported
-
-type Action = Literal["fit", "refit", "update", "until", "rename", "retire", "reopen"]
-
-
-@dataclass(frozen=True, eq=False)
-class Entry:
-    """One change to a run."""
-
-    action: Action
-    summary: str  # what it changed, in words
-    reading: Description  # how files are read from here on
-    end: pd.Timestamp  # the last date with occupancy from here on
-    rows: pd.DataFrame | None = None  # as reported, without the values that the run already had
-    source: str = ""  # the file that they came from
-    added: int = 0  # occupancy values
-    revised: int = 0
-    sites: tuple[str, ...] = ()  # those retired or reopened; for a renaming, the old name and the new
-    limit: pd.Timestamp | None = None  # what earlier entries hold for later dates is taken back,
-    known_ahead: tuple[str, ...] = ()  # except for these columns
-    groups: dict[str, dict[str, str]] = field(default_factory=dict)  # by column, the sites whose group is new
-    time: str = field(default_factory=lambda: f"{pd.Timestamp.now():%Y-%m-%d %H:%M}")
-    id: str = field(default_factory=lambda: secrets.token_hex(8))
-
-
-@dataclass(frozen=True, eq=False)
-class Issued:
-    """A forecast, from the data as it stood after the entry with this number."""
-
-    entry: int
-    origin: pd.Timestamp
-    sites: tuple[str, ...]
-    quantiles: Float[ndarray, "site horizon level"]
-    chances: dict[str, Float[ndarray, " site"]] = field(default_factory=dict)  # of each event, at any time
-    groups: dict[str, tuple[str, ...]] = field(default_factory=dict)  # the rows that were sums, and of which sites
-
-    def renamed(self, names: Mapping[str, str]) -> Self:
-        def called(sites: Sequence[str]) -> tuple[str, ...]:
-            return tuple(names.get(site, site) for site in sites)
-
-        groups = {names.get(name, name): called(sites) for name, sites in self.groups.items()}
-        return replace(self, sites=called(self.sites), groups=groups)
+from bayesbed.runs.ledger.entries import Action, Entry, Figures, Issued
+from bayesbed.runs.ledger.rows import ENTRY
 
 
 @dataclass(frozen=True, eq=False)
 class Ledger:
-    """`base` is the panel of the first fit. It stands for the first entry's rows, unless they were coarsened."""
+    """`base` is the panel of the first fit. It stands for the first entry's rows, unless they were coarsened.
+
+    `reports` has the rows of all the entries in turn, less the values that the run already had, and names each
+    row's entry. It is one table, so that a thousand entries cost no more than their rows.
+    """
 
     base: Panel
     entries: tuple[Entry, ...]
+    reports: pd.DataFrame = field(default_factory=reported.no_reports)
     issued: tuple[Issued, ...] = ()
 
     @classmethod
@@ -78,11 +41,9 @@ class Ledger:
         dates = rows["date"][rows["occupied"].notna()]
         first, last = (panel.calendar.label(date) for date in (dates.min(), dates.max()))
         summary = f"{len(dates):,} values at {len(panel.sites):,} site(s), {first} to {last}"
-        entry = Entry(
-            "fit", summary, reading.options, panel.dates()[-1], source=source, added=len(dates), groups=reading.groups
-        )
+        entry = Entry("fit", summary, reading.options, panel.dates()[-1], source, len(dates), groups=reading.groups)
         if reading.options.weekly or (has_times(dates.to_numpy()) and not dates.isin(panel.dates()).all()):
-            entry = replace(entry, rows=rows.astype({"site": "category"}), end=dates.max())
+            return cls(panel, (replace(entry, end=dates.max()),), reported.stacked([rows.assign(**{ENTRY: 0})]))
         return cls(panel, (entry,))
 
     @property
@@ -94,49 +55,75 @@ class Ledger:
         """The last date with occupancy. In a week that is not yet whole, it lies after the panel's."""
         return self.entries[-1].end
 
-    @property
+    @cached_property
     def last_fit(self) -> int:
         """The number of the entry at which the members were last trained."""
         return max(number for number, entry in enumerate(self.entries) if entry.action in ("fit", "refit"))
 
     def coarsened(self, reading: Description) -> bool:
         """Whether, read like this, the periods that are forecast are made from finer reports."""
-        return reading.weekly is not None or self.entries[0].rows is not None
+        return reading.weekly is not None or self._has_first_rows
 
-    def entered(self, action: Action, summary: str, **details: object) -> Self:
-        """With one more entry."""
-        entry = replace(Entry(action, summary, self.reading, self.end), **details)  # type: ignore[arg-type]
-        return replace(self, entries=(*self.entries, entry))
+    # Changing it
+
+    def entered(self, action: Action, summary: str, rows: pd.DataFrame | None = None, **details: Any) -> Self:
+        """With one more entry. The details are fields of `Entry`."""
+        entry = replace(Entry(action, summary, self.reading, self.end), **details)
+        reports = self.reports
+        if rows is not None:
+            reports = reported.stacked([reports, rows.assign(**{ENTRY: len(self.entries)})])
+        return replace(self, entries=(*self.entries, entry), reports=reports)
 
     def summarised(self, summary: str) -> Self:
         """With the latest entry's effect in words, once that is known."""
         return replace(self, entries=(*self.entries[:-1], replace(self.entries[-1], summary=summary)))
 
+    def before(self, number: int) -> Self:
+        """As it stood before the entry with this number."""
+        issued = tuple(forecast for forecast in self.issued if forecast.entry < number)
+        reports = self.reports[self.reports[ENTRY] < number]
+        return replace(self, entries=self.entries[:number], reports=reports, issued=issued)
+
     def undone(self) -> Self:
         """Without the latest entry, and the forecasts issued since."""
-        entries = self.entries[:-1]
-        return replace(self, entries=entries, issued=tuple(own for own in self.issued if own.entry < len(entries)))
+        return self.before(len(self.entries) - 1)
+
+    def refitted(self, summary: str, reading: Description) -> Self:
+        """With an entry for new training. It goes before any latest going back, which so stays undoable."""
+        place = 1 + max(number for number, entry in enumerate(self.entries) if entry.action != "until")
+        refit = Entry("refit", summary, reading, self.entries[place - 1].end)
+        goings_back = (replace(entry, reading=reading) for entry in self.entries[place:])
+        entries = (*self.entries[:place], refit, *goings_back)
+        return replace(self, entries=entries, issued=()).with_forecasts_of(self)
 
     def with_forecasts(self, forecasts: Sequence[Issued]) -> Self:
-        """A second forecast from the same entry and origin replaces the first. The data is not derived again."""
-        latest = {(own.entry, own.origin): own for own in (*self.issued, *forecasts)}
-        newer = replace(self, issued=tuple(latest[key] for key in sorted(latest)))
-        vars(newer).update({name: vars(self)[name] for name in ("panel", "batches") if name in vars(self)})
-        return newer
+        """A second forecast from the same entry and origin replaces the first."""
+        latest = {(forecast.entry, forecast.origin): forecast for forecast in (*self.issued, *forecasts)}
+        return replace(self, issued=tuple(latest[key] for key in sorted(latest)))
 
-    # What follows from the entries
+    def with_forecasts_of(self, other: "Ledger") -> Self:
+        """With the forecasts of a ledger whose entries are all among these."""
+        numbers = {entry.id: number for number, entry in enumerate(self.entries)}
+        return self.with_forecasts([replace(one, entry=numbers[other.entries[one.entry].id]) for one in other.issued])
+
+    def in_memory(self) -> Self:
+        """With the figures of all its forecasts fetched, so that it no longer depends on a folder."""
+        issued = (replace(Issued.of(one.entry, one.origin, one.fetch()), id=one.id) for one in self.issued)
+        return replace(self, issued=tuple(issued))
+
+    # The data that follows from the entries
 
     @cached_property
     def panel(self) -> Panel:
         """All the data, with that of retired sites."""
         if not self.coarsened(self.reading):
-            return self._base.overlaid(*self.batches.values())
+            return self._base.overlaid(self.standing.drop(columns=ENTRY))
         if all(entry.action in ("fit", "refit", "retire", "reopen") for entry in self.entries):
             return self.base
         fitted = self.base.dates()[-1]
-        if self.entries[0].rows is None or any(entry.limit and entry.limit <= fitted for entry in self.entries):
+        if not self._has_first_rows or any(entry.limit and entry.limit <= fitted for entry in self.entries):
             return periods.from_all(self._as_reported, self.base, self.reading)
-        return periods.from_latest(self._as_reported, self._base, self.reading, self._names_since(0).values())
+        return periods.from_latest(self._as_reported, self._base, self.reading, self.names_since(0).values())
 
     def without(self, sites: Collection[str]) -> Panel:
         """The panel of the other sites, up to their latest report."""
@@ -151,28 +138,35 @@ class Ledger:
             return reported.merged([rows[rows["date"] >= since] if since else rows for rows in self._as_reported])
         return self.panel.tail(int((self.panel.dates() >= since).sum()) if since else len(self.panel)).to_frame()
 
+    def rows_of(self, number: int) -> pd.DataFrame:
+        """What one entry brought."""
+        rows = self.reports[self.reports[ENTRY] == number].drop(columns=ENTRY)
+        return rows.drop(columns=[name for name in rows.columns[3:] if rows[name].isna().all()])
+
     @cached_property
-    def batches(self) -> dict[int, pd.DataFrame]:
-        """The rows that stand from each entry, under today's names."""
-        batches: dict[int, pd.DataFrame] = {}
+    def standing(self) -> pd.DataFrame:
+        """The reports that have not been taken back, under today's names."""
+        rows = self.reports
+        first_end = self.entries[0].end
         for number, entry in enumerate(self.entries):
-            if entry.limit is not None:
-                # Back at a date where the run once stood, the later updates go whole, with what they revised.
-                stood = max((n for n in range(number) if self.entries[n].end == entry.end), default=number)
-                batches = {
-                    n: reported.cut(rows, entry.limit, entry.known_ahead)
-                    for n, rows in batches.items()
-                    if n <= stood or not reported.passes(rows, entry.limit)
-                }
-            if entry.rows is not None:
-                batches[number] = reported.renamed(entry.rows, self._names_since(number))
-        return batches
+            if entry.action != "rename" and entry.limit is None:
+                continue
+            earlier, later = rows[rows[ENTRY] < number], rows[rows[ENTRY] >= number]
+            if entry.limit is None:
+                earlier = reported.renamed(earlier, dict([entry.sites[:2]]))  # type: ignore[list-item]
+            else:
+                earlier = _taken_back(earlier, entry, entry.limit, first_end)
+                first_end = min(first_end, entry.end)
+            rows = reported.stacked([earlier, later])
+        return rows
 
     def known(self, rows: pd.DataFrame, reading: Description) -> pd.DataFrame:
         """What has been reported so far for the site and date of each row."""
         if not self.coarsened(reading) or rows.empty:
             return self.panel.at(rows)
         return reported.looked_up(rows, self.rows(rows["date"].min()))
+
+    # The sites
 
     @cached_property
     def retired(self) -> frozenset[str]:
@@ -184,59 +178,95 @@ class Ledger:
                 sites.difference_update(entry.sites)
         return frozenset(sites)
 
-    @property
-    def groups(self) -> dict[str, dict[str, str]]:
-        """For each column of groups that files are now read with, each site's latest group."""
-        groups: dict[str, dict[str, str]] = {column: {} for column in self.reading.group}
+    @cached_property
+    def labels(self) -> Groups:
+        """For each column that has ever labelled the sites, each site's latest label."""
+        labels: Groups = {}
         for number, entry in enumerate(self.entries):
-            for column in entry.groups.keys() & groups.keys():
-                names = self._names_since(number)
-                groups[column] |= {names.get(site, site): group for site, group in entry.groups[column].items()}
-        return groups
+            for column, of_site in entry.groups.items():
+                names = self.names_since(number)
+                labels.setdefault(column, {}).update({names.get(site, site): of_site[site] for site in of_site})
+        return labels
+
+    @property
+    def groups(self) -> Groups:
+        """The labels that files are now read as groups by."""
+        return {column: self.labels.get(column, {}) for column in self.reading.group}
 
     @property
     def former_names(self) -> dict[str, str]:
         """Today's name for each that has been given up."""
-        return {old: new for old, new in self._names_since(0).items() if old not in self.panel.sites}
+        return {old: new for old, new in self.names_since(0).items() if old not in self.panel.sites}
+
+    def names_since(self, number: int) -> dict[str, str]:
+        """Today's name for each that has changed since an entry."""
+        names: dict[str, str] = {}
+        for old, new in self._renamings_since(number):
+            names = {old: new} | {first: new if latest == old else latest for first, latest in names.items()}
+        return names
 
     def renaming(self, sites: Sequence[str], since: int) -> dict[str, str]:
         """Today's names for the sites of an earlier fit or forecast. Of two that became one, the second lives on."""
         names = dict(zip(sites, sites, strict=True))
-        for old, new in self._renamings(since):
+        for old, new in self._renamings_since(since):
             if new not in names.values():
                 names = {first: new if latest == old else latest for first, latest in names.items()}
         return names
 
-    @property
+    # The forecasts
+
+    @cached_property
     def forecasts(self) -> list[Issued]:
-        """The forecasts that stand: the latest from each origin that has not been taken back, with today's names."""
-        latest = {}
-        for own in self.issued:
-            limits = [entry.limit for entry in self.entries[own.entry + 1 :] if entry.limit is not None]
-            if all(own.origin <= limit for limit in limits):
-                latest[own.origin] = own.renamed(self.renaming(own.sites, own.entry))
+        """The forecasts that stand: the latest from each origin that has not been taken back."""
+        limits = [(number, entry.limit) for number, entry in enumerate(self.entries) if entry.limit is not None]
+        latest = {
+            forecast.origin: forecast
+            for forecast in self.issued
+            if all(forecast.origin <= limit for number, limit in limits if number > forecast.entry)
+        }
         return [latest[origin] for origin in sorted(latest)]
 
-    def _renamings(self, since: int) -> list[tuple[str, ...]]:
-        return [entry.sites for entry in self.entries[since + 1 :] if entry.action == "rename"]
+    def figures(self, forecast: Issued) -> Figures:
+        """Under today's names."""
+        figures = forecast.fetch()
+        return figures.renamed(self.renaming(figures.sites, forecast.entry))
 
-    def _names_since(self, number: int) -> dict[str, str]:
-        names: dict[str, str] = {}
-        for old, new in self._renamings(number):
-            names = {old: new} | {first: new if latest == old else latest for first, latest in names.items()}
-        return names
+    @cached_property
+    def _renamings(self) -> dict[int, tuple[str, ...]]:
+        return {number: entry.sites for number, entry in enumerate(self.entries) if entry.action == "rename"}
+
+    def _renamings_since(self, since: int) -> list[tuple[str, ...]]:
+        return [sites for number, sites in self._renamings.items() if number > since]
 
     @property
+    def _has_first_rows(self) -> bool:
+        return bool(len(self.reports)) and self.reports[ENTRY].iloc[0] == 0
+
+    @cached_property
     def _as_reported(self) -> list[pd.DataFrame]:
-        """The batches, after the first fit's panel if that is all there is of its rows."""
-        first = [self._base.to_frame()] if self.entries[0].rows is None else []
-        return [*first, *self.batches.values()]
+        """The first fit's rows, or its panel if that is all there is of them, and then the updates' rows."""
+        of_fit = self.standing[ENTRY] == 0
+        rows = self.standing.drop(columns=ENTRY)
+        return [rows[of_fit] if self._has_first_rows else self._base.to_frame(), rows[~of_fit]]
 
     @property
     def _base(self) -> Panel:
-        panel = self.base.renamed(self._names_since(0))
+        panel = self.base.renamed(self.names_since(0))
         for entry in self.entries:
             if entry.limit is not None and entry.limit < panel.dates()[-1]:
                 rows = reported.cut(panel.to_frame(), entry.limit, entry.known_ahead)
                 panel = Panel.from_frame(rows, panel.calendar, panel.unit)
         return panel
+
+
+def _taken_back(rows: pd.DataFrame, entry: Entry, limit: pd.Timestamp, first_end: pd.Timestamp) -> pd.DataFrame:
+    """Updates that reach past the limit are cut there.
+
+    If the data once ended where it ends again now, those that came after that go whole, with what they revised.
+    """
+    ends = rows["date"].where(rows["occupied"].notna()).groupby(rows[ENTRY]).max().dropna()
+    reached = pd.concat([pd.Series([first_end], [0]), ends]).cummax()
+    stood = max(reached.index[reached == entry.end], default=np.inf)
+    passing = rows[ENTRY].isin(ends.index[ends > limit])
+    shortened = reported.cut(rows[passing & (rows[ENTRY] <= stood)], limit, entry.known_ahead)
+    return reported.stacked([rows[~passing], shortened]).sort_values(ENTRY, kind="stable")

@@ -6,14 +6,26 @@ import numpy as np
 import pandas as pd
 
 KEYS = ["date", "site"]
+ENTRY = "(entry)"  # the column that numbers a report's entry in the ledger
 _SAME = 1e-9  # relative: what a change of unit or a trip through a CSV file does to a number
+
+
+def no_reports() -> pd.DataFrame:
+    kinds = {"date": "datetime64[s]", "site": "category", "occupied": float, ENTRY: int}
+    return pd.DataFrame(columns=list(kinds)).astype(kinds)
+
+
+def stacked(batches: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """One below the other, with the sites as categories."""
+    sites = pd.CategoricalDtype(pd.Index(sorted({site for rows in batches for site in rows["site"].unique()}), str))
+    coded = [rows.assign(site=pd.Categorical(rows["site"]).set_categories(sites.categories)) for rows in batches]
+    return pd.concat(coded, ignore_index=True)
 
 
 def merged(batches: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """Each site and date once, with the latest value given in each column."""
-    sites = pd.CategoricalDtype(sorted({site for batch in batches for site in batch["site"].unique()}))
-    rows = pd.concat([batch.astype({"site": sites}) for batch in batches], ignore_index=True)
-    repeated = _keys(rows, sites.categories).duplicated(keep=False)
+    rows = stacked(batches)
+    repeated = _keys(rows, rows["site"].cat.categories).duplicated(keep=False)
     latest = rows[repeated].groupby(KEYS, as_index=False).last()
     return pd.concat([rows[~repeated], latest], ignore_index=True)
 
@@ -30,7 +42,7 @@ def news(rows: pd.DataFrame, known: pd.DataFrame) -> pd.DataFrame:
     changed = {name: rows[name].notna() & ~np.isclose(rows[name], known[name], _SAME, 0) for name in known}
     keep = np.logical_or.reduce(list(changed.values()))
     kept = rows[keep].astype({"site": "category"})
-    return kept.assign(**{name: kept[name].where(own[keep]) for name, own in changed.items()})
+    return kept.assign(**{name: kept[name].where(differs[keep]) for name, differs in changed.items()})
 
 
 def renamed(rows: pd.DataFrame, names: Mapping[str, str]) -> pd.DataFrame:
@@ -51,7 +63,7 @@ def cut(rows: pd.DataFrame, limit: pd.Timestamp, known_ahead: Sequence[str]) -> 
     """
     if not passes(rows, limit):
         return rows
-    values = rows.columns.drop(KEYS)
+    values = rows.columns.difference([*KEYS, ENTRY])
     blanked = {name: rows[name].where(rows["date"] <= limit) for name in values.difference(known_ahead)}
     return rows.assign(**blanked).dropna(subset=values, how="all")
 

@@ -8,17 +8,20 @@ from typing import Any
 
 from numpy import ndarray
 
+from bayesbed.core.options import command, option
 from bayesbed.core.overwriting import MANIFEST
 from bayesbed.core.spec import Spec
 from bayesbed.core.state import State
+from bayesbed.core.version import __version__
 from bayesbed.runs.store.schema import Manifest, Settings, StateRecord
 
-_LIBRARIES = ("bayesbed", "jax", "jaxlib", "flax", "optax", "numpy", "scipy", "pandas", "statsmodels")
+_LIBRARIES = ("jax", "jaxlib", "flax", "optax", "numpy", "scipy", "pandas", "statsmodels")
 _SAMPLERS = ("pymc", "pytensor", "numpyro", "arviz")
 
 
 def versions(sampled: bool) -> dict[str, str]:
-    return {name: version(name) for name in _LIBRARIES + _SAMPLERS * sampled}
+    names = (*_LIBRARIES, *_SAMPLERS) if sampled else _LIBRARIES
+    return {"bayesbed": __version__} | {name: version(name) for name in names}
 
 
 def pack_states(states: Mapping[str, State]) -> tuple[dict[str, StateRecord], dict[str, ndarray]]:
@@ -54,7 +57,7 @@ def sealed(manifest: Manifest) -> str:
 
 def unsealed(fields: dict[str, Any]) -> Manifest:
     if fields["sha256"][MANIFEST] != _own_sum(fields):
-        raise ValueError("it has been edited; settings are changed with `bayesbed refit --set`")
+        raise ValueError(f"it has been edited; settings are changed with {command('refit')} and {option('settings')}")
     return Manifest.model_validate(fields)
 
 

@@ -4,9 +4,10 @@ import hashlib
 import json
 import os
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,14 +16,16 @@ import pandas as pd
 
 from bayesbed.core.errors import InputError
 from bayesbed.core.files import unguarded
-from bayesbed.core.overwriting import ARRAYS, JOURNAL, MANIFEST, POSTERIOR, TABLES
+from bayesbed.core.options import command
+from bayesbed.core.overwriting import ARRAYS, ISSUED, JOURNAL, MANIFEST, POSTERIOR, TABLES
 from bayesbed.core.spec import Spec
 from bayesbed.core.state import State
+from bayesbed.runs.ledger.entries import Figures
 from bayesbed.runs.ledger.ledger import Ledger
 from bayesbed.runs.store import journal
 from bayesbed.runs.store.folder import locate
 from bayesbed.runs.store.manifest import read_spec, unpack_states, unsealed
-from bayesbed.runs.store.migrations import format1_ledger, format1_states
+from bayesbed.runs.store.migrations import format1_ledger, format1_states, format2_ledger
 from bayesbed.runs.store.schema import FORMAT
 
 if TYPE_CHECKING:
@@ -52,7 +55,7 @@ def require_run(folder: Path) -> None:
     with _blaming(folder, MANIFEST):
         found = holds_run(folder)
     if not found:
-        raise InputError(f"{folder} is not a bayesbed run: it has no {MANIFEST}. Make one with `bayesbed fit`.")
+        raise InputError(f"{folder} is not a bayesbed run: it has no {MANIFEST}. Make one with {command('fit')}.")
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
@@ -72,7 +75,7 @@ def read_manifest(folder: Path) -> dict[str, Any]:
 def read_contents(folder: Path) -> Contents:
     fields = read_manifest(folder)
     with _blaming(folder, MANIFEST):
-        manifest = unsealed(fields) if fields["format"] == FORMAT else None
+        manifest = unsealed(fields) if fields["format"] > 1 else None
         sums = {name: fields["sha256"][name] for name in {ARRAYS} | ({POSTERIOR} & set(fields["sha256"]))}
         table_files = {name: table_file(name) for name in fields["tables"]}
     for name, expected in sums.items():
@@ -96,18 +99,32 @@ def read_contents(folder: Path) -> Contents:
 def read_ledger(folder: Path) -> Ledger:
     """The data and the issued forecasts. From format 2 on, they survive the loss of the manifest."""
     require_run(folder)
+    with_journal: Callable[[Ledger, journal.Arrays], Ledger]
     with _arrays(folder, ARRAYS) as arrays:
-        if journal.LEDGER in arrays:
-            ledger = journal.unpack_fitted(arrays)
-            with_journal = journal.with_journal
-        else:
-            with _blaming(folder, MANIFEST):
-                ledger = format1_ledger.fitted_ledger(read_manifest(folder), arrays)
-            with_journal = format1_ledger.with_journal
+        match journal.format_of(arrays):
+            case 1:
+                with _blaming(folder, MANIFEST):
+                    ledger = format1_ledger.fitted_ledger(read_manifest(folder), arrays)
+                with_journal = format1_ledger.with_journal
+            case 2:
+                ledger = format2_ledger.fitted_ledger(arrays)
+                with_journal = format2_ledger.with_journal
+            case _:
+                ledger = journal.unpack_fitted(arrays)
+                with_journal = partial(journal.with_journal, fetch=partial(_read_figures, folder.absolute()))
     if not locate(folder, JOURNAL).exists():
         return ledger
     with _arrays(folder, JOURNAL) as arrays:
         return with_journal(ledger, arrays)
+
+
+def figures_file(forecast_id: str) -> str:
+    return f"{ISSUED}/{Path(forecast_id).name}.npz"
+
+
+def _read_figures(folder: Path, forecast_id: str) -> Figures:
+    with _arrays(folder, figures_file(forecast_id)) as arrays:
+        return journal.unpack_figures(arrays)
 
 
 def table_file(name: str) -> str:

@@ -1,4 +1,4 @@
-"""Format 2, frozen. docs/run-format.md describes it.
+"""Format 3, frozen. docs/run-format.md describes it.
 
 These records hold only JSON values and each other, so no change elsewhere in the package can change the format.
 """
@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-FORMAT = 2
+FORMAT = 3
 
 type Settings = dict[str, Any]
 
@@ -26,7 +26,7 @@ class StateRecord(_Record):
 class Manifest(_Record):
     """run.json. `sha256` has a sum for each file that is read back whole, and one for the manifest's other fields."""
 
-    format: Literal[2]
+    format: Literal[2, 3]  # they differ only in the ledger
     versions: dict[str, str]
     simulated: bool
     spec: Settings
@@ -55,9 +55,8 @@ class EntryRecord(_Record):
     time: str
     action: Literal["fit", "refit", "update", "until", "rename", "retire", "reopen"]
     summary: str
-    reading: Settings
+    reading: Settings | None  # None where it is that of the entry before
     end: str
-    rows: RowsRecord | None
     source: str
     added: int
     revised: int
@@ -70,6 +69,12 @@ class EntryRecord(_Record):
 class IssuedRecord(_Record):
     entry: int
     origin: str
+    id: str
+
+
+class FiguresRecord(_Record):
+    """In issued/ID.npz: the labels of one forecast's arrays."""
+
     sites: tuple[str, ...]
     events: tuple[str, ...]
     groups: dict[str, tuple[str, ...]]
@@ -78,15 +83,17 @@ class IssuedRecord(_Record):
 class FittedLedger(_Record):
     """In arrays.npz: the ledger up to the latest fit."""
 
-    format: Literal[2]
+    format: Literal[3]
     base: PanelRecord
     entries: tuple[EntryRecord, ...]
+    reports: RowsRecord
 
 
 class Journal(_Record):
-    """In journal.npz: the entries after the one whose id is `fit`, and every forecast."""
+    """In journal.npz: the entries after the one whose id is `fit`, and a list of every forecast."""
 
-    format: Literal[2]
+    format: Literal[3]
     fit: str
     entries: tuple[EntryRecord, ...]
+    reports: RowsRecord
     issued: tuple[IssuedRecord, ...]

@@ -7,6 +7,8 @@ from functools import cached_property
 import pandas as pd
 
 from bayesbed.core.errors import listing
+from bayesbed.core.notices import Notice
+from bayesbed.core.options import command
 from bayesbed.runs.ledger.ledger import Ledger
 
 _NAMED = 3  # sites, before the rest are only counted
@@ -44,23 +46,27 @@ class Changes:
     def summary(self) -> str:
         return "; ".join(self._clauses()) or "changed how files are read"
 
-    def remarks(self) -> Iterator[str]:
+    def notices(self) -> Iterator[Notice]:
         """What the user may want to act on."""
         panel, label = self.ledger.panel, self.ledger.panel.calendar.label
         later = self.news["date"][self.added & (self.news["date"] > self.ledger.end)]
         if len(later):
             gap = panel.calendar.number(pd.DatetimeIndex([self.ledger.end, later.min()]))
             if gap[1] - gap[0] > panel.calendar.frequency.lone_gap:
-                yield f"Reports resume on {label(later.min())}, after none since {label(self.ledger.end)}."
+                yield Notice(
+                    "gap", f"Reports resume on {label(later.min())}, after none since {label(self.ledger.end)}."
+                )
         reporting = {site for site, latest in zip(panel.sites, panel.values[:, -1], strict=True) if pd.notna(latest)}
         absent = sorted(reporting - self.listed - self.ledger.retired)
         if absent and self.new_sites:
-            yield (
-                f"It lacks {listing(absent, _NAMED)}. If a site has a new name, join the two with "
-                "`bayesbed rename RUN OLD NEW`; if it has closed, use `bayesbed retire RUN SITE`."
+            yield Notice(
+                "absent site",
+                f"The update lacks {listing(absent, _NAMED)}. If a site has a new name, join the two with "
+                f"{command('rename', 'RUN', 'OLD', 'NEW')}; if it has closed, use {command('retire', 'RUN', 'SITE')}.",
             )
         if retired := sorted(self.ledger.retired.intersection(self.news["site"][self.added])):
-            yield f"{listing(retired, _NAMED)} reported, but is retired. `bayesbed retire --reopen` brings a site back."
+            remedy = f"{command('retire', reopen=True)} brings a site back."
+            yield Notice("retired site", f"{listing(retired, _NAMED)} reported, but is retired. {remedy}")
 
     def _clauses(self) -> Iterator[str]:
         news, label = self.news, self.ledger.panel.calendar.label
@@ -76,7 +82,7 @@ class Changes:
         if self.new_sites:
             yield f"brought the new site(s) {listing(self.new_sites, _NAMED)}"
         if capacities := self._capacities():
-            more = f" and {len(capacities) - _NAMED:,} more" * (len(capacities) > _NAMED)
+            more = f" and {len(capacities) - _NAMED:,} more" if len(capacities) > _NAMED else ""
             yield f"set the capacity of {', '.join(capacities[:_NAMED])}{more}"
         elif not (self.added | self.revised).any() and len(news):
             given = news.drop(columns=["date", "site"]).dropna(axis=1, how="all")
@@ -90,6 +96,6 @@ class Changes:
         new = self.news.sort_values("date").groupby("site")["capacity"].last().dropna()
         old = panel.latest("capacity").reindex(new.index)
         return [
-            f"{site!r} to {beds:g}" + f" (was {old[site]:g})" * pd.notna(old[site])
+            f"{site!r} to {beds:g}" + (f" (was {old[site]:g})" if pd.notna(old[site]) else "")
             for site, beds in new[new != old].items()
         ]

@@ -2,76 +2,83 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import pandas as pd
 
-from bayesbed.core import progress
 from bayesbed.core.calendar import Calendar
 from bayesbed.core.errors import InputError, listing
+from bayesbed.core.notices import Notice
+from bayesbed.core.options import command, option
 from bayesbed.reading.description import Description
 from bayesbed.reading.read import Source
 from bayesbed.runs.ledger import rows as reported
 from bayesbed.runs.ledger.ledger import Ledger
-from bayesbed.runs.updates import mismatches as misfits
+from bayesbed.runs.updates import mismatches
 from bayesbed.runs.updates.changes import Changes
 from bayesbed.runs.updates.incoming import capacity_rows, read_update
+from bayesbed.runs.updates.update import Update
 
 
-def with_data(
-    ledger: Ledger,
-    data: Source,
-    options: dict[str, Any],
-    *,
-    accept: bool = False,
-    limit: pd.Timestamp | None = None,
-    known_ahead: Sequence[str] = (),
-) -> Ledger:
-    """The ledger with what is new in the data, up to `limit`. `accept` overrules the signs of a wrong file."""
-    rows, lasting, groups, _ = read_update(ledger, data, Description().given(**options), accept)
-    if limit is not None:
-        rows = reported.cut(rows, limit, known_ahead)
+class Entered(NamedTuple):
+    ledger: Ledger
+    notices: list[Notice]
+
+
+def with_data(ledger: Ledger, update: Update, limit: pd.Timestamp | None, known_ahead: Sequence[str]) -> Entered:
+    """The ledger with what is new in the data, up to `limit`."""
+    assert update.data is not None
+    incoming = read_update(ledger, update.data, update.description, update.accept)
+    rows = incoming.rows if limit is None else reported.cut(incoming.rows, limit, known_ahead)
     reports = rows[rows["occupied"].notna()]
-    if len(reports) and not accept:
+    if len(reports) and not update.accept:
         calendar = ledger.panel.calendar
-        steps = Calendar("daily") if ledger.coarsened(lasting) and calendar.name == "weekly" else calendar
-        _refuse(*misfits.of_dates(reports, ledger.panel, ledger.end, steps))
-        _refuse(*misfits.of_sites(list(reports["site"].unique()), ledger.panel.sites))
+        steps = Calendar("daily") if ledger.coarsened(incoming.description) and calendar.name == "weekly" else calendar
+        _refuse(*mismatches.of_dates(reports, ledger.panel, ledger.end, steps))
+        _refuse(*mismatches.of_sites(list(reports["site"].unique()), ledger.panel.sites))
 
-    source = str(data) if isinstance(data, str | Path) else ""
-    newer, changes = _entered(ledger, rows, lasting, source, groups)
-    if not accept:
-        _refuse(*misfits.of_values(ledger.panel, newer.panel, changes.revised_sites))
-    progress.say("This data holds nothing new." if newer is ledger else f"This update {newer.entries[-1].summary}.")
-    for remark in changes.remarks():
-        progress.say(remark)
-    return newer
-
-
-def with_capacity(ledger: Ledger, options: dict[str, Any]) -> Ledger:
-    """Without data, a given capacity holds from the latest report of each site that `where` leaves."""
-    beds = capacity_rows(ledger, Description().given(**options))
-    return ledger if beds is None else _entered(ledger, beds, ledger.reading, "", {})[0]
+    newer, changes = _entered(ledger, rows, incoming.description, source_name(update.data), incoming.groups)
+    rewritten = mismatches.rewritten(ledger.panel, newer.panel, changes.revised_sites)
+    if not update.accept:
+        _refuse(*mismatches.of_values(ledger.panel, newer.panel, rewritten, changes.listed))
+    summary = "This data holds nothing new." if newer is ledger else f"This update {newer.entries[-1].summary}."
+    notices = [*incoming.notices, Notice("update", summary, "info"), *changes.notices()]
+    for site, count in rewritten.items():
+        notices.append(Notice("rewritten history", f"this update changed {count:,} of its earlier values", site=site))
+    return Entered(newer, notices)
 
 
-def back_to(ledger: Ledger, limit: pd.Timestamp, known_ahead: Sequence[str]) -> Ledger:
+def with_capacity(ledger: Ledger, update: Update) -> Entered:
+    """Without data, a given capacity holds from the latest report of each site that is chosen."""
+    capacity = update.description.capacity
+    if capacity is None or (isinstance(capacity, str) and capacity == ledger.reading.capacity):
+        return Entered(ledger, [])
+    where = [f"site={site}" for site in update.selection(ledger) or ()]
+    beds = capacity_rows(ledger, Description().given(capacity=capacity, where=where))
+    return Entered(ledger if beds is None else _entered(ledger, beds, ledger.reading, "", {})[0], [])
+
+
+def source_name(data: Source) -> str:
+    return str(data) if isinstance(data, str | Path) else ""
+
+
+def back_to(ledger: Ledger, limit: pd.Timestamp, known_ahead: Sequence[str]) -> Entered:
     """The ledger without the data, capacity, sites and forecasts that came after a moment."""
     if ledger.end <= limit:
-        return ledger
+        return Entered(ledger, [])
     days = ledger.rows().dropna(subset="occupied")["date"]
     label = ledger.panel.calendar.label
     if days.min() > limit:
-        raise InputError(f"--until {label(limit)} is before the run's first date, {label(days.min())}.")
+        raise InputError(f"{option('until', label(limit))} is before the run's first date, {label(days.min())}.")
     end = days[days <= limit].max()
-    details = {"end": end, "limit": limit, "known_ahead": tuple(known_ahead)}
-    earlier = ledger.entered("until", "", **details)
+    earlier = ledger.entered("until", "", end=end, limit=limit, known_ahead=tuple(known_ahead))
     summary = f"went back to {label(end)}, without {(days > limit).sum():,} values"
     if withdrawn := len(ledger.forecasts) - len(earlier.forecasts):
         summary += f" and {withdrawn} forecast(s)"
     if gone := sorted(set(ledger.panel.sites) - set(earlier.panel.sites)):
         summary += f"; dropped the sites {listing(gone, 4)}"
-    progress.say(f"The run {summary}.")
-    return earlier.summarised(summary)
+    notice = Notice("update", f"The run {summary}. {command('undo')} brings them back.", "info")
+    return Entered(earlier.summarised(summary), [notice])
 
 
 def _entered(
@@ -85,7 +92,7 @@ def _entered(
     newer = ledger.entered(
         "update",
         changes.summary(),
-        reading=reading,
+        reading=ledger.reading if reading == ledger.reading else reading,
         end=changes.end,
         rows=news.reset_index(drop=True),
         source=source,
@@ -100,5 +107,5 @@ def _refuse(*reasons: str) -> None:
     if reasons:
         raise InputError(
             f"This data does not fit the run, which is left as it was. {' '.join(reasons)} "
-            "If it is right, add --accept (in Python, accept=True); `bayesbed undo` can take it back."
+            f"If it is right, add {option('accept', True)}; {command('undo')} can take it back."
         )

@@ -1,18 +1,20 @@
 """Why an update may not belong to a run. Each reason is a sentence, and the user may overrule it."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
 import pandas as pd
 
 from bayesbed.core.calendar import Calendar
 from bayesbed.core.errors import InputError, listing
+from bayesbed.core.options import command, option
 from bayesbed.core.panel import Panel
 
 _FEW_DATES = 2  # a slip of the pen puts one or two dates astray, not more
 _MISTYPED_YEAR = 0.8  # of a year: a wrong year moves a date by a whole one, less the length of an update
 _MATERIAL = 0.05  # a smaller revision is rounding or a recount, however many values it touches
 _MUCH_OF_A_HISTORY = 0.1
+_FEW_SITES = 0.2  # of those in the file
 _OTHER_SCALE = 5  # no ward fills or empties so far in one step, and a week's total is seven times a day's
 _BUSY = 10  # in beds or percent: below it, a few patients make any ratio
 _ENOUGH_VALUES = 3  # to tell another scale from one startling value, which the forecast doubts instead
@@ -38,12 +40,12 @@ def of_dates(reports: pd.DataFrame, panel: Panel, end: pd.Timestamp, steps: Cale
 
 def _longer_periods(dates: pd.DatetimeIndex, panel: Panel, end: pd.Timestamp) -> Iterator[str]:
     new = (dates > end).sum()
-    own = cadence_of(dates) if new and len(dates) + new > _FEW_DATES + 1 else None
-    if own is None or own.per_year >= panel.calendar.per_year:
+    cadence = cadence_of(dates) if new and len(dates) + new > _FEW_DATES + 1 else None
+    if cadence is None or cadence.per_year >= panel.calendar.per_year:
         return
     lately = cadence_of(panel.dates()[np.isfinite(panel.values).any(0)][-_FEW_DATES - 1 :])
-    if lately is None or lately.name != own.name:
-        yield f"The run is {panel.calendar.name}, but this data is {own.name}."
+    if lately is None or lately.name != cadence.name:
+        yield f"The run is {panel.calendar.name}, but this data is {cadence.name}."
 
 
 def _stray_dates(
@@ -60,8 +62,7 @@ def _stray_dates(
         few = len(later) - 1 - i <= _FEW_DATES
         together = i == 0 and reports["site"][reports["date"] > end].nunique() > reporting / 2
         together = together and not _slip_for_the_next(later[i + 1], end, steps)
-        to_come = later[i + 1] > pd.Timestamp.now() >= end
-        if (few and not together) or to_come or gap > year:
+        if (few and not together) or gap > year:
             yield f"The data jumps from {label(later[i])} to {label(later[i + 1])}. Look for a mistyped date."
     earlier = dates[dates < panel.dates()[0]]
     if 0 < len(earlier) <= _FEW_DATES and np.ptp(steps.number(pd.DatetimeIndex([earlier[0], panel.dates()[0]]))) > year:
@@ -80,29 +81,28 @@ def of_sites(reported: Collection[str], known: Collection[str]) -> Iterator[str]
     if len(foreign) > len(reported) / 2 and (len(foreign) > 1 or len(known) == 1):
         yield (
             f"Most of its sites are not the run's: {listing(foreign, 4)}, where the run has {listing(known, 4)}. "
-            "If they have new names, use `bayesbed rename` first."
+            f"If they have new names, use {command('rename')} first."
         )
 
 
-def of_values(before: Panel, after: Panel, revised: Collection[str]) -> Iterator[str]:
-    """`revised` are the sites at which a value was replaced."""
-    yield from _rewritten(before, after, sorted(set(revised) & set(before.sites)))
+def of_values(before: Panel, after: Panel, changed: Mapping[str, int], listed: Collection[str]) -> Iterator[str]:
+    """`changed` is what `rewritten` found. A publisher may correct a few of its sites, but seldom many at once."""
+    if len(changed) > _FEW_SITES * len(listed):
+        count = sum(changed.values())
+        yield f"It rewrites the history of {listing(changed, 4)}: {count:,} values change by over {_MATERIAL:.0%}."
     yield from _other_scale(before, after)
 
 
-def _rewritten(before: Panel, after: Panel, sites: list[str]) -> Iterator[str]:
+def rewritten(before: Panel, after: Panel, revised: Collection[str]) -> dict[str, int]:
+    """Of the `revised` sites, those with much of their history changed, and in how many values."""
+    sites = sorted(set(revised) & set(before.sites))
     old = before.values[before.rows(sites)]
     offset = before.start - after.start
     new = after.extra("occupied", offset + len(before))[after.rows(sites), offset:]
     changed = (np.abs(new - old) > _MATERIAL * old).sum(1)
     held = np.isfinite(old).sum(1)
     ordinary = np.maximum(_MUCH_OF_A_HISTORY * held, np.minimum(before.calendar.frequency.lookback, held / 2))
-    rewritten = changed > np.maximum(ordinary, _ENOUGH_VALUES)
-    if rewritten.any():
-        yield (
-            f"It rewrites the history of {listing(np.array(sites)[rewritten], 4)}: {changed[rewritten].sum():,} of "
-            f"{held[rewritten].sum():,} values change by over {_MATERIAL:.0%}."
-        )
+    return {sites[row]: int(changed[row]) for row in np.flatnonzero(changed > np.maximum(ordinary, _ENOUGH_VALUES))}
 
 
 def _other_scale(before: Panel, after: Panel) -> Iterator[str]:
@@ -121,5 +121,5 @@ def _other_scale(before: Panel, after: Panel) -> Iterator[str]:
             row = apart.idxmax()
             yield (
                 f"Its values are on another scale: {before.sites[row]!r} goes from about {old[row]:.3g} to about "
-                f"{new.loc[row].median():.3g} in one step. Check --value and --unit."
+                f"{new.loc[row].median():.3g} in one step. Check {option('value')} and {option('unit')}."
             )

@@ -11,9 +11,10 @@ from bayesbed import InputError
 from bayesbed.core.panel import Panel
 from bayesbed.reading.dates import last_moment
 from bayesbed.reading.description import Description
-from bayesbed.reading.read import read_like
+from bayesbed.reading.read import read_first
 from bayesbed.runs.ledger.ledger import Ledger
 from bayesbed.runs.updates.enter import back_to, with_capacity, with_data
+from bayesbed.runs.updates.update import Update
 
 DAYS = pd.date_range("2024-01-03", periods=130)
 FITTED = 90
@@ -30,7 +31,7 @@ def simulate(seed=0, gaps=0.0, days=DAYS, levels=(("Ash", 80), ("Elm", 30), ("Fi
 
 
 def start(table, **options):
-    reading = read_like(table, Description(), options)
+    reading = read_first(table, Description().given(**options))
     return Ledger.start(Panel.from_frame(reading.periods(), unit=reading.unit), reading)
 
 
@@ -39,7 +40,11 @@ def days(table, first, last):
 
 
 def update(ledger, table, accept=False, **options):
-    return with_data(ledger, table, options, accept=accept)
+    return with_data(ledger, Update.among(table, options | {"accept": accept}), None, ()).ledger
+
+
+def until(ledger, date):
+    return back_to(ledger, last_moment(date, "until"), ()).ledger
 
 
 def assert_same(ledger, other):
@@ -104,8 +109,8 @@ def test_hours_may_be_sliced_anywhere(options):
     for first, last in ((8, 8), (9, 24), (20, 61), (62, 119)):
         ledger = update(ledger, table[table["date"].between(hours[24 * 25 + first], hours[24 * 25 + last])])
     assert_same(ledger, start(table, **options))
-    for until, last in (("2024-01-28", "2024-01-28 23:00"), ("2024-01-28 14:00", "2024-01-28 14:00")):
-        assert_same(back_to(ledger, last_moment(until, "--until"), ()), start(table[table["date"] <= last], **options))
+    for date, last in (("2024-01-28", "2024-01-28 23:00"), ("2024-01-28 14:00", "2024-01-28 14:00")):
+        assert_same(until(ledger, date), start(table[table["date"] <= last], **options))
 
 
 @pytest.mark.parametrize("options", [{}, {"weekly": "peak"}], ids=str)
@@ -139,7 +144,7 @@ def test_a_whole_export_is_kept_as_only_what_is_new(options):
     export.loc[6, "occupied"] = np.nan
     newer = update(ledger, export)
     entry = newer.entries[-1]
-    assert (entry.added, entry.revised, len(entry.rows)) == (21, 1, 22)
+    assert (entry.added, entry.revised, len(newer.rows_of(1))) == (21, 1, 22)
     assert f"'Ash' on 2024-01-08, from {BEDS['occupied'][5]:g} to {export['occupied'][5]:g}" in entry.summary
     assert_same(newer, start(export.fillna({"occupied": BEDS["occupied"]}), **options))
     assert update(newer, export) is newer
@@ -173,7 +178,7 @@ MISFITS = {
 @pytest.mark.parametrize("name", MISFITS)
 def test_a_misfit_is_refused_until_confirmed(ledger, name):
     table, cause = MISFITS[name]
-    with pytest.raises(InputError, match=f"{cause}.*--accept"):
+    with pytest.raises(InputError, match=f"{cause}.*accept"):
         update(ledger, table)
     accepted = update(ledger, table, accept=True)
     assert len(accepted.entries) == 2
@@ -205,16 +210,16 @@ def test_another_unit_is_converted_or_refused(ledger):
     percent = start(days(shares, 0, FITTED).eval("occupied = 100 * occupied"), unit="percent")
     np.testing.assert_allclose(update(percent, shares, unit="fraction").panel.values.ravel(), 100 * shares["occupied"])
     for run, rows in ((ledger, days(shares, FITTED + 1, FITTED + 7)), (percent, WEEK)):
-        with pytest.raises(InputError, match="--unit"):
+        with pytest.raises(InputError, match="unit"):
             update(run, rows)
         assert update(run, rows, accept=True).panel.at(rows)["occupied"].equals(rows["occupied"])
 
 
 def test_periods_are_made_in_one_way_only(ledger):
-    with pytest.raises(InputError, match="run is daily, so it cannot take --weekly"):
+    with pytest.raises(InputError, match=r"run is daily, so it cannot take (--)?weekly"):
         update(ledger, BEDS, weekly="mean", accept=True)
     weekly = start(days(BEDS, 0, FITTED), weekly="mean")
-    with pytest.raises(InputError, match="fitted with --weekly mean"):
+    with pytest.raises(InputError, match=r"fitted with .*weekly.*mean"):
         update(weekly, BEDS, weekly="peak")
     with pytest.raises(InputError, match="from finer reports"):
         update(weekly, bayesbed.read(BEDS, weekly="peak"))
@@ -222,7 +227,7 @@ def test_periods_are_made_in_one_way_only(ledger):
 
 def test_a_run_of_weekly_figures_takes_days_only_when_told_how():
     ledger = start(bayesbed.read(days(BEDS, 0, FITTED), weekly="mean"))
-    with pytest.raises(InputError, match="Add --weekly mean"):
+    with pytest.raises(InputError, match=r"Add .*weekly.*mean"):
         update(ledger, BEDS)
     ledger = update(ledger, days(BEDS, FITTED - 4, FITTED + 9), weekly="mean")
     assert_same(update(ledger, days(BEDS, FITTED + 10, len(DAYS) - 1)), start(BEDS, weekly="mean"))
@@ -233,8 +238,8 @@ def test_a_run_of_weekly_figures_takes_days_only_when_told_how():
 def test_going_back_to_a_date_takes_back_capacity_and_sites(options):
     ledger = start(days(BEDS, 0, FITTED), **options)
     wrong = pd.concat([days(BEDS, FITTED - 3, FITTED + 14), WEEK.head(7).assign(site="Oak")]).assign(capacity=999)
-    assert_same(back_to(update(ledger, wrong), last_moment(DAYS[FITTED], "--until"), ()), ledger)
-    midway = back_to(update(ledger, BEDS), last_moment(DAYS[FITTED + 10], "--until"), ())
+    assert_same(until(update(ledger, wrong), DAYS[FITTED]), ledger)
+    midway = until(update(ledger, BEDS), DAYS[FITTED + 10])
     assert_same(midway, start(days(BEDS, 0, FITTED + 10), **options))
     assert_same(update(midway, BEDS), start(BEDS, **options))
     assert_same(midway.undone(), start(BEDS, **options))
@@ -242,11 +247,15 @@ def test_going_back_to_a_date_takes_back_capacity_and_sites(options):
 
 def test_going_back_keeps_a_closure_that_was_planned_by_then(ledger):
     planned = update(ledger, WEEK.iloc[[3]].assign(occupied=np.nan, capacity=10))
-    assert_same(back_to(update(planned, WEEK), last_moment(DAYS[FITTED], "--until"), ()), planned)
+    assert_same(until(update(planned, WEEK), DAYS[FITTED]), planned)
 
 
 def test_a_number_of_beds_applies_from_the_latest_report(ledger):
-    assert with_capacity(ledger, {"capacity": "90"}).panel.latest("capacity").tolist() == [90, 90, 90]
-    one = with_capacity(ledger, {"capacity": 90, "where": ["site=Elm"]})
+    assert with_capacity(ledger, Update.among(None, {"capacity": "90"})).ledger.panel.latest("capacity").tolist() == [
+        90,
+        90,
+        90,
+    ]
+    one = with_capacity(ledger, Update.among(None, {"capacity": 90, "where": ["site=Elm"]})).ledger
     assert one.panel.latest("capacity").tolist() == [160, 90, 12]
     assert one.entries[-1].summary == "set the capacity of 'Elm' to 90 (was 60)"

@@ -3,7 +3,6 @@
 import json
 import runpy
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +30,8 @@ def files(folder):
 
 def assert_table(table, file):
     expected = pd.read_csv(file, parse_dates=[name for name in ("date", "origin") if name in table])
-    pd.testing.assert_frame_equal(table[expected.columns], expected, check_dtype=False, rtol=1e-6)
+    ours, expected = (rows.sort_values("site", kind="stable", ignore_index=True) for rows in (table, expected))
+    pd.testing.assert_frame_equal(ours[expected.columns], expected, check_dtype=False, rtol=1e-6)
 
 
 def assert_whole(path, folder):
@@ -39,9 +39,10 @@ def assert_whole(path, folder):
     run = bayesbed.load(path, MEMBERS)
     if (folder / "data.csv").exists():
         assert_table(run.panel.to_frame(), folder / "data.csv")
-        assert_table(issue.track_record, folder / "track-record.csv")
+        record = issue.record()
+        assert_table(pd.concat([record.scores, record.of_groups]), folder / "track-record.csv")
     issued = pd.read_csv(folder / "forecast.csv")
-    np.testing.assert_allclose(run.ledger.forecasts[-1].quantiles.ravel(), issued["value"], rtol=1e-6)
+    np.testing.assert_allclose(run.ledger.forecasts[-1].fetch().quantiles.ravel(), issued["value"], rtol=1e-6)
     assert {name: len(table) for name, table in run.tables.items()} == {
         file.stem: len(pd.read_csv(file)) for file in (folder / "run" / "tables").iterdir()
     }
@@ -82,6 +83,7 @@ def test_a_released_run_opens_whole_and_lives_on(folder, tmp_path):
     settings = QUICK | {"networks.kinds": spec.networks.kinds[:1], "average.meta": "analytic"}
     if spec.combiner == "meta-model":
         settings |= {"networks.kinds": [], "pool.members": ["ridge"]}
+        settings = {key: value for key, value in settings.items() if not key.startswith(("search", "training"))}
     bayesbed.refit(path, members=MEMBERS, settings=settings)
     pd.testing.assert_frame_equal(bayesbed.issue(path, members=MEMBERS).track_record, opened.track_record)
 
@@ -109,7 +111,10 @@ def test_format_1_notices_an_edit_and_a_foreign_journal(tmp_path):
 
 def described():
     """The records' fields and types, without their prose."""
-    records = [(record, "validation") for record in (schema.Manifest, schema.FittedLedger, schema.Journal)]
+    records = [
+        (record, "validation")
+        for record in (schema.Manifest, schema.FittedLedger, schema.Journal, schema.FiguresRecord)
+    ]
     found = models_json_schema(records)[1]["$defs"]
 
     def plain(node):
@@ -136,8 +141,6 @@ def test_settings_may_come_and_go(run):
 def test_a_ledger_survives_the_round_trip(run, wards):
     odd = wards.tail(40).assign(site="=Ω, 007", occupied=lambda rows: rows["occupied"] + 0.1)
     ledger = run.updated(odd).until("2023-12-10").ledger
-    again = journal.with_journal(journal.unpack_fitted(journal.pack_fitted(ledger)), journal.pack_journal(ledger))
-    assert [vars(replace(entry, rows=None)) for entry in again.entries] == [
-        vars(replace(entry, rows=None)) for entry in ledger.entries
-    ]
+    again = journal.with_journal(journal.unpack_fitted(journal.pack_fitted(ledger)), journal.pack_journal(ledger), None)
+    assert list(map(vars, again.entries)) == list(map(vars, ledger.entries))
     pd.testing.assert_frame_equal(again.panel.to_frame(), ledger.panel.to_frame(), check_exact=True)

@@ -7,6 +7,8 @@ import pytest
 
 import bayesbed
 from bayesbed import InputError
+from bayesbed.reading.description import Description
+from bayesbed.runs.choices import Choices
 from bayesbed.runs.prepare import prepare
 
 NORTH = "North ICU (simulated)"
@@ -16,7 +18,7 @@ USERS_FILES = ("report.html", "tables/mine.csv", "study/scores.csv", "diagnose/n
 @pytest.fixture
 def fitted_on(run, small):
     """Stands in for a new fit of some data, without the training."""
-    return lambda data: run.with_ledger(prepare(data, small, None, (), {})[1])
+    return lambda data: run.with_ledger(prepare(data, Description(), Choices(spec=small)).ledger)
 
 
 def until(table, date):
@@ -30,7 +32,7 @@ def origins(folder):
 def test_nothing_is_replaced_unasked(run, saved, tmp_path):
     (tmp_path / "mine").mkdir()
     (tmp_path / "mine" / "notes.txt").write_text("keep")
-    with pytest.raises(InputError, match="--overwrite"):
+    with pytest.raises(InputError, match="overwrite=True"):
         run.save(saved)
     with pytest.raises(InputError, match="not a bayesbed run"):
         run.save(tmp_path / "mine", overwrite=True, discard=True)

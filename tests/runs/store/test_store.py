@@ -17,7 +17,9 @@ import pytest
 
 import bayesbed
 from bayesbed import InputError
+from bayesbed.reading.description import Description
 from bayesbed.runs import fit as fitting
+from bayesbed.runs.choices import Choices
 from bayesbed.runs.prepare import prepare
 from bayesbed.runs.resume import resumable
 from bayesbed.runs.store import saving as store
@@ -36,7 +38,7 @@ def test_a_reloaded_run_is_whole(run, saved):
     for name, table in run.tables.items():
         pd.testing.assert_frame_equal(loaded.tables[name], table, check_dtype=False)
     manifest = json.loads((saved / "run.json").read_text())
-    assert manifest["format"] == 2 and manifest["simulated"] and "jax" in manifest["versions"]
+    assert manifest["format"] == 3 and manifest["simulated"] and "jax" in manifest["versions"]
 
 
 @pytest.mark.parametrize("name", ["run.json", "arrays.npz", "tables/scores.csv", "journal.npz"])
@@ -59,7 +61,7 @@ def test_an_edited_manifest_is_refused(saved, old, new):
 
 
 def test_another_runs_journal_is_refused(run, saved, early, small, tmp_path):
-    run.with_ledger(prepare(early, small, None, (), {})[1]).save(tmp_path / "other")
+    run.with_ledger(prepare(early, Description(), Choices(spec=small)).ledger).save(tmp_path / "other")
     for journal in (tmp_path / "other" / "journal.npz", FORMAT_1 / "journal.npz"):
         shutil.copy(journal, saved)
         with pytest.raises(InputError, match=r"journal\.npz.*another run"):
@@ -153,7 +155,7 @@ def test_a_killed_fit_resumes_and_refuses_other_settings(early, small_file, run,
 
 
 def test_two_fits_cannot_share_a_destination(early, small, tmp_path):
-    with resumable(tmp_path / "run", prepare(early, small, None, (), {})[0], False) as checkpoint:
+    with resumable(tmp_path / "run", prepare(early, Description(), Choices(spec=small)).task, False) as checkpoint:
         assert checkpoint.is_dir()
         with pytest.raises(InputError, match="Another bayesbed"):
             fitting.fit(early, spec=small, out=tmp_path / "run")

@@ -10,7 +10,8 @@ import pandas as pd
 
 from bayesbed.core.panel import Panel
 from bayesbed.runs.ledger import rows as reported
-from bayesbed.runs.ledger.ledger import Entry, Issued, Ledger
+from bayesbed.runs.ledger.entries import Entry, Figures, Issued
+from bayesbed.runs.ledger.ledger import Ledger
 from bayesbed.runs.store.journal import Arrays, read_options, unpack_panel
 from bayesbed.runs.store.schema import PanelRecord
 
@@ -26,7 +27,7 @@ def fitted_ledger(manifest: dict[str, Any], arrays: Arrays) -> Ledger:
     entry = Entry("fit", summary, read_options(reading), last, added=count, time="", id=_stamp(panel, reading))
     if reading["weekly"]:
         rows = _rows(panel, reading)
-        entry = replace(entry, rows=rows, end=_end(rows))
+        return Ledger(panel, (replace(entry, end=_end(rows)),), reported.stacked([rows.assign(**{reported.ENTRY: 0})]))
     return Ledger(panel, (entry,))
 
 
@@ -46,9 +47,8 @@ def with_journal(fitted: Ledger, arrays: Arrays) -> Ledger:
     for number in arrays["origins"]:
         origin = base.calendar.dates(np.array([number]))[0]
         entry = 0 if origin <= base.dates()[-1] else len(ledger.entries) - 1
-        forecasts.append(
-            Issued(entry, origin, tuple(arrays[f"sites/{number}"].tolist()), arrays[f"quantiles/{number}"])
-        )
+        figures = Figures(tuple(arrays[f"sites/{number}"].tolist()), arrays[f"quantiles/{number}"])
+        forecasts.append(Issued.of(entry, origin, figures))
     return ledger.with_forecasts(forecasts)
 
 

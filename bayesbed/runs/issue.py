@@ -1,0 +1,54 @@
+"""A forecast as it is issued: with its alerts, and with how the run's earlier forecasts have fared."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+import pandas as pd
+
+from bayesbed.core.notices import Notice
+from bayesbed.results.forecast import Forecast
+from bayesbed.results.risk import THRESHOLDS
+from bayesbed.runs.run import Run
+from bayesbed.runs.track_record import TrackRecord, track_record
+
+
+@dataclass(frozen=True, eq=False)
+class Issue:
+    """What `bayesbed.issue` returns."""
+
+    run: Run
+    forecast: Forecast
+    thresholds: tuple[float, ...] = THRESHOLDS
+    alerts: list[str] = field(default_factory=list)
+    stale: bool = False  # a report is overdue, and no later one has just come
+    selected: frozenset[str] | None = None  # the only sites and groups that may be shown
+
+    @property
+    def notices(self) -> tuple[Notice, ...]:
+        return self.forecast.notices
+
+    @property
+    def track_record(self) -> pd.DataFrame:
+        """The scores of the forecasts whose truth has arrived, by site, origin and horizon."""
+        return self._whole_record.scores
+
+    @property
+    def stated_chances(self) -> pd.DataFrame:
+        """The stated chances whose horizon has passed, beside what happened, by site, origin and event."""
+        return self._whole_record.chances
+
+    def only(self, sites: frozenset[str]) -> Self:
+        """For some of the sites. It says nothing about the others."""
+        forecast = self.forecast.only(sites)
+        alerts = [site for site in self.alerts if site in forecast.sites]
+        return replace(self, forecast=forecast, alerts=alerts, selected=sites.union(forecast.sites))
+
+    def record(self, latest: int | None = None) -> TrackRecord:
+        """Of so many of the latest forecasts, or of all."""
+        record = track_record(self.run.ledger, self.run.hierarchy, latest)
+        return record if self.selected is None else record.only(self.selected)
+
+    @cached_property
+    def _whole_record(self) -> TrackRecord:
+        return self.record()
