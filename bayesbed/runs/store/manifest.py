@@ -25,20 +25,32 @@ def versions(sampled: bool) -> dict[str, str]:
 
 
 def pack_states(states: Mapping[str, State]) -> tuple[dict[str, StateRecord], dict[str, ndarray]]:
+    """An array that several states hold is stored once."""
     records = {}
     arrays: dict[str, ndarray] = {}
+    stored_as: dict[int, str] = {}
     for i, (name, state) in enumerate(states.items()):
-        records[name] = StateRecord(kind=state.kind, version=state.version, settings=state.settings, sites=state.sites)
-        arrays |= {f"state/{i}/{key}": values for key, values in state.arrays.items()}
+        shared = {}
+        for key, values in state.arrays.items():
+            if id(values) in stored_as:
+                shared[key] = stored_as[id(values)]
+            else:
+                stored_as[id(values)] = f"state/{i}/{key}"
+                arrays[f"state/{i}/{key}"] = values
+        records[name] = StateRecord(
+            kind=state.kind, version=state.version, settings=state.settings, sites=state.sites, shared=shared
+        )
     return records, arrays
 
 
 def unpack_states(records: Mapping[str, StateRecord], arrays: Mapping[str, ndarray]) -> dict[str, State]:
+    loaded = {key: arrays[key] for key in arrays if key.startswith("state/")}
     states = {}
     for i, (name, record) in enumerate(records.items()):
         prefix = f"state/{i}/"
-        own = {key.removeprefix(prefix): arrays[key] for key in arrays if key.startswith(prefix)}
-        states[name] = State(record.kind, record.version, record.settings, own, record.sites)
+        places = {key.removeprefix(prefix): key for key in loaded if key.startswith(prefix)} | record.shared
+        held = {key: loaded[place] for key, place in places.items()}
+        states[name] = State(record.kind, record.version, record.settings, held, record.sites)
     return states
 
 

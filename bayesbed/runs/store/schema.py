@@ -21,6 +21,7 @@ class StateRecord(_Record):
     version: int
     settings: Settings
     sites: tuple[str, ...]
+    shared: dict[str, str] = {}  # arrays that an earlier state holds too, with their names in the file
 
 
 class Manifest(_Record):
