@@ -9,6 +9,8 @@ import pandas as pd
 from jaxtyping import Float, Shaped
 from numpy import ndarray
 
+from bayesbed.core.errors import InputError
+from bayesbed.core.options import option
 from bayesbed.core.panel import Panel
 
 TOTAL = "Total"
@@ -21,7 +23,25 @@ class Hierarchy:
     groups: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # the sites of each, innermost groups first
     parts: Mapping[str, str] = field(default_factory=dict)  # for each, the site or group that it is part of
     overlapping: frozenset[str] = frozenset()  # reported totals that are not quite the sum of their sites
-    former: frozenset[str] = frozenset()  # sites whose patients are now reported under other names
+    former: frozenset[str] = frozenset()  # sites whose patients are now reported under other names, or long silent
+    successors: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # for each renamed site, its new names
+    may_be_percent: bool = False  # the numbers were taken for beds, though they look like percentages
+
+    def succeeded(self, past: Panel) -> dict[str, tuple[str, ...]]:
+        """The renamed sites whose successors had taken over by the end of `past`. One that reports again is back."""
+
+        def last_report(sites: Sequence[str]) -> int:
+            rows = past.rows(sites)
+            return int(np.flatnonzero(np.isfinite(past.values[rows[rows >= 0]]).any(0)).max(initial=-1))
+
+        return {old: new for old, new in self.successors.items() if 0 <= last_report([old]) < last_report(new)}
+
+    def refuse_if_unit_is_open(self) -> None:
+        if self.may_be_percent:
+            raise InputError(
+                "The numbers look like percentages, which cannot be added up. "
+                f"If they are beds, give the data again with {option('unit', 'beds')}."
+            )
 
     def counted(self, sites: Sequence[str]) -> tuple[str, ...]:
         """The sites whose patients are counted at no other."""
@@ -29,14 +49,15 @@ class Hierarchy:
         return tuple(site for site in sites if site not in elsewhere)
 
     def with_total(self, sites: Sequence[str]) -> Self:
+        self.refuse_if_unit_is_open()
         name = f"{TOTAL} (sum)" if TOTAL in sites else TOTAL
         return self if name in self.groups else replace(self, groups={**self.groups, name: tuple(sites)})
 
     def among(self, sites: Sequence[str]) -> Self:
         """For some of the sites. A group with none of them goes."""
         counted = set(self.counted(sites))
-        groups = {name: tuple(site for site in own if site in counted) for name, own in self.groups.items()}
-        groups = {name: own for name, own in groups.items() if own}
+        groups = {name: tuple(site for site in members if site in counted) for name, members in self.groups.items()}
+        groups = {name: members for name, members in groups.items() if members}
         rows = {*sites, *groups}
         parts = {part: whole for part, whole in self.parts.items() if part in rows and whole in rows}
         overlapping = frozenset(sites) - counted - parts.keys() - self.former
@@ -47,7 +68,7 @@ class Hierarchy:
         if not self.groups:
             return values
         index = pd.Index(sites)
-        sums = [values[index.get_indexer(own)].sum(0, values.dtype) for own in self.groups.values()]
+        sums = [values[index.get_indexer(members)].sum(0, values.dtype) for members in self.groups.values()]
         return np.concatenate([values, sums])
 
     def with_groups(self, panel: Panel) -> Panel:
@@ -70,10 +91,10 @@ class Hierarchy:
         paths = self.summed(sites, paths)
         rows = [*sites, *self.groups]
         for part in sorted(self.parts, key=self._depth):
-            own = paths[rows.index(part)]
+            inner = paths[rows.index(part)]
             whole = paths[rows.index(self.parts[part])]
-            np.put_along_axis(own, whole.argsort(kind="stable"), np.sort(own), axis=1)
-            np.minimum(own, whole, out=own)
+            np.put_along_axis(inner, whole.argsort(kind="stable"), np.sort(inner), axis=1)
+            np.minimum(inner, whole, out=inner)
         return paths
 
     def _depth(self, site: str) -> int:

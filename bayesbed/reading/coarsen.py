@@ -10,23 +10,23 @@ from bayesbed.reading.cells import clocks
 from bayesbed.reading.description import FLOWS, Description
 
 
-def coarsen(rows: pd.DataFrame, options: Description) -> pd.DataFrame:
-    """The periods that `options` ask for, sorted by site and date. `rows` holds each site and date once."""
+def coarsen(rows: pd.DataFrame, description: Description) -> pd.DataFrame:
+    """The periods that `description` ask for, sorted by site and date. `rows` holds each site and date once."""
     codes, names = pd.factorize(rows["site"], sort=True)  # numbers group much faster than names
     rows = rows.assign(site=codes).sort_values(["site", "date"], ignore_index=True)
     if clocks.has_times(rows["date"].to_numpy()):
-        rows = _from_times(rows, options)
-    if options.weekly:
-        rows = weeks.weekly(rows, options.weekly, options.flows_summed, options.last_weekday)
-    return informative(rows.assign(site=names.take(rows["site"])), options.covariates)
+        rows = _from_times(rows, description)
+    if description.weekly:
+        rows = weeks.weekly(rows, description.weekly, description.flows_summed, description.last_weekday)
+    return informative(rows.assign(site=names.take(rows["site"])), description.covariates)
 
 
-def _from_times(rows: pd.DataFrame, options: Description) -> pd.DataFrame:
-    if options.census_at:
-        return days.at_census(rows, clocks.census_time(options.census_at), options.flows_summed)
-    if how := options.daily or options.weekly:
-        return days.daily(rows, how, options.flows_summed)
-    return days.hourly(rows, options.flows_summed)
+def _from_times(rows: pd.DataFrame, description: Description) -> pd.DataFrame:
+    if description.census_at:
+        return days.at_census(rows, clocks.census_time(description.census_at), description.flows_summed)
+    if how := description.daily or description.weekly:
+        return days.daily(rows, how, description.flows_summed)
+    return days.hourly(rows, description.flows_summed)
 
 
 def informative(rows: pd.DataFrame, covariates: tuple[str, ...]) -> pd.DataFrame:

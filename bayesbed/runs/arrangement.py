@@ -1,10 +1,11 @@
-"""How a run's sites add up, as its data and its specification say."""
+"""How a run's sites add up, as its description and its specification say."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from bayesbed.core.hierarchy import Hierarchy
-from bayesbed.core.panel import Panel
 from bayesbed.core.spec import DataSpec
+from bayesbed.reading.description import Description, equation
 from bayesbed.reading.totals import hierarchy_of
 from bayesbed.runs.ledger.ledger import Ledger
 
@@ -13,17 +14,20 @@ def arrangement(ledger: Ledger, data: DataSpec) -> Hierarchy:
     """Under today's names, and without retired totals."""
     names = {old.casefold(): new for old, new in ledger.former_names.items()}
     parts = ["=".join(names.get(site.strip().casefold(), site) for site in text.split("=")) for text in data.parts]
-    hierarchy = hierarchy_of(ledger.panel, ledger.groups, data.total, parts, _totals_of_readings(ledger))
+    description = with_names(ledger.reading, ledger.former_names)
+    hierarchy = hierarchy_of(ledger.panel, description, ledger.groups, data.total, parts)
     groups = {name: sites for name, sites in hierarchy.groups.items() if name not in ledger.retired}
     return replace(hierarchy, groups=groups)
 
 
-def _totals_of_readings(ledger: Ledger) -> set[str]:
-    """Peaks do not add up, so a total shows only in the readings that they were taken from."""
-    panel = ledger.panel
-    if "peak" not in (ledger.reading.weekly, ledger.reading.daily) or len(panel.sites) == 1:
-        return set()
-    rows = ledger.rows(panel.dates()[-panel.calendar.frequency.lookback :][0])
-    values = rows.pivot(index="site", columns="date", values="occupied").reindex(panel.sites).to_numpy()
-    found = hierarchy_of(Panel(panel.sites, panel.calendar, 0, values, unit=panel.unit), ledger.groups)
-    return {*found.groups, *found.overlapping}.intersection(panel.sites)
+def with_names(description: Description, names: Mapping[str, str]) -> Description:
+    """With other names for some sites. A site that the user has joined to its successor has none left."""
+
+    def entries(relation: Mapping[str, tuple[str, ...]]) -> list[str]:
+        pairs = [(names.get(site, site), [names.get(one, one) for one in others]) for site, others in relation.items()]
+        return [equation(site, others) for site, others in pairs if site not in others]
+
+    separate = [names.get(site, site) for site in description.separate]
+    return description.given(
+        sums=entries(description.totals), renamed=entries(description.successors), separate=separate
+    )

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from readings import first_reading
 
 import bayesbed
 from bayesbed.core.panel import Panel
@@ -65,9 +66,9 @@ def test_groups_are_saved_follow_updates_and_have_a_track_record(grouped, region
     new.loc[new["site"] == "B2", "hospital"] = "Alder"
     issue = bayesbed.issue("run", new)
     assert issue.forecast.hierarchy.groups["Alder"] == ("A1", "A2", "B2")
-    assert set(issue.track_record.query("site == 'Total'")["observed"]) == {last["occupied"].sum()}
+    assert set(issue.record().of_groups.query("site == 'Total'")["observed"]) == {last["occupied"].sum()}
     alder = last[last["hospital"] == "Alder"]["occupied"].sum()
-    assert set(issue.track_record.query("site == 'Alder'")["observed"]) == {alder}
+    assert set(issue.record().of_groups.query("site == 'Alder'")["observed"]) == {alder}
     bayesbed.undo("run")
     code, output, _ = cli("forecast", "run", "--json", "-")
     assert code == 0 and json.loads(output)["groups"]["Alder"] == ["A1", "A2"]
@@ -81,13 +82,14 @@ def test_a_total_in_the_file_is_no_further_site(quick, region):
 
 
 def test_near_totals_and_subtotals_are_recognised_and_coincidences_are_not(region):
-    def found(table, columns=None):
-        return hierarchy_of(Panel.from_frame(table[["date", "site", "occupied"]]), columns or {}, total=True)
+    def found(table, **keywords):
+        reading = first_reading(table, site="site", **keywords)
+        return hierarchy_of(Panel.from_frame(reading.rows), reading.description, reading.groups, total=True)
 
     near = found(with_sum(region, "Shire", extra=3))
     assert near.overlapping == {"Shire"} and "Shire" not in near.among([*HOSPITALS, "Shire"]).groups["Total"]
     alder = with_sum(region[region["hospital"] == "Alder"], "Alder").query("site == 'Alder'")
-    nested = found(pd.concat([region, alder]), {"hospital": HOSPITALS})
+    nested = found(pd.concat([region, alder]), group="hospital")
     assert nested.groups["Alder"] == ("A1", "A2") and nested.groups["Total"] == tuple(HOSPITALS)
     pair = region[region["site"].isin(["A1", "A2"])]
     big = pair.query("site == 'A1'").assign(site="Big", occupied=np.random.default_rng(1).poisson(80, 200))

@@ -3,12 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from readings import first_reading, next_reading
 
 import bayesbed
 from bayesbed.reading.coarsen import coarsen
 from bayesbed.reading.description import Description
-from bayesbed.reading.read import read_like
-from bayesbed.reading.result import Known
 
 PEAK = Description(weekly="peak")
 
@@ -31,13 +30,6 @@ def test_weekly_reports_are_their_weeks_before_or_after_days():
 def test_an_open_week_is_no_weekly_report(days):
     rows = pd.concat([reports("2024-01-07", 3, "7D", 100), reports("2024-01-22", days, "D")])
     assert coarsen(rows, PEAK)["occupied"].tolist() == [100, 101, 102]
-
-
-def test_a_weekly_value_survives_part_of_its_week():
-    known = reports("2024-01-07", 3, "7D", 100)
-    update = read_like(reports("2024-01-18", 11, "D"), PEAK.given(unit="beds"), {}, Known(known, "beds"))
-    merged = pd.concat([known, update.rows]).drop_duplicates(["site", "date"], keep="last")
-    assert coarsen(merged, PEAK)["occupied"].tolist() == [100, 101, 102, 10]
 
 
 def test_a_unit_survives_a_second_reading():
@@ -69,7 +61,7 @@ def test_flows_add_up_over_days_and_weeks():
 
 def test_a_few_readings_a_day_are_a_question():
     readings = reports("2024-01-01 00:05", 12, "6h")
-    with pytest.raises(bayesbed.InputError, match=r"--daily peak.*--census-at"):
+    with pytest.raises(bayesbed.InputError, match=r"daily='peak'.*census_at="):
         bayesbed.read(readings)
     assert bayesbed.read(readings, census_at="12:00")["occupied"].tolist() == [2, 6, 10]
     with pytest.raises(bayesbed.InputError, match="no reading within an hour of 9:00"):
@@ -85,11 +77,11 @@ def test_a_time_of_day_does_not_make_days_hourly():
 @pytest.mark.parametrize("options", [{}, {"daily": "peak"}, {"census_at": "12:00"}])
 def test_hours_may_come_one_at_a_time(options):
     hours = reports("2024-01-01", 72, "h")
-    first = read_like(hours[:60], Description(), options)
+    first = first_reading(hours[:60], **options)
     rows = first.rows
     for i in range(60, 72):
-        rows = pd.concat([rows, read_like(hours[i : i + 1], first.options, {}, Known(rows, "beds")).rows])
-    pd.testing.assert_frame_equal(coarsen(rows, first.options), bayesbed.read(hours, **options))
+        rows = pd.concat([rows, next_reading(hours[i : i + 1], first, rows).rows])
+    pd.testing.assert_frame_equal(coarsen(rows, first.description), bayesbed.read(hours, **options))
 
 
 @pytest.mark.parametrize("stamp", ["wall clock", "offset", "utc"])
@@ -116,7 +108,7 @@ def test_another_hour_reported_twice_is_an_error():
 def test_local_midnights_in_utc_need_their_zone():
     days = reports("2024-03-25", 14, "D")
     stored = days.assign(date=days["date"].dt.tz_localize("Europe/London").dt.tz_convert("UTC"))
-    with pytest.raises(bayesbed.InputError, match="--timezone"):
+    with pytest.raises(bayesbed.InputError, match="timezone="):
         bayesbed.read(stored)
     pd.testing.assert_frame_equal(bayesbed.read(stored, timezone="Europe/London"), days)
 

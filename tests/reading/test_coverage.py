@@ -3,13 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from readings import first_reading, next_reading, told
 
 import bayesbed
 from bayesbed import InputError
 from bayesbed.reading.coarsen import coarsen
-from bayesbed.reading.description import Description
-from bayesbed.reading.read import read_like
-from bayesbed.reading.result import Known
 
 START = pd.Timestamp("2024-01-01")
 
@@ -41,14 +39,10 @@ def truth(stays, rows):
     return (present & (stays["ward"].to_numpy(str) == rows["site"].to_numpy(str)[:, None])).sum(1)
 
 
-def first_reading(stays, **options):
-    return read_like(stays, Description(), options)
-
-
 def updated(reading, *extracts):
     rows = reading.rows
     for stays in extracts:
-        newer = read_like(stays, reading.options, {}, Known(rows, "beds")).rows
+        newer = next_reading(stays, reading, rows).rows
         rows = newer.set_index(["site", "date"]).combine_first(rows.set_index(["site", "date"])).reset_index()
     return rows[reading.rows.columns]
 
@@ -63,10 +57,10 @@ def test_any_slicing_gives_the_whole_lists_census(seed):
     for last in 150 + np.cumsum(rng.uniform(2, 15, 4)):
         known_until = (rows["date"].max() - START) / pd.Timedelta(days=1)
         newer = extract(stays, max(known_until - rng.choice([0, 0, 1.5, 20, 200]), 0), last)
-        rows = updated(type(reading)(rows, "beds", reading.options, ""), newer)
+        rows = updated(type(reading)(rows, "beds", reading.description), newer)
     whole = first_reading(extract(stays, 0, last), **options)
     since = max(rows["date"].min(), whole.rows["date"].min())
-    ours, expected = (coarsen(own[own["date"] > since], whole.options) for own in (rows, whole.rows))
+    ours, expected = (coarsen(own[own["date"] > since], whole.description) for own in (rows, whole.rows))
     pd.testing.assert_frame_equal(ours, expected, check_dtype=False)
 
 
@@ -98,7 +92,7 @@ def test_finished_stays_end_where_they_are_complete(blank_slips):
     last = reading.rows[reading.rows["date"] == reading.rows["date"].max()]
     assert day(110) < last["date"].max() < day(140)
     assert last["occupied"].sum() >= 0.95 * truth(stays, last).sum()
-    assert "only finished stays" in reading.description
+    assert "only finished stays" in told(reading)
     with pytest.raises(InputError, match="only finished stays"):
         first_reading(extract(stays, 0, 14).dropna())
 
@@ -125,7 +119,7 @@ def test_a_list_of_admissions_starts_once_it_has_filled():
     first = rows[rows["date"] == rows["date"].min()]
     assert first["occupied"].sum() >= 0.85 * truth(stays, first).sum()
     assert first_reading(admissions, from_empty=True).rows["date"].min() == day(1)
-    with pytest.raises(InputError, match="--from-empty"):
+    with pytest.raises(InputError, match="from_empty="):
         first_reading(extract(stays, 0, 10).query("admitted >= @START"))
 
 
@@ -172,7 +166,7 @@ def test_bookings_add_no_days(ahead, planned_stay):
     bookings = pd.DataFrame({"id": -1, "ward": "Ash", "admitted": booked, "discharged": ends})
     reading = first_reading(pd.concat([stays, bookings]))
     pd.testing.assert_frame_equal(reading.rows, first_reading(stays).rows)
-    assert "booked" in reading.description
+    assert "booked" in told(reading)
 
 
 @pytest.mark.parametrize("seed", range(4))

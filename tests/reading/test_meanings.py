@@ -4,12 +4,10 @@ import io
 
 import pandas as pd
 import pytest
+from readings import first_reading, next_reading, told
 
 import bayesbed
 from bayesbed import InputError
-from bayesbed.reading.description import Description
-from bayesbed.reading.read import read_like
-from bayesbed.reading.result import Known
 
 DAYS = ["2024-01-01", "2024-01-02", "2024-01-03"]
 ELM = [50, 51, 53]
@@ -36,28 +34,28 @@ def values(source, **options):
 
 
 def said(source, **options):
-    return read_like(source, Description(), options).description
+    return told(first_reading(source, **options))
 
 
 @pytest.mark.parametrize(
     "name", ["Unoccupied beds", "FreeBeds", "vacant", "Beds available", "Admissions", "Closed beds", "ICU capacity"]
 )
 def test_another_measure_is_occupancy_only_on_request(name):
-    with pytest.raises(InputError, match=r"--free.*--value"):
+    with pytest.raises(InputError, match=r"free=.*value="):
         values(down(f"date,{name}", DAYS, ELM))
     assert values(down(f"date,{name}", DAYS, ELM), value=name) == {"hospital": ELM}
 
 
 def test_other_measures_are_no_sites():
-    with pytest.raises(InputError, match="--value"):
+    with pytest.raises(InputError, match="value="):
         values(down("date,Vacant,Closed", DAYS, ELM, FIR))
     assert list(values(down("date,Open ward,Closed ward", DAYS, ELM, FIR))) == ["Closed ward", "Open ward"]
 
 
 def test_capacity_less_free_beds():
     source = down("date,free,total beds", DAYS, [10, 9, 7], [60] * 3)
-    first = read_like(source, Description(), {"free": "free"})
-    for reading in (first, read_like(source, first.options, {}, Known(first.rows, first.unit))):
+    first = first_reading(source, **{"free": "free"})
+    for reading in (first, next_reading(source, first)):
         assert reading.rows[["occupied", "capacity"]].to_numpy().T.tolist() == [ELM, [60] * 3]
     with pytest.raises(InputError, match="row 3, more beds are free"):
         values(down("date,free,capacity", DAYS, [10, 90, 7], [60] * 3), free="free")
@@ -66,11 +64,11 @@ def test_capacity_less_free_beds():
 def test_capacity_under_another_name_in_a_later_file():
     early = down("date,occupied,capacity", DAYS[:2], ELM[:2], [80, 80])
     late = text(["date,occupied,total beds"], [DAYS[2], 53, 54])
-    run = read_like(early, Description(), {})
+    run = first_reading(early)
     for options in ({}, {"capacity": "capacity"}):
         assert bayesbed.read([early, late], **options)["capacity"].tolist() == [80, 80, 54]
     for update in (late, [early, late]):
-        assert read_like(update, run.options, {}, Known(run.rows, run.unit)).rows["capacity"].iloc[-1] == 54
+        assert next_reading(update, run).rows["capacity"].iloc[-1] == 54
     assert "table 2 has no column 'capacity'" in said([early, text(["date,occupied,open"], [DAYS[2], 53, 54])])
 
 
@@ -136,9 +134,9 @@ def test_percentages_are_no_beds(source):
 
 def test_a_column_of_several_units():
     source = down("date,unit,value", DAYS * 2, ["%"] * 3 + ["beds"] * 3, ELM + FIR)
-    with pytest.raises(InputError, match=r"mixes the units.*--where"):
+    with pytest.raises(InputError, match=r"mixes the units.*where="):
         values(source)
-    assert said(source, where="unit=%").endswith("in percent")
+    assert said(source, where="unit=%").endswith("in percent.")
 
 
 def test_a_file_of_fractions_beside_one_of_percent():
@@ -162,4 +160,4 @@ def test_a_column_of_crosses_is_no_site():
 def test_a_line_without_a_site_is_one_bad_row():
     days = pd.date_range(DAYS[0], periods=20).strftime("%F")
     source = text(["Code", "Name", *days], *([code, name, *[5] * 20] for code, name in [("", "All"), "1a", "2b"]))
-    assert "left out 1 bad row(s), where there is no site: row 2;" in said(source, site="Code", skip_bad_rows=True)
+    assert "left out 1 bad row(s), where there is no site: row 2." in said(source, site="Code", skip_bad_rows=True)

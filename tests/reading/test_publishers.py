@@ -5,15 +5,13 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
+from readings import first_reading, next_reading, told
 
 import bayesbed
 from bayesbed import InputError
 from bayesbed.reading.cells import dates
 from bayesbed.reading.cells.column import Column
 from bayesbed.reading.cells.moments import moment
-from bayesbed.reading.description import Description
-from bayesbed.reading.read import read_like
-from bayesbed.reading.result import Known
 
 DAYS = pd.date_range("2024-03-01", periods=12)
 LONG = "date,site,occupied\n" + "".join(f"{day:%F},{site},{day.day}\n" for site in ("Elm", "Fir") for day in DAYS)
@@ -48,8 +46,8 @@ BY_SITE = "2024-03-01,20,11,30,13\n2024-03-02,21,12,30,14\n"
     ],
 )
 def test_several_measures_in_a_wide_table(text, options):
-    first = read_like(io.StringIO(text), Description(), {"value": "Occupied", "capacity": "Open", **options})
-    for rows in (first.rows, read_like(io.StringIO(text), first.options, {}).rows):
+    first = first_reading(io.StringIO(text), **{"value": "Occupied", "capacity": "Open", **options})
+    for rows in (first.rows, next_reading(io.StringIO(text), first).rows):
         assert rows[["site", "occupied", "capacity"]].to_numpy().tolist() == [
             ["Elm", 11, 20],
             ["Elm", 12, 21],
@@ -64,7 +62,7 @@ def test_dates_over_two_rows_of_measures():
 
 
 def test_measures_are_not_taken_for_sites():
-    with pytest.raises(InputError, match="--value: 'Waiting', 'In hospital'"):
+    with pytest.raises(InputError, match="value=: 'Waiting', 'In hospital'"):
         read(f"Date,(Elm) Waiting,(Elm) In hospital,(Fir) Waiting,(Fir) In hospital\n{BY_SITE}")
     with pytest.raises(InputError, match="no column 'beds'"):
         read("date,free beds,occupied beds\n2024-03-01,1,2\n", value="beds")
@@ -107,11 +105,11 @@ def test_a_period_that_does_not_exist_is_refused(header, label):
 
 def test_an_update_numbers_its_weeks_as_the_run_did():
     def update(history, label):
-        first = read_like(io.StringIO(f"week,beds\n{history},5\n"), Description(), {})
-        return read_like(io.StringIO(f"week,beds\n{label},5\n"), first.options, {}, Known(first.rows, "beds"))
+        first = first_reading(io.StringIO(f"week,beds\n{history},5\n"))
+        return next_reading(io.StringIO(f"week,beds\n{label},5\n"), first)
 
     assert update("2014-W53", "2015-W01").rows["date"].tolist() == [pd.Timestamp("2015-01-10")]
-    with pytest.raises(InputError, match=r"not an ISO week.*--weeks"):
+    with pytest.raises(InputError, match=r"not an ISO week.*weeks="):
         update("2014-W52", "2014-W53")
 
 
@@ -137,12 +135,12 @@ def test_a_site_over_two_columns(cli, tmp_path):
     ],
 )
 def test_a_bad_row_is_left_out_only_on_request(row):
-    with pytest.raises(InputError, match=r"Row 26.*--skip-bad-rows"):
+    with pytest.raises(InputError, match=r"Row 26.*skip_bad_rows="):
         read(f"{LONG}{row}\n")
-    reading = read_like(io.StringIO(f"{LONG}{row}\n"), Description(), {"skip_bad_rows": True})
+    reading = first_reading(io.StringIO(f"{LONG}{row}\n"), **{"skip_bad_rows": True})
     pd.testing.assert_frame_equal(reading.periods(), read(LONG))
-    assert "left out 1 bad row(s)" in reading.description
-    assert "row 26" in reading.description
+    assert "left out 1 bad row(s)" in told(reading)
+    assert "row 26" in told(reading)
 
 
 def test_many_bad_rows_are_refused_even_so():
@@ -162,7 +160,7 @@ def test_the_later_of_two_rows_is_kept_on_request():
         "date,Elm,Fir\n2024-03-01,1,2\n2024-03-02,9,4\n2024-03-03,5,6\n2024-03-02,3,\n",
         "site,2024-03-01,2024-03-02,2024-03-03,2024-03-02\nElm,1,9,5,3\nFir,2,4,6,\n",
     ):
-        with pytest.raises(InputError, match=r"2024-03-02.*--keep-later"):
+        with pytest.raises(InputError, match=r"2024-03-02.*keep_later="):
             read(text)
         assert read(text, keep_later=True)["occupied"].tolist() == [1, 3, 5, 2, 4, 6]
 

@@ -81,7 +81,7 @@ def test_workbooks_parquet_and_pandas(tmp_path):
     assert_clean(bayesbed.read(tmp_path / "beds.XLSX", sheet="beds"))
     for source in (tmp_path / "beds.parquet", CLEAN, WIDE):
         assert_clean(bayesbed.read(source))
-    with pytest.raises(InputError, match="--sheet can choose 'Beds'"):
+    with pytest.raises(InputError, match="sheet= can choose 'Beds'"):
         bayesbed.read(tmp_path / "beds.XLSX")
 
 
@@ -100,11 +100,11 @@ def test_periods(read, labels, expected):
 
 def test_a_true_ambiguity_is_a_question(read):
     text = "date,beds\n01/02/2021,1\n02/02/2021,2\n03/02/2021,3\n"
-    with pytest.raises(InputError, match="--date-order"):
+    with pytest.raises(InputError, match="date_order="):
         read(text)
     assert read(text, date_order="dmy")["date"].dt.day.tolist() == [1, 2, 3]
     text = "date;beds\n2021-01-01;1.234\n2021-01-02;1.250\n"
-    with pytest.raises(InputError, match="--decimal"):
+    with pytest.raises(InputError, match="decimal="):
         read(text)
     assert read(text, decimal=",")["occupied"].tolist() == [1234, 1250]
 
@@ -142,7 +142,7 @@ def test_filter_and_units(read):
         (dated("%b-%d"), {}, "without a year"),
         (TEXT, {"value": "beds"}, "no column 'beds'.*'occupied'"),
         (TEXT, {"where": ["site=West"]}, "No row has 'West'"),
-        ("date,admissions,patients\n2021-01-01,1,2\n", {}, "'admissions', 'patients'. Choose one with --value"),
+        ("date,admissions,patients\n2021-01-01,1,2\n", {}, "'admissions', 'patients'. Choose one with value="),
         ("date,site,occupied\n", {}, "no rows"),
         ("", {}, "empty"),
         (CLEAN.to_html(), {}, "a web page"),
@@ -152,7 +152,7 @@ def test_filter_and_units(read):
         (TEXT.replace("991.5", "85%"), {}, "has a percent sign, but"),
         (TEXT, {"encoding": "nonsense"}, "no such encoding"),
         ('date,occupied,note\n2021-01-01,1,"\n2021-01-02,2,\n2021-01-03,3,"\n', {}, "Row 2 opens a quote"),
-        ("date,patients,unoccupied beds\n2021-01-01,1,2\n", {}, "Choose one with --value"),
+        ("date,patients,unoccupied beds\n2021-01-01,1,2\n", {}, "Choose one with value="),
         ("date,A,B,C\n2021-01-01,1,2,12*\n2021-01-02,1,2,13*\n", {}, "column 'C'.*not a number"),
         ("site,2021-01-30,2021-01-31,2021-01-32\nA,1,2,3\n", {}, "'2021-01-32' stands among the dates"),
     ],

@@ -48,7 +48,7 @@ def test_a_folder_a_pattern_and_a_list(cli):
 def test_wide_files_with_a_revision(lay_out):
     lay_out(EARLY.replace({"occupied": {10.0: 99.0, 11.0: 98.0}})).to_csv("beds/week-9.csv")
     lay_out(LATE).to_csv("beds/week-10.csv")
-    with pytest.raises(InputError, match=r"of week-9\.csv and .* of week-10\.csv.*--keep-later"):
+    with pytest.raises(InputError, match=r"of week-9\.csv and .* of week-10\.csv.*keep_later="):
         bayesbed.read("beds")
     assert_beds("beds", keep_later=True)
 
@@ -56,7 +56,7 @@ def test_wide_files_with_a_revision(lay_out):
 def test_a_file_for_each_site():
     for site, rows in BEDS.groupby("site"):
         rows.drop(columns="site").to_csv(f"beds/{site}.csv", index=False)
-    with pytest.raises(InputError, match="--site file"):
+    with pytest.raises(InputError, match="site='file'"):
         bayesbed.read("beds")
     assert_beds("beds", site="file")
 
@@ -74,7 +74,7 @@ def test_what_is_passed_over_is_named(cli):
         LATE.to_excel(book, sheet_name="Late", index=False)
     LATE.to_csv("beds/b.txt")
     said = " ".join(cli("tidy", "beds")[2].split())
-    assert "passed over 'b.txt'; passed over sheet 'Late'" in said
+    assert "passed over 'b.txt'" in said and "passed over sheet 'Late'" in said
     assert len(bayesbed.read("beds/a.xlsx", sheet=2)) == len(LATE)
 
 
@@ -83,7 +83,7 @@ def test_what_is_passed_over_is_named(cli):
     [
         (LATE.rename(columns={"occupied": "beds"}).to_csv(index=False), r"b\.csv has no column 'occupied'"),
         (LATE.to_csv(index=False).replace("19.0", "shut"), r"Row 12 of b\.csv, column 'occupied'"),
-        ("", r"^b\.csv: It is empty"),
+        ("", r"^beds: b\.csv: It is empty"),
     ],
 )
 def test_the_file_at_fault_is_named(late, message):
@@ -110,11 +110,11 @@ def test_overlapping_extracts_count_a_stay_once():
     for extracts in ([january, february], [february, january]):
         pd.testing.assert_frame_equal(bayesbed.read(extracts), whole)
     nameless = [extract.drop(columns="id") for extract in (january, february)]
-    with pytest.raises(InputError, match="--keep-later"):
+    with pytest.raises(InputError, match="keep_later="):
         bayesbed.read(nameless)
     pd.testing.assert_frame_equal(bayesbed.read(nameless, keep_later=True), whole)
     renumbered = [extract.assign(id=range(1, len(extract) + 1)) for extract in (january, february)]
-    with pytest.raises(InputError, match="--keep-later"):
+    with pytest.raises(InputError, match="keep_later="):
         bayesbed.read(renumbered)
     pd.testing.assert_frame_equal(bayesbed.read(renumbered, keep_later=True), whole)
 

@@ -71,7 +71,7 @@ def test_other_ways_to_export_the_same_stays(stays):
 
 
 def test_an_unclear_list_or_a_mistyped_admission_is_a_question(stays):
-    with pytest.raises(bayesbed.InputError, match="--admitted and --discharged from 'start', 'end'"):
+    with pytest.raises(bayesbed.InputError, match="admitted= and discharged= from 'start', 'end'"):
         bayesbed.read(stays.rename(columns={"Admitted": "start", "Discharged": "end"}), date="start")
     stays.loc[899, ["Admitted", "Discharged"]] = pd.Timestamp("2025-03-30"), pd.NaT
     with pytest.raises(bayesbed.InputError, match=r"row 900.*after all others"):

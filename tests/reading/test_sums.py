@@ -5,15 +5,15 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
+from readings import first_reading
 
 import bayesbed
 from bayesbed import InputError
 from bayesbed.core.panel import Panel
-from bayesbed.reading.description import Description
-from bayesbed.reading.read import read_like
 from bayesbed.runs.ledger.ledger import Ledger
 from bayesbed.runs.store import journal
 from bayesbed.runs.updates import enter as updates
+from bayesbed.runs.updates.update import Update
 
 DAYS = pd.date_range("2024-01-01", periods=120, unit="s")
 WARDS = pd.DataFrame(
@@ -31,8 +31,12 @@ def by_day(table, site, column="occupied"):
     return table[table["site"] == site].set_index("date")[column].reindex(DAYS).fillna(-1).tolist()
 
 
+def updated(ledger, table, **keywords):
+    return updates.with_data(ledger, Update.among(table, keywords), None, ()).ledger
+
+
 def started(table, **options):
-    reading = read_like(table, Description(), options)
+    reading = first_reading(table, **options)
     return Ledger.start(Panel.from_frame(reading.periods()), reading)
 
 
@@ -57,8 +61,10 @@ def test_sums_are_the_same_in_any_slices(cuts):
     beds = without("(ward == '2' and (day == 41 or 50 <= day < 105)) or (ward == '3' and (day < 60 or day == 70))")
     ledger = started(beds[beds["date"] < DAYS[40]], sum_to="hospital")
     for first, end in zip((38, *cuts), (*cuts, 120), strict=True):
-        ledger = updates.with_data(ledger, beds[beds["date"].isin(DAYS[first:end])], {})
-        ledger = journal.with_journal(journal.unpack_fitted(journal.pack_fitted(ledger)), journal.pack_journal(ledger))
+        ledger = updated(ledger, beds[beds["date"].isin(DAYS[first:end])])
+        ledger = journal.with_journal(
+            journal.unpack_fitted(journal.pack_fitted(ledger)), journal.pack_journal(ledger), None
+        )
     pd.testing.assert_frame_equal(ledger.panel.to_frame(), started(beds, sum_to="hospital").panel.to_frame())
 
 
@@ -70,11 +76,7 @@ def test_shares_are_summed_only_with_their_capacity():
 
 
 def test_sums_have_groups_and_flows_and_may_come_from_stays():
-    reading = read_like(
-        BEDS.assign(region="North", came=1),
-        Description(),
-        {"sum_to": "hospital", "group": "region", "admissions": "came"},
-    )
+    reading = first_reading(BEDS.assign(region="North", came=1), sum_to="hospital", group="region", admissions="came")
     assert reading.groups == {"region": {"Elm": "North", "Fir": "North"}}
     assert by_day(reading.rows, "Fir", "admissions") == [2] * 120
     stays = BEDS[["hospital", "ward"]].assign(
@@ -86,7 +88,7 @@ def test_sums_have_groups_and_flows_and_may_come_from_stays():
 def test_capacity_is_occupied_plus_free():
     table = bayesbed.read(SITES.assign(free=np.where(SITES["hospital"] == "Elm", 5, -1)), free="free")
     assert table.groupby("site")["capacity"].unique().map(list).tolist() == [[6], [3]]
-    with pytest.raises(InputError, match="cannot go with --capacity"):
+    with pytest.raises(InputError, match="cannot go with capacity="):
         bayesbed.read(SITES.assign(free=1), free="free", capacity=3)
 
 
@@ -107,7 +109,10 @@ def test_capacity_by_site_in_python():
 def test_a_planned_change_holds_from_the_next_period_with_or_without_new_data():
     mondays = SITES[SITES["date"].dt.day_of_week == 0]
     plan = pd.DataFrame({"site": ["Elm", "Elm", "Fir"], "capacity": [10, 6, 20], "from": [None, "2024-04-30", None]})
-    for ledger in (started(mondays, capacity=plan), updates.with_capacity(started(mondays), {"capacity": plan})):
+    for ledger in (
+        started(mondays, capacity=plan),
+        updates.with_capacity(started(mondays), Update.among(None, {"capacity": plan})).ledger,
+    ):
         elm = ledger.panel.to_frame().query("site == 'Elm'").set_index("date")["capacity"]
         assert elm["2024-04-29":].to_dict() == {pd.Timestamp("2024-04-29"): 10, pd.Timestamp("2024-05-06"): 6}
 
@@ -137,5 +142,5 @@ def test_a_plan_for_one_part_alone_is_refused():
     ledger = started(BEDS.drop(columns="day"), sum_to="hospital", site="ward")
     plan = WARDS.assign(date=DAYS[-1] + pd.Timedelta(days=3), occupied=np.nan, capacity=4)
     with pytest.raises(InputError, match="other parts of 'Elm'"):
-        updates.with_data(ledger, plan[:1], {})
-    assert updates.with_data(ledger, plan[:2], {}).panel.latest("capacity").tolist() == [8, 20]
+        updated(ledger, plan[:1])
+    assert updated(ledger, plan[:2]).panel.latest("capacity").tolist() == [8, 20]

@@ -3,12 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from readings import first_reading, next_reading
 
 import bayesbed
 from bayesbed import InputError
-from bayesbed.reading.description import Description
-from bayesbed.reading.read import read_like
-from bayesbed.reading.result import Known
 
 BEDS = np.tile([20.0, 22, 25, 23, 21, 19, 24], 4)
 SHARE = BEDS / 32
@@ -19,12 +17,12 @@ def table(values, name="occupied", first="2024-01-01", **columns):
 
 
 def unit(source, **options):
-    return read_like(source, Description(), options).unit
+    return first_reading(source, **options).unit
 
 
 def update(history, values, name="occupied", **options):
-    run = read_like(history, Description(), {})
-    return read_like(table(values, name, "2024-01-29"), run.options, options, Known(run.rows, run.unit)).unit
+    run = first_reading(history)
+    return next_reading(table(values, name, "2024-01-29"), run, **options).unit
 
 
 @pytest.mark.parametrize("name", ["OccupancyRate", "occupancyrate", "pctOccupied", "Occupancy (%)", "OCC_PCT"])
@@ -36,7 +34,7 @@ def test_capacity_is_evidence():
     assert unit(table(SHARE)) == "fraction"
     assert bayesbed.read(table(SHARE), capacity=4)["capacity"].tolist() == [4] * 28
     for values in (SHARE, 100 * SHARE):
-        with pytest.raises(InputError, match="--unit beds or"):
+        with pytest.raises(InputError, match="unit='beds' or"):
             unit(table(values, capacity=32))
     assert unit(table(SHARE, capacity=32), unit="beds") == "beds"
 
@@ -49,10 +47,12 @@ def test_a_capacity_is_no_percentage(options):
 
 def test_an_update_in_another_unit_is_seen():
     beds, percent, fraction = table(BEDS, capacity=32), table([f"{100 * share}%" for share in SHARE]), table(SHARE)
-    assert update(beds, SHARE[:7]) == update(percent, SHARE[:7]) == "fraction"
+    assert update(percent, SHARE[:7]) == "fraction"
     assert update(beds, [f"{value}%" for value in BEDS]) == update(fraction, 100 * SHARE[:7]) == "percent"
+    with pytest.raises(InputError, match="unit='fraction'"):
+        update(beds, SHARE[:7])
     for history, values in ((beds, 100 * SHARE), (beds, (100 * SHARE).round()), (percent, BEDS), (fraction, BEDS[:1])):
-        with pytest.raises(InputError, match="--unit beds or"):
+        with pytest.raises(InputError, match="unit='beds' or"):
             update(history, values)
     assert update(percent, BEDS, unit="percent") == "percent"
 

@@ -19,7 +19,7 @@ def dates(columns, **options):
 @pytest.mark.parametrize("months", [MONTHS.strftime("%b"), MONTHS.month])
 def test_a_fiscal_year_of_one_number(months):
     assert dates({"Fiscal Year": FISCAL, "Month": months}, year_starts=10) == list(MONTHS)
-    for year, starts, message in (("FY", None, "--year-starts"), ("FY", 4, "like 2021-22"), ("Year", None, "Fiscal")):
+    for year, starts, message in (("FY", None, "year_starts="), ("FY", 4, "like 2021-22"), ("Year", None, "Fiscal")):
         with pytest.raises(InputError, match=message):
             dates({year: FISCAL, "Month": months}, year_starts=starts)
 

@@ -11,17 +11,15 @@ from numpy import ndarray
 
 from bayesbed.core.calendar import HOURS_A_DAY
 from bayesbed.core.errors import InputError
+from bayesbed.core.options import option
 from bayesbed.reading.cells import stamps
 from bayesbed.reading.cells.column import Column, as_text
 from bayesbed.reading.cells.dates import zone
 from bayesbed.reading.cells.moments import moment
 from bayesbed.reading.cells.numbers import is_missing
-from bayesbed.reading.sources.table import Table
 
 HOUR = np.timedelta64(3600, "s")
 DAY = HOURS_A_DAY * HOUR
-_TIME_WORDS = re.compile(r"\b(hour|hr|tm|uhrzeit|zeit|heure|hora)\b|time\b")
-_FILLER_WORDS = re.compile(r"\b(dt|day|datum|of|on|at)\b|date\b")
 _ANY_MIDNIGHT = dt.datetime(2000, 1, 1)
 _FALL_BACK_MONTHS = (3, 4, 10, 11)  # autumn in either hemisphere
 _FALL_BACK_HOURS = (1, 2, 3)
@@ -37,36 +35,12 @@ def has_times(times: Shaped[ndarray, " row"]) -> bool:
 
 
 def census_time(text: str | None) -> np.timedelta64:
-    """--census-at, as the time since midnight."""
+    """The time of the daily count, as the time since midnight."""
     try:
-        clock = dt.time.fromisoformat((text or "0").zfill(5 if text and ":" in text else 2))
+        time = dt.time.fromisoformat((text or "0").zfill(5 if text and ":" in text else 2))
     except ValueError:
-        raise InputError(f"--census-at {text!r} is not a time of day. Write it like 12:00.") from None
-    return np.timedelta64(dt.timedelta(hours=clock.hour, minutes=clock.minute), "s")
-
-
-def clock_column(table: Table, date: int) -> int | None:
-    """The column that gives a date column's times: one named to match it, or else the next, if it is like 14:30."""
-
-    def stem(j: int) -> list[str]:
-        return _FILLER_WORDS.sub("", _TIME_WORDS.sub("", table.plain_names[j])).split()
-
-    def holds_clocks(j: int) -> bool:
-        clocks = [_clock(cell, _counts_hours(table.names[j])) is not None for cell in table.sample(j)]
-        return 2 * sum(clocks) > len(clocks)
-
-    def has_colons(j: int) -> bool:
-        return any(re.search(r"\d:\d", as_text(cell)) for cell in table.sample(j))
-
-    timed = [j for j, name in enumerate(table.plain_names) if j != date and _TIME_WORDS.search(name)]
-    named = [j for j in timed if _abbreviates(stem(j), stem(date)) or (not stem(j) and j == date + 1)]
-    beside = [j for j in range(len(table.header))[date + 1 : date + 2] if has_colons(j)]
-    return next(filter(holds_clocks, named + beside), None)
-
-
-def _abbreviates(one: list[str], other: list[str]) -> bool:
-    """Whether two names are alike but for their endings, as 'admit' and 'admission' are."""
-    return [word[:3] for word in one] == [word[:3] for word in other]
+        raise InputError(f"{option('census_at', text)} is not a time of day. Write it like 12:00.") from None
+    return np.timedelta64(dt.timedelta(hours=time.hour, minutes=time.minute), "s")
 
 
 def with_clock(days: Shaped[ndarray, " row"], column: Column) -> Shaped[ndarray, " row"]:
@@ -74,20 +48,15 @@ def with_clock(days: Shaped[ndarray, " row"], column: Column) -> Shaped[ndarray,
     if has_times(days):
         return days
     column.refuse_uncalculated()
-    hours = _counts_hours(column.name)
-    clocks = [dt.timedelta(0) if is_missing(cell) else _clock(cell, hours) for cell in column.distinct]
+    clocks = [dt.timedelta(0) if is_missing(cell) else clock(cell, column.name) for cell in column.distinct]
     if None in clocks:
-        wrong = [i for i, clock in enumerate(clocks) if clock is None]
+        wrong = [i for i, time in enumerate(clocks) if time is None]
         raise column.bad(wrong, "is not a time like 14:30", "Correct it.")
     seconds = column.spread(np.array(clocks, "timedelta64[s]").astype(np.int64))
     return days + stamps.undrifted(seconds).astype("timedelta64[s]")
 
 
-def _counts_hours(header: str) -> bool:
-    return bool(re.search(r"hour|hr|heure|hora", header.casefold()))
-
-
-def _clock(cell: Any, hours: bool) -> dt.timedelta | None:
+def clock(cell: Any, header: str) -> dt.timedelta | None:
     """14:30, 2:30 PM, 1430, a spreadsheet's 0.604, or in a column of hours 14."""
     if isinstance(cell, dt.timedelta):
         return cell
@@ -95,6 +64,7 @@ def _clock(cell: Any, hours: bool) -> dt.timedelta | None:
     if re.fullmatch(r"0\.[0-9]+", text):
         return dt.timedelta(seconds=round(float(text) * HOURS_A_DAY * 3600))
     if re.fullmatch(r"[0-9]{1,4}", text):
+        hours = re.search(r"hour|hr|heure|hora", header.casefold())
         text = f"{text}:00" if hours and len(text) <= 2 else f"{text.zfill(4)[:2]}:{text.zfill(4)[2:]}"
     found = moment(f"{_ANY_MIDNIGHT.date()} {text}")
     return None if found is None else found.replace(tzinfo=None) - _ANY_MIDNIGHT

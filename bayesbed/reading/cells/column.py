@@ -116,7 +116,8 @@ class Column:
 def row_numbers(rows: Collection[Any], most: int = _ROWS_LISTED) -> str:
     """Row numbers for a message, cut short."""
     names = (" under ".join(map(str, row)) if isinstance(row, tuple) else str(row) for row in islice(rows, most))
-    return ", ".join(names) + f" and {len(rows) - most} more" * (len(rows) > most)
+    listed = ", ".join(names)
+    return f"{listed} and {len(rows) - most} more" if len(rows) > most else listed
 
 
 def tidy_cell(cell: Any) -> Any:

@@ -5,6 +5,7 @@ import datetime as dt
 import re
 import unicodedata
 from contextlib import suppress
+from functools import lru_cache
 from numbers import Real
 from typing import Any
 
@@ -127,7 +128,12 @@ def moment(cell: Any, order: str = "dmy") -> dt.datetime | None:
         return moment(cell.end_time.date() if is_quarter else str(cell).split("/")[-1])
     if isinstance(cell, dt.date | np.datetime64):
         return pd.Timestamp(cell).to_pydatetime(warn=False).replace(microsecond=0)
-    text = unicodedata.normalize("NFKC", bare_date(as_text(cell)[:_LONGEST])).lower().replace("–", "-")
+    return _written_moment(as_text(cell)[:_LONGEST], order)
+
+
+@lru_cache(maxsize=2**15)
+def _written_moment(text: str, order: str) -> dt.datetime | None:
+    text = unicodedata.normalize("NFKC", bare_date(text)).lower().replace("–", "-")
     clock = _CLOCK.search(text)
     text = _WEEKDAY.sub("", text[: clock.start()] if clock else text)
     for shape in _SHAPES:

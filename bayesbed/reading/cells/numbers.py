@@ -6,10 +6,12 @@ from numbers import Real
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+import pandas as pd
 from jaxtyping import Bool, Float
 from numpy import ndarray
 
 from bayesbed.core.errors import InputError
+from bayesbed.core.options import option
 from bayesbed.reading.cells.column import Column, Share
 from bayesbed.reading.cells.footnotes import bare_number
 
@@ -25,14 +27,12 @@ _WITHHELD_WORD = re.compile(r"x|:|n\.?p\.?|suppressed|withheld|redacted|[01] ?(-
 _LARGEST = 1e12
 _LONGEST = 64
 LARGEST_FRACTION = 1.5  # a ward can be over-full, but hardly by more than half
-_NEAR_A_THOUSAND = (500, 2000)
 _SMALLEST_POSITIVE_PLACEHOLDER = 9999
 
 
 class Numbers(NamedTuple):
     values: Float[ndarray, " row"]
     unit: Literal["percent", "fraction"] | None  # as percent signs or a workbook's format show it
-    decimal: str | None  # the mark, if the column showed which it is
     placeholders: int
     withheld: int
 
@@ -69,13 +69,35 @@ def is_number(cell: Any) -> bool:
     return match is not None and any(form.fullmatch(match[2]) for form in _FORMS.values())
 
 
+def possible_marks(cell: Any) -> list[str]:
+    """The decimal marks with which a number that has a point or a comma can be read."""
+    match = _match(cell) if isinstance(cell, str) and ("." in cell or "," in cell) else None
+    return [mark for mark, form in _FORMS.items() if match and form.fullmatch(match[2])]
+
+
+def are_whole(values: pd.Series) -> bool:
+    return bool((values % 1 == 0).all())
+
+
+def are_small(values: pd.Series) -> bool:
+    """Whether they are no larger than shares of the beds."""
+    return bool(values.quantile(0.99) <= LARGEST_FRACTION)
+
+
+def are_fractions(values: pd.Series) -> bool:
+    """A series that is mostly below 0.3 is a mean of rare patients, not a share of the beds."""
+    return are_small(values) and not are_whole(values) and bool(values.median() > 0.3)
+
+
 def parse(column: Column, decimal: str | None, separator: str | None, count: bool = True) -> Numbers:
     """`decimal` settles a column that could be read both ways. A `count` may not be negative."""
     column.refuse_uncalculated()
     values = np.full(len(column.distinct), np.nan)
     cells = {i: cell for i, cell in enumerate(column.distinct) if not (is_missing(cell) or is_withheld(cell))}
     if words := [i for i, cell in cells.items() if not is_number(cell)]:
-        raise column.bad(words, "is not a number", "Correct it, or leave it blank if it is unknown.")
+        raise column.bad(
+            words, "is not a number", f"Correct it, or give {option('missing')} the words that mean no count."
+        )
     written = {}
     for i, cell in cells.items():
         if isinstance(cell, str) and (match := _match(cell)):
@@ -93,7 +115,7 @@ def parse(column: Column, decimal: str | None, separator: str | None, count: boo
             raise column.bad(np.flatnonzero(wrong).tolist(), reason, "Correct it, or leave it blank.")
     unit = _shown_unit(column, values, [i for i, match in written.items() if match[4]])
     placeholders = int(column.spread(placeholder).sum())
-    return Numbers(column.spread(values), unit, mark, placeholders, int(column.where(is_withheld).sum()))
+    return Numbers(column.spread(values), unit, placeholders, int(column.where(is_withheld).sum()))
 
 
 def _shown_unit(
@@ -122,32 +144,22 @@ def _decimal_mark(column: Column, digits: dict[int, str], given: str | None, sep
     marked = {i: text for i, text in digits.items() if "." in text or "," in text}
     if not marked:
         return None
-    misfit = {
-        mark: next((i for i, t in marked.items() if not form.fullmatch(t)), None) for mark, form in _FORMS.items()
-    }
-    if misfit["."] is not None and misfit[","] is not None:
+    unfit = {mark: next((i for i, t in marked.items() if not form.fullmatch(t)), None) for mark, form in _FORMS.items()}
+    if unfit["."] is not None and unfit[","] is not None:
         raise InputError(
-            f"{column.locate(misfit['.'])} has a decimal comma, but {column.locate(misfit[','])} has a decimal "
+            f"{column.locate(unfit['.'])} has a decimal comma, but {column.locate(unfit[','])} has a decimal "
             "point. Use one of them throughout."
         )
-    fitting = [mark for mark, broken in misfit.items() if broken is None]
+    fitting = [mark for mark, broken in unfit.items() if broken is None]
     if len(fitting) == 1:
         return fitting[0]
     if given:
         return given
-    # Every mark is followed by three digits. 998 beside 1.004 shows that it separates thousands.
-    first = next(iter(marked))
-    plain = [int(re.sub(r"\D", "", text)) for i, text in digits.items() if i not in marked]
-    if (
-        max(plain, default=0) >= _NEAR_A_THOUSAND[0]
-        and min(int(re.sub(r"\D", "", text)) for text in marked.values()) < _NEAR_A_THOUSAND[1]
-    ):
-        return "," if "." in marked[first] else "."
     if separator == ",":
         return "."
     raise InputError(
-        f"{column.locate(first)} could have three decimals or a thousands separator. "
-        "Name the decimal mark with --decimal . or --decimal ,"
+        f"{column.locate(next(iter(marked)))} could have three decimals or a thousands separator. "
+        f"Name the decimal mark with {option('decimal')}."
     )
 
 

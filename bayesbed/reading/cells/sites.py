@@ -36,8 +36,8 @@ def site_names(
     for i, name in enumerate(names):
         alike.setdefault(site_key(name), []).append(i)
     for group in (group for group in alike.values() if len(set(names[group])) > 1):
-        own = np.isin(column.codes, group)
-        if days is None or pd.Series(days[own]).duplicated().mean() < _SHARED_DAYS:
+        spelt_so = np.isin(column.codes, group)
+        if days is None or pd.Series(days[spelt_so]).duplicated().mean() < _SHARED_DAYS:
             names[group] = names[max(group, key=lambda i: (names[i] == bare_name(names[i]), uses[i]))]
     codes, distinct = pd.factorize(names, sort=True)
     return pd.Categorical.from_codes(codes[column.codes], distinct)

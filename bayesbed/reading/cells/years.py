@@ -9,7 +9,8 @@ import pandas as pd
 
 from bayesbed.core.calendar import DAYS_A_WEEK
 from bayesbed.core.errors import InputError
-from bayesbed.reading.cells.column import Column, row_numbers
+from bayesbed.core.options import option
+from bayesbed.reading.cells.column import Column
 from bayesbed.reading.cells.moments import moment
 from bayesbed.reading.description import JOINT
 from bayesbed.reading.sources.header import plain
@@ -50,7 +51,7 @@ def _months_spelt_out(column: Column, labels: dict[int, str], financial: bool, s
     """The rows' order shows whether the year changes between December and January."""
     matches = {i: match for i, label in labels.items() if (match := _MONTH.fullmatch(label))}
     months = [
-        _Month(i, day.year, day.month, bool(own["name"])) for i, own in matches.items() if (day := moment(own[0]))
+        _Month(i, day.year, day.month, bool(match["name"])) for i, match in matches.items() if (day := moment(match[0]))
     ]
     turns = [(first, then) for first, then in pairwise(months) if (first.month, then.month) == (12, 1)]
     rows = np.bincount(column.codes)  # a January with fewer rows may be where another site begins
@@ -66,21 +67,21 @@ def _months_spelt_out(column: Column, labels: dict[int, str], financial: bool, s
     starts = _clear_start(column, months[0].cell, starts)
     if not (within or months[0].named):
         raise InputError(f"{column.locate(months[0].cell)} may count months from the year's start. {_SPELL_IT_OUT}.")
-    return {own.cell: f"{own.year - (own.month >= starts)}{labels[own.cell][4:]}" for own in months}
+    return {cell: f"{year - (month >= starts)}{labels[cell][4:]}" for cell, year, month, _ in months}
 
 
 def _clear_start(column: Column, cell: int, starts: int | None) -> int:
     if starts is None:
         raise InputError(
-            f"{column.locate(cell)} is in a financial year. Give its first month, as in --year-starts 10, "
-            "or --year-starts 1 for calendar years."
+            f"{column.locate(cell)} is in a financial year. Give its first month, as in {option('year_starts', 10)}, "
+            f"or {option('year_starts', 1)} for calendar years."
         )
     if starts < _NAMED_BY_ITS_END:
         raise InputError(f"{column.locate(cell)} may name the year in which it starts or ends. {_SPELL_IT_OUT}.")
     return starts
 
 
-def across_new_year(tidy: pd.DataFrame, notes: list[str]) -> pd.Series:
+def across_new_year(tidy: pd.DataFrame) -> pd.Series:
     """The weeks' dates, where a calendar year stood beside the week that spans New Year.
 
     Monday 30 December 2024 is in week 1, so a spreadsheet writes 2024 52, 2024 1, 2025 2.
@@ -92,8 +93,6 @@ def across_new_year(tidy: pd.DataFrame, notes: list[str]) -> pd.Series:
     since, until = _weeks_to_neighbours(dates, tidy["site"])
     year_early = (-since).isin(_FIRST_TO_LAST_WEEK) & ~(until < min(_FIRST_TO_LAST_WEEK)) & (dates.dt.month == 1)
     dates = dates.mask(year_early, dates + (1 - since) * _ONE_WEEK)
-    if (moved := tidy.index[year_early | year_late]).size:
-        notes.append(f"the week that spans New Year is dated by its neighbours, in row {row_numbers(moved.unique())}")
     return dates.astype(tidy["date"].dtype)
 
 

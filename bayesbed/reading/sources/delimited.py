@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from bayesbed.core.errors import InputError
+from bayesbed.core.options import option
 from bayesbed.reading.cells.column import HEAD, Dialect, Grid
 
 MAX_COLUMNS = 40_000
@@ -24,11 +25,18 @@ def decode(content: bytes, encoding: str | None) -> str:
     from bs4.dammit import UnicodeDammit
 
     if encoding is None:
-        return UnicodeDammit(content or b" ", user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+        found = UnicodeDammit(content or b" ", user_encodings=["utf-8", "windows-1252"])
+        encoding = found.original_encoding or "utf-8"
+        if encoding.startswith("utf") or content.decode("utf-8", "ignore").isascii():
+            return found.unicode_markup or ""
+        encoding = "utf-8"  # it has such letters and a stray byte, and any other reading would garble them all
     try:
         return content.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise InputError(f"Line {line} is not {encoding} text. Correct it, or give {option('encoding')}.") from None
     except (UnicodeError, LookupError) as error:
-        raise InputError(f"It is not {encoding} text ({error}). Give --encoding the right name.") from None
+        raise InputError(f"It is not {encoding} text ({error}). Give {option('encoding')} the right name.") from None
 
 
 def read_delimited(text: str) -> Grid:
@@ -39,7 +47,7 @@ def read_delimited(text: str) -> Grid:
         raise InputError("It is a web page or XML, whatever it is called. Open it, and save it as .xlsx or .csv.")
     head = list(islice(io.StringIO(text[:_HEAD_CHARACTERS], newline=None), _HEAD_LINES))
     widths = {separator: _row_widths(head, separator) for separator in _SEPARATORS}
-    separator = max(widths, key=lambda own: _rows_alike(widths[own]))
+    separator = max(widths, key=lambda candidate: _rows_alike(widths[candidate]))
     width = max(widths[separator], default=1)
     if width > MAX_COLUMNS:
         raise InputError(f"It has {width:,} columns; the limit is {MAX_COLUMNS:,}.")

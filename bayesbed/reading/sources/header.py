@@ -10,7 +10,7 @@ import numpy as np
 
 from bayesbed.core.errors import InputError
 from bayesbed.reading.cells.column import as_text
-from bayesbed.reading.cells.moments import is_date, serial
+from bayesbed.reading.cells.moments import is_date, moment, serial
 from bayesbed.reading.cells.numbers import is_missing, is_number, is_withheld_sign
 
 type Row = list[Any]
@@ -18,6 +18,7 @@ type Row = list[Any]
 _HEADER_WORDS = re.compile(r"\b(date|datum|day|week|month|quarter|period|site|ward|hospital|occupied|occupancy)\b")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _COLUMNS_EXAMINED = 30
+_HEADER_ROWS = 30
 _LONGEST_PERIOD = 92  # days, in a quarter
 PERCENT = r"%|percent(age)?|\bper cent\b"
 
@@ -38,13 +39,23 @@ def plain(name: Any) -> str:
     return " ".join(re.findall(r"[^\W_]+|%", spaced.casefold()))
 
 
-def find_header(head: list[Row], epoch: dt.datetime) -> tuple[Row, int]:
-    """The columns' names, and the number of rows above the data. A header of several rows is joined."""
+def in_percent(site: str) -> bool:
+    """Whether a wide table's column or line is marked as percentages, like "Elm (%)"."""
+    return bool(re.search(rf"%|\b({PERCENT}|occupancy rate)\b", plain(site)))
+
+
+def without_percent(site: str) -> str:
+    return re.sub(rf"(?i)(?<=\S)[\s_,:-]*[(\[]?(\bin )?({PERCENT})( occup\w+)?[)\]]?$", "", site)
+
+
+def find_header(head: list[Row], epoch: dt.datetime) -> tuple[Row, int, int]:
+    """The columns' names, and the numbers of rows above them and above the data. Several rows are joined."""
     head = _with_serial_header(head, epoch)
     top = bottom = _main_row(head)
     names = head[top]
     if sum(map(is_date, names[:_COLUMNS_EXAMINED])):
-        return _dated_header(head, top)
+        names, above_data = _dated_header(head, top)
+        return names, top, above_data
     while bottom + 1 < len(head) and _subdivides(head[bottom + 1], names):
         bottom += 1
         names = _joined(names, head[bottom])
@@ -54,7 +65,7 @@ def find_header(head: list[Row], epoch: dt.datetime) -> tuple[Row, int]:
     if bottom + 1 < len(head) and _gives_percent(units := head[bottom + 1]):
         bottom += 1
         names = [f"{as_text(name)} (%)" if _is_percent(unit) else name for name, unit in zip(names, units, strict=True)]
-    return names, bottom + 1
+    return names, top, bottom + 1
 
 
 def _is_percent(cell: Any) -> bool:
@@ -68,6 +79,7 @@ def _gives_percent(row: Row) -> bool:
 
 def _with_serial_header(head: list[Row], epoch: dt.datetime) -> list[Row]:
     """A header of dates that lost their format, like 45292, 45293, as dates. Above a date column, those are codes."""
+    head = [_with_stray_serials(row, epoch) for row in head[:_HEADER_ROWS]] + head[_HEADER_ROWS:]
     at = next((i for i, row in enumerate(head) if any(map(serial, row[:_COLUMNS_EXAMINED]))), None)
     if at is None:
         return head
@@ -83,12 +95,26 @@ def _with_serial_header(head: list[Row], epoch: dt.datetime) -> list[Row]:
     return [*head[:at], [dates.get(j, cell) for j, cell in enumerate(head[at])], *head[at + 1 :]]
 
 
+def _with_stray_serials(row: Row, epoch: dt.datetime) -> Row:
+    """In a row of dates, a serial number that falls among them is one too."""
+    serials = {j: date for j, cell in enumerate(row) if (date := serial(cell, epoch))}
+    if not serials or any(is_number(cell) and not is_date(cell) for j, cell in enumerate(row) if j not in serials):
+        return row
+    days = [date.toordinal() for cell in row if (date := moment(cell) or moment(cell, "mdy"))]
+    if len(days) < 2:
+        return row
+    first, last = min(days) - _LONGEST_PERIOD, max(days) + _LONGEST_PERIOD
+    return [
+        serials[j] if j in serials and first <= serials[j].toordinal() <= last else cell for j, cell in enumerate(row)
+    ]
+
+
 def _dated_header(head: list[Row], at: int) -> tuple[Row, int]:
     """Dates across, each perhaps over several measures, or repeated under each measure."""
     dates = head[at]
     first = next(j for j, cell in enumerate(dates) if is_date(cell))
-    wordy = takewhile(lambda i: _only_words(head[i]), range(at + 1, len(head)))
-    if lower := [i for i in wordy if not all(map(is_missing, head[i][first:]))]:
+    above_data = takewhile(lambda i: _only_words(head[i]) or _has_dates_across(head[i]), range(at + 1, len(head)))
+    if lower := [i for i in above_data if _only_words(head[i]) and not all(map(is_missing, head[i][first:]))]:
         carried = _carried(dates)
         below = head[lower[-1]]
         names = [label or date for date, label in zip(dates, below, strict=True)]
@@ -112,6 +138,11 @@ def _only_words(row: Row) -> bool:
     return not any(is_number(cell) or is_withheld_sign(cell) or is_date(cell) for cell in row if cell != "")
 
 
+def _has_dates_across(row: Row) -> bool:
+    cells = row[:_COLUMNS_EXAMINED]
+    return any(map(is_date, cells)) and not any(is_number(cell) and not is_date(cell) for cell in cells)
+
+
 def _carried(row: Row) -> Row:
     """A label that is merged across several columns stands only in the first."""
     return list(accumulate(row, lambda left, cell: left if cell == "" else cell))
@@ -127,13 +158,17 @@ def _main_row(head: list[Row]) -> int:
     filled = [sum(cell != "" for cell in row) for row in head]
     if max(filled, default=0) < 2:
         raise InputError("No table was found: it needs a header row, a date column and an occupancy column.")
+    whole_rows = head
     head = [row[:_COLUMNS_EXAMINED] for row in head]
     dated = np.array([[cell != "" and is_date(cell) for cell in row] for row in head])
     numeric = [any(is_number(cell) and not is_date(cell) for cell in row) for row in head]
+    in_title = [0 < count <= 2 and _dates_the_issue(head, i, numeric) for i, count in enumerate(dated.sum(1))]
+    dated[in_title] = False
     across = np.where(numeric, 0, dated.sum(1))
     down = dated[:, dated.sum(0).argmax()]
-    if across.max() >= max(down.sum(), 1) and any(numeric[across.argmax() :]):
-        return int(across.argmax())
+    if across.max() >= max(down[across <= 2].sum(), 1) and any(numeric[across.argmax() :]):
+        rows = np.flatnonzero(across >= min(across.max(), 3))  # a helper's row may lack some of the dates
+        return int(max(rows, key=lambda i: len({as_text(cell) for cell in whole_rows[i] if is_date(cell)})))
     data = [i for i in np.flatnonzero(down) if numeric[i] or down[i + 1 : i + 3].all()]
     above = [i for i in range(data[0] if data else len(head)) if filled[i] >= 2]
     if not above:
@@ -142,6 +177,19 @@ def _main_row(head: list[Row]) -> int:
         above = [i for i in above if not numeric[i]] or above
     words = [sum(bool(_HEADER_WORDS.search(plain(cell))) for cell in row) for row in head]
     return max(above, key=lambda i: (words[i] > 0 and not dated[i].any(), filled[i], words[i], i if data else -i))
+
+
+def _dates_the_issue(head: list[Row], at: int, numeric: list[bool]) -> bool:
+    """Whether a row's dates belong to the title: below it comes a header that has a column for the dates."""
+    below = takewhile(lambda i: not numeric[i], range(at + 1, len(head)))
+    headers = [head[i] for i in below if _only_words(head[i]) and sum(cell != "" for cell in head[i]) > 1]
+    names = [plain(cell) for row in headers[-1:] for cell in row]
+    wider = sum(map(bool, names)) > sum(cell != "" for cell in head[at])
+    return (
+        not numeric[at]
+        and wider
+        and any(re.search(r"\b(date|year|quarter|month|week|period)\b", name) for name in names)
+    )
 
 
 def _subdivides(row: Row, names: Row) -> bool:

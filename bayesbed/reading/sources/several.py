@@ -11,8 +11,11 @@ from typing import Any
 import pandas as pd
 
 from bayesbed.core.errors import InputError, listing
+from bayesbed.core.options import option
 from bayesbed.reading.cells.column import Dialect
+from bayesbed.reading.cells.moments import is_date
 from bayesbed.reading.cells.sites import site_key
+from bayesbed.reading.sources.database import is_url
 from bayesbed.reading.sources.table import OF_FILE, Table
 
 FILE_COLUMN = "file"
@@ -22,24 +25,28 @@ _SET_ASIDE = "_"  # as Spark marks its own files, and some people their old ones
 _DAY_IN_NAME = re.compile(
     r"(?<!\d)(?:\d{4}[-. ]\d\d?[-. ]\d\d?|\d\d?[-. ]\d\d?[-. ]\d{4}|\d{8}|\d\d?[-. ]?[A-Za-z]{3,9}[-. ]?\d{4})(?!\d)"
 )
+_PERIOD_IN_NAME = re.compile(
+    r"(?i)(?<!\d)(?=(\d{4}[- ]?(?:\d\d[- ])?[wq]\d\d?(?!\d)|\d{4}-\d\d?(?!\d|[- ]?q\d)|\d{4}[- ][a-z]{3,9}\b"
+    r"|(?<![a-z])(?:[a-z]{3,9}[- ]?|q\d[- ]|\d\d-)\d{4}(?!\d)))"
+)
 
 
 def named_sources(source: Any) -> dict[str, Any]:
     """Each file or object under a short name of its own, from the earliest to the latest."""
     given = _items(source)
     try:
-        sources = [own for item in given for own in (files(item) if isinstance(item, str | os.PathLike) else [item])]
+        sources = [one for item in given for one in (files(item) if _is_path(item) else [item])]
     except OSError as error:
         raise InputError(f"{error.strerror}. Check the path, and that you may read it.") from None
     if not sources:
         raise InputError("The list of files is empty.")
-    paths = [own for own in sources if isinstance(own, Path)]
+    paths = [one for one in sources if isinstance(one, Path)]
     short = len({path.name for path in paths}) == len(set(paths))
 
-    def name(number: int, own: Any) -> str:
-        return (own.name if short else str(own)) if isinstance(own, Path) else f"table {number}"
+    def name(number: int, one: Any) -> str:
+        return (one.name if short else str(one)) if isinstance(one, Path) else f"table {number}"
 
-    return {name(number, own): own for number, own in enumerate(sources, 1)}
+    return {name(number, one): one for number, one in enumerate(sources, 1)}
 
 
 def files(source: str | os.PathLike[str]) -> list[Path]:
@@ -48,10 +55,10 @@ def files(source: str | os.PathLike[str]) -> list[Path]:
     entries = _entries(path)
     if entries is None:
         return [path]
-    found = [own for own in entries if own.is_file() and not own.name.startswith(_SET_ASIDE)]
+    found = [one for one in entries if one.is_file() and not one.name.startswith(_SET_ASIDE)]
     lacking = "There is no such file, and none fits it as a pattern. Check the path."
     if path.is_dir():
-        found = [own for own in found if own.suffix.lower() in _TABLES]
+        found = [one for one in found if one.suffix.lower() in _TABLES]
         lacking = f"The folder holds no file that ends in {', '.join(_TABLES)}."
     if not found:
         raise InputError(lacking)
@@ -60,9 +67,13 @@ def files(source: str | os.PathLike[str]) -> list[Path]:
 
 def passed_over(source: Any, read: Iterable[Any]) -> list[str]:
     """What else the folders hold, or the patterns fit."""
-    paths = [Path(item) for item in _items(source) if isinstance(item, str | os.PathLike)]
-    taken = {own for own in read if isinstance(own, Path)}
-    return [own.name for path in paths for own in _entries(path) or () if own not in taken]
+    paths = [Path(item) for item in _items(source) if _is_path(item)]
+    taken = {one for one in read if isinstance(one, Path)}
+    return [one.name for path in paths for one in _entries(path) or () if one not in taken]
+
+
+def _is_path(item: object) -> bool:
+    return isinstance(item, str | os.PathLike) and not is_url(item)
 
 
 def _items(source: Any) -> Iterable[Any]:
@@ -77,7 +88,7 @@ def _entries(path: Path) -> list[Path] | None:
         found = list(map(Path, glob.glob(str(path.expanduser()), recursive=True)))  # noqa: PTH207 (it may be absolute)
     else:
         return None
-    return sorted((own for own in found if not own.name.startswith(_HIDDEN)), key=_counting_order)
+    return sorted((one for one in found if not one.name.startswith(_HIDDEN)), key=_counting_order)
 
 
 def _counting_order(path: Path) -> list[Any]:
@@ -91,12 +102,13 @@ def with_file_column(table: Table, label: str) -> Table:
 
 
 def date_in(name: str) -> str:
-    """The day in a name like beds_2024-03-31.csv, or else the whole name, which may be a period like 2024-W13."""
+    """The day in a name like beds_2024-03-31.csv, or else its month, week or quarter, or else the whole name."""
     stem = Path(name).stem.replace("_", "-")
-    days = _DAY_IN_NAME.findall(stem)
+    days = [text for text in _DAY_IN_NAME.findall(stem) if is_date(text)]
+    days = days or [text for text in _PERIOD_IN_NAME.findall(stem) if is_date(text)]
     if len(days) > 1:
-        raise InputError(f"Its name holds several dates, {listing(days)}. For --date file, leave it one.")
-    return days[0] if days else stem
+        raise InputError(f"Its name holds several dates, {listing(days)}. For {option('date', 'file')}, leave it one.")
+    return days[0] if days else re.sub(r".*(?<!\d)(20\d\d)([01]\d)(?!\d).*", r"\1-\2", stem)
 
 
 def stacked(tables: dict[str, Table]) -> Table:
@@ -110,7 +122,7 @@ def stacked(tables: dict[str, Table]) -> Table:
     keys = {name: _keys(table) for name, table in tables.items()}
     bodies = []
     for name, table in tables.items():
-        header |= {key: own for key, own in zip(keys[name], table.header, strict=True) if key not in header}
+        header |= {key: cell for key, cell in zip(keys[name], table.header, strict=True) if key not in header}
         position = {key: j for j, key in enumerate(header)}
         body = table.body.set_axis([position[key] for key in keys[name]], axis=1)
         bodies.append(body.set_axis(body.index.astype(str) + OF_FILE + name))
@@ -121,7 +133,8 @@ def stacked(tables: dict[str, Table]) -> Table:
         dialect=first.dialect if one_separator else Dialect(epoch=first.dialect.epoch),
         measures=tuple(dict.fromkeys(measure for table in tables.values() for measure in table.measures)),
         spilled=tuple(f"{row}{OF_FILE}{name}" for name, table in tables.items() for row in table.spilled),
-        lacking={str(own): name for name in tables for key, own in header.items() if key not in keys[name]},
+        titles=tuple(title for table in tables.values() for title in table.titles),
+        lacking={str(cell): name for name in tables for key, cell in header.items() if key not in keys[name]},
     )
 
 

@@ -12,6 +12,7 @@ from jaxtyping import Bool, Int
 from numpy import ndarray
 
 from bayesbed.core.errors import InputError, listing
+from bayesbed.core.options import option
 from bayesbed.reading.cells.column import HEAD, UNCALCULATED, BadRows, Column, Dialect, Grid, as_text, tidy_cell
 from bayesbed.reading.cells.moments import is_date
 from bayesbed.reading.cells.numbers import is_missing, is_number, is_withheld, is_withheld_sign
@@ -38,10 +39,13 @@ class Table:
     measures: tuple[str, ...] = ()  # the columns that were made from the cells of a wide table
     spilled: tuple[Any, ...] = ()  # the rows that have more cells than the header
     lacking: dict[str, str] = field(default_factory=dict)  # for a column that only some files have, one that does not
+    titles: tuple[str, ...] = ()  # the text above the header
+    _kinds: dict[int, Kind] = field(default_factory=dict, init=False)
     _columns: dict[tuple[int, bool], Column] = field(default_factory=dict, init=False)
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame) -> Self:
+        titles = tuple(str(name) for name in frame.columns.names if name)
         if isinstance(frame.columns, pd.MultiIndex):
             frame = frame.set_axis([" ".join(map(as_text, name)).strip() for name in frame.columns], axis=1)
         dated = isinstance(frame.index, pd.DatetimeIndex | pd.PeriodIndex)
@@ -52,13 +56,14 @@ class Table:
         for j, dtype in body.dtypes.items():
             if dtype.kind == "O" and not isinstance(dtype, pd.StringDtype | pd.CategoricalDtype):
                 body[j] = _without_nesting(body[j])
-        return cls([tidy_cell(name) for name in frame.columns], body)
+        return cls([tidy_cell(name) for name in frame.columns], body, titles=titles)
 
     @classmethod
     def find(cls, grid: Grid) -> Self:
         """Skip the titles above the header, and drop the columns that hold nothing."""
         head = [[tidy_cell(cell) for cell in row] for row in grid.cells.head(HEAD).to_numpy(object)]
-        header, above = find_header(head, grid.dialect.epoch)
+        header, top, above = find_header(head, grid.dialect.epoch)
+        titles = tuple(cell for row in head[:top] for cell in row if cell != "" and isinstance(cell, str))
         body = grid.cells.iloc[above:]
         last_named = max(j for j, name in enumerate(header) if name != "")
         keep = []
@@ -74,7 +79,8 @@ class Table:
         names = [header[j] if header[j] != "" else f"column {j + 1}" for j in keep]
         if UNCALCULATED in names:
             Column(pd.Series(names, [above] * len(names)), "names").refuse_uncalculated()
-        return cls(names, body.iloc[:, keep].set_axis(range(len(keep)), axis=1), grid.dialect, spilled=tuple(spilled))
+        body = body.iloc[:, keep].set_axis(range(len(keep)), axis=1)
+        return cls(names, body, grid.dialect, spilled=tuple(spilled), titles=titles)
 
     @cached_property
     def names(self) -> list[str]:
@@ -85,18 +91,25 @@ class Table:
         return [plain(name) for name in self.header]
 
     def _called(self, name: str) -> list[int]:
-        exact = [j for j, own in enumerate(self.names) if own == name]
+        exact = [j for j, other in enumerate(self.names) if other == name]
         letters = plain(name).replace(" ", "")
-        alike = [j for j, own in enumerate(self.plain_names) if own.replace(" ", "") == letters]
-        return exact or alike or [j for j, own in enumerate(self.names) if own.casefold() == f"{name.casefold()} (%)"]
+        alike = [j for j, other in enumerate(self.plain_names) if other.replace(" ", "") == letters]
+        return (
+            exact or alike or [j for j, other in enumerate(self.names) if other.casefold() == f"{name.casefold()} (%)"]
+        )
 
     def has(self, name: str) -> bool:
         return bool(self._called(name))
 
-    def position(self, name: str, flag: str) -> int:
+    def is_called(self, j: int, name: str) -> bool:
+        return j in self._called(name)
+
+    def position(self, name: str, keyword: str | None) -> int:
+        """The column of this name. `keyword` is the option that named it."""
         found = self._called(name)
         if not found:
-            raise InputError(f"There is no column {name!r}. Give {flag} one of {listing(self.names, NAMES_LISTED)}.")
+            remedy = f"Give {option(keyword)} one of" if keyword else "The columns are"
+            raise InputError(f"There is no column {name!r}. {remedy} {listing(self.names, NAMES_LISTED)}.")
         if len(found) > 1:
             raise InputError(f"{len(found)} columns are called {name!r}. Rename or remove the others.")
         return found[0]
@@ -136,6 +149,14 @@ class Table:
 
     def kind(self, j: int) -> Kind:
         """What most of a column's cells are."""
+        if j not in self._kinds:
+            self._kinds[j] = self._kind(j)
+        return self._kinds[j]
+
+    def of_kind(self, kind: Kind, among: list[int] | None = None) -> list[int]:
+        return [j for j in (range(len(self.header)) if among is None else among) if self.kind(j) == kind]
+
+    def _kind(self, j: int) -> Kind:
         sample = self.sample(j)
         if not sample:
             return "empty"
@@ -162,6 +183,23 @@ class Table:
         body = self.body[kept].set_axis(range(len(kept)), axis=1)
         return replace(self, header=[self.header[j] for j in kept], body=body)
 
+    def renamed(self, names: dict[str, str]) -> Self:
+        """With other names for some columns, wherever the new name is free."""
+        new = {j: main for name, main in names.items() if not self.has(main) for j in self._called(name)}
+        return replace(self, header=[new.get(j, name) for j, name in enumerate(self.header)]) if new else self
+
+    def blanked(self, columns: list[int], words: tuple[str, ...]) -> Self:
+        """With blanks for some words, in any case and spacing."""
+        sought = {" ".join(word.casefold().split()) for word in words}
+        if not sought:
+            return self
+        body = self.body.copy(deep=False)
+        for j in columns:
+            body[j] = body[j].mask(
+                self.column(j).where(lambda cell: " ".join(as_text(cell).casefold().split()) in sought)
+            )
+        return replace(self, body=body)
+
     def with_column(self, name: str, cells: Any) -> Self:
         body = self.body.copy(deep=False)
         body[len(self.header)] = cells
@@ -173,8 +211,8 @@ class Table:
         for condition in conditions:
             name, equals, value = condition.partition("=")
             if not equals:
-                raise InputError(f"--where {condition!r} has no '='. Write it as COLUMN=VALUE.")
-            wanted.setdefault(self.position(name.strip(), "--where"), set()).add(value.strip())
+                raise InputError(f"{option('where', condition)} has no '='. Write it as COLUMN=VALUE.")
+            wanted.setdefault(self.position(name.strip(), "where"), set()).add(value.strip())
         table = self
         self.refuse_lacking(*wanted)
         for j, values in wanted.items():
@@ -198,7 +236,7 @@ def _holds_one_of(column: Column, values: set[str]) -> Bool[ndarray, " row"]:
         if value.casefold() not in present:
             few = len(present) <= min(_VALUES_LISTED, len(column.rows) / 3)  # values that seldom recur may be patients
             choices = f" Its values are {listing(map(as_text, column.distinct), _VALUES_LISTED)}." if few else ""
-            raise InputError(f"No row has {value!r} in column {column.name!r}. Check --where.{choices}")
+            raise InputError(f"No row has {value!r} in column {column.name!r}. Check {option('where')}.{choices}")
     return column.spread(np.isin(present, [value.casefold() for value in values]))
 
 

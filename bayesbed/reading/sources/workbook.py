@@ -16,6 +16,7 @@ import pandas as pd
 import python_calamine as calamine
 
 from bayesbed.core.errors import InputError, listing
+from bayesbed.core.options import option
 from bayesbed.reading.cells.column import EPOCH_1900, EPOCH_1904, HEAD, UNCALCULATED, Dialect, Grid, Share
 from bayesbed.reading.sources import ods
 from bayesbed.reading.sources.header import plain
@@ -52,8 +53,8 @@ def read_sheet(content: bytes, wanted: str | None) -> Sheet:
             else:
                 ods_xml = archive.read("content.xml") if archive and "content.xml" in archive.namelist() else None
                 grid = _other_grid(book, ods_xml, name)
-            others = [own for own in book.sheet_names if own != name]
-            return Sheet(grid, name, others, [own for own in _visible(book.sheets_metadata) if own != name])
+            others = [other for other in book.sheet_names if other != name]
+            return Sheet(grid, name, others, [other for other in _visible(book.sheets_metadata) if other != name])
     except _DAMAGE:
         raise InputError(
             "It is not a workbook, or it is damaged or has a password. Save it again as .xlsx or .csv."
@@ -72,7 +73,9 @@ def _choose(sheets: list[calamine.SheetMetadata], wanted: str | None) -> str:
     choices |= {sheet.name.casefold(): sheet.name for sheet in tables}
     if chosen := choices.get(wanted.casefold()) if wanted else next(iter(visible), None):
         return chosen
-    raise InputError(f"There is no sheet {wanted or 1!r}. Give --sheet one of {listing(own.name for own in tables)}.")
+    raise InputError(
+        f"There is no sheet {wanted or 1!r}. Give {option('sheet')} one of {listing(sheet.name for sheet in tables)}."
+    )
 
 
 def _xlsx_grid(book: calamine.CalamineWorkbook, archive: zipfile.ZipFile, name: str) -> Grid:
@@ -147,7 +150,7 @@ def _number_formats(archive: zipfile.ZipFile) -> list[str]:
     if "xl/styles.xml" not in archive.namelist():
         return []
     styles = ElementTree.fromstring(archive.read("xl/styles.xml"))
-    custom = {own.get("numFmtId", ""): own.get("formatCode", "") for own in styles.iterfind("{*}numFmts/{*}numFmt")}
+    custom = {form.get("numFmtId", ""): form.get("formatCode", "") for form in styles.iterfind("{*}numFmts/{*}numFmt")}
     codes = _BUILT_IN_FORMATS | custom
     return [codes.get(style.get("numFmtId", ""), "") for style in styles.iterfind("{*}cellXfs/{*}xf")]
 

@@ -7,7 +7,8 @@ import pandas as pd
 
 from bayesbed.core.errors import InputError
 from bayesbed.reading.cells.sites import site_key
-from bayesbed.reading.stays.coverage import THIN, Start
+from bayesbed.reading.result import Notes
+from bayesbed.reading.stays.completeness import THIN
 
 # Late entries revise the last days a little, so a sound list may have fewer patients than the run counted.
 _REVISED_SHARE = 0.25
@@ -42,8 +43,10 @@ def beside_known(counts: pd.DataFrame, known: pd.DataFrame) -> pd.Series:
     return pd.Series(counted[~counted.index.duplicated()].reindex(keys(counts)).to_numpy(), counts.index)
 
 
-def join(counts: pd.DataFrame, known: pd.DataFrame, opening: Opening, alone: Start, notes: list[str]) -> Join | None:
-    """Where the list may start to replace or extend the run's counts. None leaves that to the list alone."""
+def join(
+    counts: pd.DataFrame, known: pd.DataFrame, opening: Opening, complete: np.datetime64 | None, notes: Notes
+) -> Join | None:
+    """Where the list may start to replace or extend the run's counts. None leaves that to when it is `complete`."""
     compared = counts.assign(run=beside_known(counts, known)).dropna(subset="run")
     shared = compared.groupby("date")[["occupied", "run"]].sum()
     if shared.empty:
@@ -61,10 +64,14 @@ def join(counts: pd.DataFrame, known: pd.DataFrame, opening: Opening, alone: Sta
         listed, run = shared.loc[meeting]
         began_empty = listed < run and (opening.patients if meeting == opening.date else listed) < THIN * run
         if began_empty and listed_last >= _FILLED * run_last:
-            notes.append(f"the list lacks earlier admissions, so the run keeps its counts up to {last.date()}")
+            notes.warn(
+                "incomplete list", f"the list lacks earlier admissions, so the run keeps its counts up to {last.date()}"
+            )
             return new_days
         if not began_empty and _revised(listed_last, run_last):
-            goes_further_back = meeting == shared.index[0] > opening.date and _sooner(alone, meeting)
+            goes_further_back = (
+                meeting == shared.index[0] > opening.date and complete is not None and meeting > complete
+            )
             return None if goes_further_back else Join(meeting, whole_flows=meeting != opening.date)
     raise InputError(
         f"This list has {listed_last:.0f} patients in on {last.date()}, but the run counted {run_last:.0f}. "
@@ -74,10 +81,6 @@ def join(counts: pd.DataFrame, known: pd.DataFrame, opening: Opening, alone: Sta
 
 def _revised(listed: float, run: float) -> bool:
     return listed >= (1 - _REVISED_SHARE) * run - _REVISED_PATIENTS
-
-
-def _sooner(alone: Start, date: pd.Timestamp) -> bool:
-    return alone.complete is not None and bool(alone.complete < np.datetime64(date))
 
 
 def empty_wards(wards: list[str], known: pd.DataFrame) -> list[str]:

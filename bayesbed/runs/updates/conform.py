@@ -1,14 +1,14 @@
 """Newer rows in a run's own unit, site names and calendar, or an error if they cannot be."""
 
 from collections.abc import Collection
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayesbed.core import progress
 from bayesbed.core.calendar import Calendar
 from bayesbed.core.errors import InputError
+from bayesbed.core.notices import Notice
+from bayesbed.core.options import option
 from bayesbed.reading import weeks
 from bayesbed.reading.cells.clocks import has_times
 from bayesbed.reading.cells.sites import LONE_SITE, site_key
@@ -22,38 +22,42 @@ from bayesbed.runs.updates.mismatches import cadence_of
 _PERCENT_IN = {"beds": 1, "percent": 1, "fraction": 100}
 
 
-def check_options(ledger: Ledger, options: dict[str, Any]) -> None:
+def check_periods(ledger: Ledger, given: Description) -> None:
     """Periods made in another way would not continue the run's series."""
     calendar = ledger.base.calendar
-    for name in options.keys() & {"weekly", "daily"}:
+    for name in given.chosen.keys() & {"weekly", "daily", "hourly"}:
         fitted = getattr(ledger.reading, name)
-        if fitted and options[name] != fitted:
-            raise InputError(f"The run was fitted with --{name} {fitted}. Keep to that, or fit a new run.")
-        if not fitted and calendar.name != name:
-            raise InputError(f"The run is {calendar.name}, so it cannot take --{name}. Leave it out, or fit a new run.")
-    if options.get("hourly") and calendar.name != "hourly":
-        raise InputError(f"The run is {calendar.name}, so it cannot take --hourly. Leave it out, or fit a new run.")
-    if options.keys() & {"weekly", "week_ends"} and calendar.name == "weekly":
-        own = ledger.base.dates()[0].day_name()
-        if not own.startswith(ledger.reading.given(week_ends=options.get("week_ends")).last_weekday):
-            raise InputError(f"The run's weeks end on {own}s. Give --week-ends {own}, or fit a new run.")
+        if fitted and getattr(given, name) != fitted:
+            raise InputError(f"The run was fitted with {option(name, fitted)}. Keep to that, or fit a new run.")
+        if not fitted and getattr(given, name) and calendar.name != name:
+            raise InputError(
+                f"The run is {calendar.name}, so it cannot take {option(name)}. Leave it out, or fit a new run."
+            )
+    if (given.weekly or given.week_ends) and calendar.name == "weekly":
+        weekday = ledger.base.dates()[0].day_name()
+        if not weekday.startswith(given.week_ends or ledger.reading.last_weekday):
+            raise InputError(
+                f"The run's weeks end on {weekday}s. Give {option('week_ends', weekday)}, or fit a new run."
+            )
 
 
-def to_run(reading: Reading, ledger: Ledger, options: Description) -> pd.DataFrame:
+def to_run(reading: Reading, ledger: Ledger, description: Description) -> tuple[pd.DataFrame, list[Notice]]:
     rows, panel = reading.rows, ledger.panel
     rows = rows.assign(occupied=rows["occupied"] * _PERCENT_IN[reading.unit] / _PERCENT_IN[panel.unit])
     names = site_names(list(rows["site"].unique()), ledger)
     rows = reported.renamed(rows, names)
-    if reading.options.admitted:
+    if reading.description.admitted:
         rows = _from_the_runs_start(rows, ledger)
-    if options.weekly and len(rows):
-        rows = _without_part_weeks(rows, ledger, options.last_weekday)
-    if ledger.coarsened(options):
+    notices = []
+    if description.weekly and len(rows) and len(spoilers := _part_weeks(rows, ledger, description.last_weekday)):
+        notices.append(Notice("part periods", f"Left out {len(spoilers):,} days of weeks that the run has whole."))
+        rows = rows.drop(spoilers)
+    if ledger.coarsened(description):
         rows = _without_repeated_weeks(rows, ledger)
     else:
         timed = has_times(rows["date"].to_numpy())
-        rows = _on_calendar(coarsen(rows, options) if timed else rows, panel.calendar)
-    return _once_each(rows, panel.calendar) if names else rows
+        rows = _on_calendar(coarsen(rows, description) if timed else rows, panel.calendar)
+    return (_once_each(rows, panel.calendar) if names else rows), notices
 
 
 def site_names(sites: Collection[str], ledger: Ledger) -> dict[str, str]:
@@ -78,16 +82,13 @@ def _from_the_runs_start(counts: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
     return counts if earlier > ledger.base.calendar.frequency.lookback else counts[counts["date"] >= first]
 
 
-def _without_part_weeks(rows: pd.DataFrame, ledger: Ledger, ends: str) -> pd.DataFrame:
+def _part_weeks(rows: pd.DataFrame, ledger: Ledger, ends: str) -> pd.Index:
     """Some days of a week must not replace a figure for all of it, however long ago and under whichever name."""
     known = ledger.rows(rows["date"].min() - pd.Timedelta(weeks=2))
     spoils = weeks.would_spoil(
         rows.astype({"site": str}).sort_values(["site", "date"]), known.astype({"site": str}), ends
     )
-    if not spoils.any():
-        return rows
-    progress.say(f"Left out {spoils.sum():,} days of weeks that the run has whole.")
-    return rows.drop(spoils.index[spoils])
+    return spoils.index[spoils]
 
 
 def _on_calendar(rows: pd.DataFrame, calendar: Calendar) -> pd.DataFrame:
@@ -97,10 +98,12 @@ def _on_calendar(rows: pd.DataFrame, calendar: Calendar) -> pd.DataFrame:
     if (labels == dates).all():
         return rows
     reports = pd.DatetimeIndex(dates[rows["occupied"].notna()].unique())
-    own = cadence_of(reports)
-    if own and own.per_year > calendar.per_year and len(np.unique(calendar.number(reports))) < len(reports):
-        remedy = f"Add --{calendar.name} mean or --{calendar.name} peak" if calendar.name in ("daily", "weekly") else ""
-        raise InputError(f"The run is {calendar.name}, but this data is {own.name}. {remedy or 'Fit a new run'}.")
+    cadence = cadence_of(reports)
+    if cadence and cadence.per_year > calendar.per_year and len(np.unique(calendar.number(reports))) < len(reports):
+        remedy = "Fit a new run"
+        if calendar.name in ("daily", "weekly"):
+            remedy = f"Add {option(calendar.name, 'mean')} or {option(calendar.name, 'peak')}"
+        raise InputError(f"The run is {calendar.name}, but this data is {cadence.name}. {remedy}.")
     return _once_each(rows.assign(date=labels), calendar)
 
 
@@ -118,8 +121,8 @@ def _once_each(rows: pd.DataFrame, calendar: Calendar) -> pd.DataFrame:
 def _without_repeated_weeks(rows: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
     """A figure for a whole period must not replace one of the reports that the period is made from."""
     panel = ledger.panel
-    own = cadence_of(pd.DatetimeIndex(rows["date"][rows["occupied"].notna()].unique()))
-    if own != panel.calendar or not ledger.coarsened(ledger.reading):
+    cadence = cadence_of(pd.DatetimeIndex(rows["date"][rows["occupied"].notna()].unique()))
+    if cadence is None or cadence != panel.calendar or not ledger.coarsened(ledger.reading):
         return rows
     parts = ledger.rows()[["date", "site", "occupied"]].dropna()
     weekly = panel.calendar.name == "weekly"
@@ -128,7 +131,7 @@ def _without_repeated_weeks(rows: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
     overlaps = reported.looked_up(rows, begun)["occupied"].notna() & rows["occupied"].notna()
     if not np.allclose(rows["occupied"][overlaps], panel.at(rows[overlaps])["occupied"]):
         raise InputError(
-            f"This data is {own.name}, but the run makes those {panel.calendar.period}s from finer reports. "
+            f"This data is {cadence.name}, but the run makes those {panel.calendar.period}s from finer reports. "
             "Give it the rows as they were reported."
         )
     return rows[~overlaps]

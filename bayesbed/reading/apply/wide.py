@@ -3,86 +3,48 @@
 import re
 from collections import Counter
 from dataclasses import replace
-from itertools import accumulate, dropwhile, takewhile
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayesbed.core.errors import InputError, listing
-from bayesbed.reading import units
+from bayesbed.reading import vocabulary
 from bayesbed.reading.cells.column import Column, as_text, row_numbers
 from bayesbed.reading.cells.footnotes import bare_date
 from bayesbed.reading.cells.moments import is_date
-from bayesbed.reading.columns import MEASURES, SITE_NAMES
 from bayesbed.reading.description import Description
+from bayesbed.reading.result import Notes
 from bayesbed.reading.sources.header import Dated, plain
 from bayesbed.reading.sources.table import UNDER, Table, stands_for_number
 
 type Spread = dict[int, tuple[Any, str]]  # for some columns, the date or site that each is of, and its measure
 
-_TOTAL = re.compile(r"(grand )?total( (all|beds|sites|wards|hospitals))?|sum|summe|gesamt|average|mean")
 _OF_SEVERAL_DATES = r".*\b(total|sum|average|mean|change|to \d+|vs)\b.*"
 _LEAP_YEAR = 2000  # it has every day
 _BETWEEN = r"[\s_:|/,.–-]+"
 _BRACKETED = re.compile(r"[(\[]([^()\[\]]+)[)\]]")
 
 
-def lengthened(table: Table, options: Description, notes: list[str]) -> Table:
+def lengthened(table: Table, description: Description, notes: Notes) -> Table:
     """With a row for each date and site, and a column for each measure. Any other table stays as it is."""
-    headers = (own if isinstance(own, Dated) else Dated(own, "") for own in table.header)
-    dated = {j: own for j, own in enumerate(headers) if is_date(own.date)}
-    if dated and not (options.date and table.has(options.date)):
-        notes.append("dates as columns")
+    headers = (name if isinstance(name, Dated) else Dated(name, "") for name in table.header)
+    dated = {j: header for j, header in enumerate(headers) if is_date(header.date)}
+    if dated and not (description.date and table.has(description.date)):
+        notes.tell("dates as columns")
         _check_strays(table, list(dated), notes)
-        spread = {j: (date, measure or options.value or "occupied") for j, (date, measure) in dated.items()}
-        return _turned(_with_numbers(table, list(dated), notes), spread, options.date or "date", others=[])
-    if sited := _sites_with_measures(table, options):
-        notes.append("sites as columns")
+        spread = {j: (date, measure or description.value or "occupied") for j, (date, measure) in dated.items()}
+        return _turned(_with_numbers(table, list(dated), notes), spread, description.date or "date", others=[])
+    if sited := _sites_with_measures(table, description):
+        notes.tell("sites as columns")
         sites = {plain(site) for site, _ in sited.values()}
         others = [j for j, name in enumerate(table.plain_names) if j not in sited and _names_one_of(name, sites)]
         return _turned(table, sited, "site", others)
     return table
 
 
-def without_other_measures(table: Table, site: int, options: Description, notes: list[str]) -> Table:
-    """Lines that are no sites: percentages among beds, and figures such as the capacity below the total."""
-    names = [as_text(cell) for cell in table.column(site).distinct]
-    foot = list(takewhile(_names_a_figure, reversed(names)))[::-1]
-    from_total = list(dropwhile(lambda name: not _TOTAL.fullmatch(plain(name)), foot))
-    others = from_total[1:]
-    others += units.shares_among_beds([name for name in names if name not in from_total], options.unit)
-    if others:
-        notes.append(f"line {listing(others)} not taken for a site")
-    return table.rows(table.column(site).spread([name not in others for name in names]))
-
-
-def _names_a_figure(name: str) -> bool:
-    return bool(re.fullmatch(f"{_TOTAL.pattern}|{MEASURES}", plain(name))) or units.in_percent(name)
-
-
-def without_total(table: Table, site: int, labels: list[int], notes: list[str]) -> Table:
-    """A wide table's last line is often the sum of the others. If it has no site, another label may say so."""
-    last = {j: as_text(table.body[j].iloc[-1]) for j in (site, *labels)}
-    totals = [j for j, text in last.items() if _TOTAL.fullmatch(plain(text)) and (j == site or not last[site])]
-    if len(table.column(site).distinct) <= 2 or not totals:
-        return table
-    notes.append(f"left out the total called {last[totals[0]]!r}")
-    alike = [
-        table.column(j).spread([as_text(cell) == last[j] for cell in table.column(j).distinct])
-        for j in (site, totals[0])
-    ]
-    return table.rows(~np.all(alike, axis=0))
-
-
-def refuse_mixed_measures(names: list[str]) -> None:
-    """Headers like "(Elm) In hospital" and "(Elm) Pending" are two measures of one site, and not two sites."""
-    measures = Counter(name[match.end() :].strip() for name in names if (match := _BRACKETED.match(name)))
-    if len(shared := [measure for measure, sites in measures.items() if sites > 1]) > 1:
-        raise InputError(f"Each site has several columns. Choose one with --value: {listing(shared)}.")
-
-
-def _check_strays(table: Table, dated: list[int], notes: list[str]) -> None:
+def _check_strays(table: Table, dated: list[int], notes: Notes) -> None:
     """A date that cannot be read is most likely the latest, so no column of numbers beside the dates goes unsaid."""
     others = sorted(set(range(len(table.header))) - set(dated))
     strays = [j for j in others if dated[0] < j < dated[-1] or _nearly_a_date(table, j)]
@@ -91,7 +53,7 @@ def _check_strays(table: Table, dated: list[int], notes: list[str]) -> None:
         raise InputError(f"The header {names} stands among the dates but is not one. Correct or remove it.")
     beside = [j for j in others if j > dated[-1] or re.search(r"\d", table.names[j])]
     if numeric := [table.names[j] for j in beside if table.kind(j) == "number"]:
-        notes.append(f"column {listing(numeric)} not taken for a date")
+        notes.tell(f"column {listing(numeric)} not taken for a date")
 
 
 def _nearly_a_date(table: Table, j: int) -> bool:
@@ -104,34 +66,41 @@ def _nearly_a_date(table: Table, j: int) -> bool:
     return like_a_date and table.kind(j) == "number" and not table.matching(_OF_SEVERAL_DATES, [j])
 
 
-def _with_numbers(table: Table, dated: list[int], notes: list[str]) -> Table:
+def _with_numbers(table: Table, dated: list[int], notes: Notes) -> Table:
     """Without blank rows, footnotes and headings."""
     cells = Column(pd.Series(table.body[dated].to_numpy(object).ravel()), "the cells")
     has_number = cells.where(lambda cell: stands_for_number(as_text(cell))).reshape(-1, len(dated)).any(axis=1)
     has_text = cells.where(as_text).reshape(-1, len(dated)).any(axis=1)
     if (wordy := table.body.index[has_text & ~has_number]).size:
-        notes.append(f"left out row {row_numbers(wordy)}, without any number")
+        notes.warn("left out", f"left out row {row_numbers(wordy)}, without any number")
     return table.rows(has_number)
 
 
-def _sites_with_measures(table: Table, options: Description) -> Spread:
-    """Where --value names no column but the ending of several, as "occupied" does of "Elm occupied"."""
+def _sites_with_measures(table: Table, description: Description) -> Spread:
+    """Where `value` names no column but the ending of several, as "occupied" does of "Elm occupied"."""
     if (
-        not options.value
-        or table.has(options.value)
-        or table.matching(SITE_NAMES)
-        or options.site not in (None, "site")
+        not description.value
+        or table.has(description.value)
+        or table.matching(vocabulary.SITE)
+        or description.site not in (None, "site")
     ):
         return {}
-    forced = bool(options.sites_as_columns)
-    sites = _sites_beside(table, options.value, forced)
-    if not forced and (len(sites) < 2 or any(re.fullmatch(MEASURES, plain(site)) for site in sites.values())):
+    forced = bool(description.sites_as_columns)
+    sites = _sites_beside(table, description.value, forced)
+    if not forced and (len(sites) < 2 or any(re.fullmatch(vocabulary.MEASURE, plain(site)) for site in sites.values())):
         return {}
-    spread = {j: (site, options.value) for j, site in sites.items()}
-    for measure in (options.capacity, options.free, options.admissions, options.discharges, *options.covariates):
+    spread = {j: (site, description.value) for j, site in sites.items()}
+    for measure in (
+        description.capacity,
+        description.free,
+        description.admissions,
+        description.discharges,
+        description.planned,
+        *description.covariates,
+    ):
         if sites and isinstance(measure, str) and not table.has(measure):
-            own = _sites_beside(table, measure, forced)
-            spread |= {j: (site, measure) for j, site in own.items() if site in sites.values()}
+            beside = _sites_beside(table, measure, forced)
+            spread |= {j: (site, measure) for j, site in beside.items() if site in sites.values()}
     return spread
 
 
@@ -170,6 +139,6 @@ def _turned(table: Table, spread: Spread, name: str, others: list[int]) -> Table
     keys = pd.Series([key for key, _ in places], dtype=object).take(place)
     columns = [*(table.body[j].take(row) for j in kept), *map(end_to_end, measures), keys]
     body = pd.concat([column.reset_index(drop=True) for column in columns], axis=1, ignore_index=True)
-    headings = [f"{UNDER}{as_text(key).removesuffix(' 00:00:00')}{' again' * again}" for key, again in places]
+    headings = [UNDER + as_text(key).removesuffix(" 00:00:00") + " again" * times for key, times in places]
     body.index = table.body.index.astype(str).take(row) + pd.Index(headings).take(place)
     return replace(table, header=[*(table.header[j] for j in kept), *measures, name], body=body, measures=measures)

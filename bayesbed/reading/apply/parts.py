@@ -5,7 +5,7 @@ silent for so long that it counts as closed. That looks only backward, and a run
 so a file gives the same sums whole or in slices.
 """
 
-from typing import NamedTuple
+import datetime as dt
 
 import numpy as np
 import pandas as pd
@@ -14,22 +14,17 @@ from numpy import ndarray
 
 from bayesbed.core.calendar import DAYS_A_YEAR, Calendar
 from bayesbed.core.errors import InputError, listing
-from bayesbed.core.panel import Unit
+from bayesbed.core.options import option
 from bayesbed.reading import days
+from bayesbed.reading.apply.checks import calendar_of
+from bayesbed.reading.apply.joined import joined, site_name
 from bayesbed.reading.cells import clocks
 from bayesbed.reading.cells.sites import site_key
 from bayesbed.reading.description import Description, Parts, Stretches
-from bayesbed.reading.joined import joined, site_name
-from bayesbed.reading.result import Known
-from bayesbed.reading.rows import calendar_of
+from bayesbed.reading.result import Known, Notes
 
 _USUAL_SHARE = 0.5  # of the dates: a part that reports on fewer, like an overflow ward, counts only when it does
 _LATE_START = 3  # dates: a part whose first report comes within so few was there from the start
-
-
-class Sums(NamedTuple):
-    rows: pd.DataFrame
-    parts: Parts
 
 
 def part_names(wholes: pd.Categorical, parts: pd.Categorical) -> tuple[pd.Categorical, dict[str, str]]:
@@ -40,40 +35,66 @@ def part_names(wholes: pd.Categorical, parts: pd.Categorical) -> tuple[pd.Catego
 
 
 def summed(
-    tidy: pd.DataFrame, wholes: dict[str, str], unit: Unit, options: Description, known: Known | None, notes: list[str]
-) -> Sums:
-    """Shares of the beds are weighted by their capacity."""
+    tidy: pd.DataFrame, wholes: dict[str, str], description: Description, known: Known | None, notes: Notes
+) -> tuple[pd.DataFrame, Parts]:
+    """The sums, and when each part is expected. Shares of the beds are weighted by their capacity."""
+    unit = description.unit or "beds"
+    totals = set(map(site_key, description.totals))
+    tidy = tidy[~tidy["site"].isin([part for part in wholes if site_key(part) in totals])]
     if unit != "beds":
         if "capacity" not in tidy or (tidy["occupied"].notna() & tidy["capacity"].isna()).any():
             raise InputError(
                 f"Occupancy in {unit} cannot be summed without each row's capacity. "
-                "Name that column with --capacity, or give --value a column of beds."
+                f"Name that column with {option('capacity')}, or give {option('value')} a column of beds."
             )
         tidy = tidy.assign(occupied=tidy["occupied"] * tidy["capacity"])
     tidy = tidy[tidy["site"] != ""].astype({"site": str})
     if clocks.has_times(tidy["date"].to_numpy()):
-        tidy = days.hourly(tidy, options.flows_summed, "sum" if options.is_summed else "peak")
+        tidy = days.hourly(tidy, description.flows_summed, "sum" if description.is_summed else "peak")
     calendar = calendar_of(tidy["date"][tidy["occupied"].notna()], known)
-    parts = dict(options.parts or {})
+    parts = dict(description.parts or {})
     sums = {}
     absent: list[str] = []
     for whole, rows in tidy.groupby(tidy["site"].map(wholes)):
         grids = rows.assign(site=rows["site"].map(site_key)).groupby(["date", "site"]).sum(min_count=1).unstack()
         key = site_key(whole)
         parts[key] = _expected(grids["occupied"].notna(), parts.get(key, {}), calendar)
-        sums[whole], lacking = _sum(grids, parts[key], options.flows_summed)
+        parts[key] = _until_succeeded(parts[key], description.successors)
+        sums[whole], lacking = _sum(grids, parts[key], description.flows_summed)
         absent += lacking
         if known and "capacity" in known.rows and "capacity" in rows:
             _refuse_part_of_a_plan(whole, rows, sums[whole])
     result = pd.concat(sums, names=["site"]).reset_index()[tidy.columns]
     if unit != "beds":
         result["occupied"] /= result["capacity"].where(result["capacity"] > 0)
-    notes.append(f"{tidy['site'].nunique():,} parts summed to {options.sum_to!r}")
+    notes.tell(f"{tidy['site'].nunique():,} parts summed to {description.sum_to!r}")
     if absent:
         spelt = {site_key(name): name for name in wholes}
         names = listing(spelt.get(part, part) for part in absent)
-        notes.append(f"no sum on the dates that lack {names} (give 0 for a part that is closed or empty)")
-    return Sums(result, parts)
+        notes.warn(
+            "incomplete sum", f"no sum on the dates that lack {names} (give 0 for a part that is closed or empty)"
+        )
+    return result, parts
+
+
+def unexpected(rows: pd.DataFrame, whole: str, description: Description) -> list[str]:
+    """The parts of one site that its run has not seen."""
+    seen = {*(description.parts or {}).get(site_key(whole), ()), *map(site_key, description.totals)}
+    return [part for part in rows["site"].unique() if site_key(part) not in seen]
+
+
+def _until_succeeded(expected: dict[str, Stretches], successors: dict[str, tuple[str, ...]]) -> dict[str, Stretches]:
+    """A part that was renamed is expected only until the reports begin under its new name."""
+    expected = dict(expected)
+    for old, new in successors.items():
+        begins = [expected[key][0][0] for key in map(site_key, new) if expected.get(key)]
+        if begins and site_key(old) in expected:
+            end = min(begins) - dt.timedelta(seconds=1)
+            stretches = expected[site_key(old)]
+            expected[site_key(old)] = tuple(
+                (first, last if first > end else min(last, end)) for first, last in stretches
+            )
+    return expected
 
 
 def _refuse_part_of_a_plan(whole: str, rows: pd.DataFrame, sums: pd.DataFrame) -> None:
@@ -93,11 +114,11 @@ def _expected(reported: pd.DataFrame, earlier: dict[str, Stretches], calendar: C
     dates = reported.index[reported.any(axis=1)]
     expected = dict(earlier)
     for part in reported.columns[reported.any()]:
-        own = reported.index[reported[part]]
-        begins = dates[0] if not earlier and own[0] in dates[: _LATE_START + 1] else own[0]
-        stretches = _merged(earlier.get(part, ()), own.insert(0, begins), patience)
+        reports = reported.index[reported[part]]
+        begins = dates[0] if not earlier and reports[0] in dates[: _LATE_START + 1] else reports[0]
+        stretches = _merged(earlier.get(part, ()), reports.insert(0, begins), patience)
         too_soon_to_tell = part in earlier and len(dates) < frequency.lookback
-        usual = len(own) >= _USUAL_SHARE * _within(stretches, dates).sum() and not too_soon_to_tell
+        usual = len(reports) >= _USUAL_SHARE * within(stretches, dates).sum() and not too_soon_to_tell
         expected[part] = stretches if usual or earlier.get(part) else ()
     return expected
 
@@ -115,7 +136,7 @@ def _as_array(stretches: Stretches) -> ndarray:
     return np.array(stretches, "datetime64[s]").reshape(-1, 2)
 
 
-def _within(stretches: Stretches, dates: pd.Index) -> Bool[ndarray, " date"]:
+def within(stretches: Stretches, dates: pd.Index) -> Bool[ndarray, " date"]:
     first, last = _as_array(stretches).T
     return ((first <= dates.to_numpy()[:, None]) & (dates.to_numpy()[:, None] <= last)).any(axis=1)
 
@@ -127,7 +148,7 @@ def _sum(grids: pd.DataFrame, parts: dict[str, Stretches], flows: tuple[str, ...
     any_report = reported.any(axis=1)
     latest = grids.index[any_report].max()
     as_of = grids.index.where(~(grids.index > latest), latest)  # plans are for the parts that there are today
-    expected = pd.DataFrame({part: _within(parts.get(part, ()), as_of) for part in names}, grids.index)
+    expected = pd.DataFrame({part: within(parts.get(part, ()), as_of) for part in names}, grids.index)
     lacking = (expected & ~reported)[any_report]
     counted = expected | reported
     spoilt = lacking.any(axis=1).reindex(grids.index, fill_value=False) | ~counted.any(axis=1)

@@ -3,16 +3,15 @@
 import pandas as pd
 
 from bayesbed.core.errors import InputError
-from bayesbed.core.notices import Notice
 from bayesbed.core.options import option
 from bayesbed.reading.description import FLOWS, Description
-from bayesbed.reading.result import Known
+from bayesbed.reading.result import Known, Notes
 
 _LONGEST_UNFILLED = pd.Timedelta(days=31)  # a ward that is empty for longer, while others report, has closed
 
 
 def without_future_counts(
-    rows: pd.DataFrame, now: pd.Timestamp, description: Description, known: Known | None, notices: list[Notice]
+    rows: pd.DataFrame, now: pd.Timestamp, description: Description, known: Known | None, notes: Notes
 ) -> pd.DataFrame:
     """Blank the counts that are dated after `now`, and the placeholders that lead up to them."""
     ahead = (rows["date"] > now).to_numpy()
@@ -23,21 +22,20 @@ def without_future_counts(
         raise InputError(
             f"Every count is dated after today, {now.date()}. Check the years, and move them back if they were shifted."
         )
-    numbered = rows.reset_index(drop=True)
-    unfilled = _placeholders(numbered, now, known).to_numpy()
+    unfilled = _placeholders(rows, now, known).to_numpy()
     left_out = ahead | unfilled
-    text = f"Left out the counts in {rows.loc[ahead, counts].notna().any(axis=1).sum():,} row(s) dated after today"
+    text = f"left out the counts in {rows.loc[ahead, counts].notna().any(axis=1).sum():,} row(s) dated after today"
     if unfilled.any():
         text += (
             f", and {unfilled.sum():,} like them from {rows['date'][unfilled].min().date()} on, as not yet filled in"
         )
     if not description.timezone:
-        text += f". If the data's clock is ahead of this computer's, give {option('timezone')}"
-    notices.append(Notice("future dates", f"{text}."))
+        text += f" (if the data's clock is ahead of this computer's, give {option('timezone')})"
+    notes.warn("future dates", text)
     blanked = {name: rows[name].mask(left_out) for name in counts}
     if "capacity" in rows:  # a template may have zeros there too, which are no plan to close
-        zeros = (numbered["capacity"] == 0) & (numbered["occupied"] == 0)
-        all_zeros = (zeros | ~ahead).groupby(numbered["site"], observed=True).transform("all")
+        zeros = (rows["capacity"] == 0) & (rows["occupied"] == 0)
+        all_zeros = (zeros | ~ahead).groupby(rows["site"], observed=True).transform("all")
         blanked["capacity"] = rows["capacity"].mask(left_out & (zeros & all_zeros).to_numpy())
     return rows.assign(**blanked)
 

@@ -1,0 +1,1 @@
+"""Reading by a description. Nothing here guesses: what the description does not settle is refused."""
