@@ -6,7 +6,7 @@ At each step `propose` fills in what the description still lacks, and then `appl
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Unpack
 
 import pandas as pd
 
@@ -93,10 +93,6 @@ def shown_table(reading: Reading, flows: bool) -> pd.DataFrame:
         hidden += [name for name in ("admissions", "discharges") if name not in description.covariates]
     table = reading.periods().drop(columns=hidden, errors="ignore")
     return table if reading.unit == "beds" else table.assign(unit=reading.unit)
-
-
-def read_like(source: Source, earlier: Description, given: dict[str, Any]) -> Reading:
-    return read_first(source, earlier.given(**given))
 
 
 def _read(source: Source, proposal: Proposal) -> Reading:

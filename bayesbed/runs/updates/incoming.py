@@ -16,7 +16,7 @@ from bayesbed.reading.steps import propose_overlaps
 from bayesbed.runs.arrangement import with_names
 from bayesbed.runs.ledger import rows as reported
 from bayesbed.runs.ledger.ledger import Ledger
-from bayesbed.runs.updates import conform
+from bayesbed.runs.updates import conform, mismatches
 
 
 class Incoming(NamedTuple):
@@ -93,8 +93,10 @@ def _with_new_overlaps(
     rows: pd.DataFrame, description: Description, ledger: Ledger, known: Known, groups: Groups, accept: bool
 ) -> Description:
     """A new site may be a total, or a ward under another name. The user must say, since it would be counted twice."""
-    new = set(rows["site"][rows["occupied"].notna()]) - {*ledger.panel.sites, *known.rows["site"].unique()}
-    if not new:
+    sites = set(rows["site"][rows["occupied"].notna()].unique())
+    new = sites - {*ledger.panel.sites, *known.rows["site"].unique()}
+    is_another_file = not accept and any(mismatches.of_sites(sites, ledger.panel.sites))  # it is refused as that
+    if not new or is_another_file:
         return description
     before = with_names(description, ledger.former_names)
     proposal = Proposal(before, Description(), known, accept=accept)
