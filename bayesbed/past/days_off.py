@@ -23,6 +23,7 @@ TERMS = (
     "bridge day",
     *(f"new year{days:+d}" for days in _AFTER_NEW_YEAR),
 )
+TURN_OF_YEAR = np.array([term.startswith("new year") for term in TERMS])
 _MARGIN = 31  # days looked up beyond those asked for, whose holidays reach into them
 _LASTS = 5  # days over which an effect's correlation with the next days' falls to 1/e
 
@@ -43,7 +44,9 @@ def public_holidays(code: str, years: range = range(0)) -> "HolidayBase":
     if dash and part not in parts:
         choice = f"Choose from {listing(whole.subdivisions, 60)}, or give" if parts else "Give"
         raise InputError(f"{option('holidays', code)}: {country} has no part {part!r}. {choice} {country} alone.")
-    return holidays.country_holidays(country, subdiv=parts.get(part), years=years)
+    # Sweden's Midsummer and Christmas Eves are days off by custom, and not by law.
+    categories = [name for name in (whole.default_category, "de_facto") if name in whole.supported_categories]
+    return holidays.country_holidays(country, subdiv=parts.get(part), years=years, categories=categories)
 
 
 def terms(code: str, calendar: Calendar, numbers: Int[ndarray, " time"], covers: range) -> Float[ndarray, "time term"]:

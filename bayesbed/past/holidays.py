@@ -17,11 +17,14 @@ from bayesbed.core.calendar import DAYS_A_WEEK, DAYS_A_YEAR, Calendar
 from bayesbed.core.panel import Panel
 from bayesbed.core.state import State
 from bayesbed.past import days_off
+from bayesbed.past.gaps import ratio
 from bayesbed.past.history import History
+from bayesbed.past.seasons import cycle_deviations
 
 _ITS_DAY = range(1)
 _WEEK_COVERS = (range(1 - DAYS_A_WEEK, 1), range(DAYS_A_WEEK), _ITS_DAY)  # a week ending or starting then, or a census
 _USUAL_EFFECTS = (0, 0.02, 0.06, 0.2)  # equally likely beforehand, for holidays and for the turn of the year
+_OVERLAPS = (0, 0.1, 0.2, 0.3, 0.45, 0.6)  # shares of the dip at the turn of the year that a weekend may already hold
 _SIZE_SPREAD = 0.5  # the standard deviation of the sites' sizes, round 1
 _NOISE_HORIZONS = 6  # the width of the window in which a step's noise is measured, in default horizons
 _LEAST_STEPS = 8  # in that window
@@ -54,23 +57,34 @@ def learn_holidays(history: History, code: str) -> State:
 
     # A weekly file does not say which days its dates stand for, so the evidence decides.
     designs = {
-        covers: np.nan_to_num(_steps(_terms(code, panel, len(panel), covers).T, calendar))
+        covers: _design(_terms(code, panel, len(panel), covers), calendar)
         for covers in (_WEEK_COVERS if calendar.name == "weekly" else [_ITS_DAY])
     }
-    posteriors = {covers: _regress(mean_step, design, calendar) for covers, design in designs.items()}
-    covers, posterior = max(posteriors.items(), key=lambda item: item[1].log_evidence)
+    posteriors = {covers: _regress(mean_step, [design], calendar)[0] for covers, design in designs.items()}
+    covers = max(posteriors, key=lambda covers: posteriors[covers].log_evidence)
 
-    fitted = posterior.effects @ designs[covers]
+    # A ward that has emptied for Christmas may not empty further at the weekend. The evidence says how far.
+    quietness = _quietness(history)
+    terms = _terms(code, panel, len(panel), covers)
+    by_weekday = [1 - overlap * quietness for overlap in _OVERLAPS]
+    overlapping = [_design(_overlapped(terms, panel, factors), calendar) for factors in by_weekday]
+    candidates = _regress(mean_step, overlapping, calendar)
+    best = int(np.argmax([candidate.log_evidence for candidate in candidates]))
+    posterior = candidates[best]
+
+    fitted = posterior.effects @ overlapping[best]
     sizes = _sizes(steps, precision, fitted, calendar)
     sizes[history.steady_for[:, -1] >= calendar.frequency.stuck_after] = 0
     settings = {"code": code, "covers": [covers.start, covers.stop]}
-    arrays = {"effects": posterior.effects, "sizes": sizes}
-    return State("holidays", settings=settings, arrays=arrays, sites=panel.sites)
+    arrays = {"effects": posterior.effects, "sizes": sizes, "by_weekday": by_weekday[best]}
+    return State("holidays", 2, settings=settings, arrays=arrays, sites=panel.sites)
 
 
 def holiday_effect(state: State, panel: Panel, length: int) -> Float[ndarray, "site time"]:
     """The log of the factor on occupancy in the first `length` periods. A site that the state lacks has size 1."""
     terms = _terms(state.settings["code"], panel, length, range(*state.settings["covers"]))
+    if state.version >= 2:
+        terms = _overlapped(terms, panel, state.arrays["by_weekday"])
     sizes = pd.Series(state.arrays["sizes"], state.sites).reindex(panel.sites, fill_value=1.0)
     return np.outer(sizes, terms @ state.arrays["effects"])
 
@@ -80,6 +94,28 @@ def _terms(code: str, panel: Panel, length: int, covers: range) -> Float[ndarray
     if panel.calendar.name in ("monthly", "quarterly"):
         return np.zeros((length, len(days_off.TERMS)))
     return days_off.terms(code, panel.calendar, panel.start + np.arange(length), covers)
+
+
+def _quietness(history: History) -> Float[ndarray, " weekday"]:
+    """Of daily data: 1 on the weekday with the fewest patients, and 0 on those with the median number or more."""
+    if history.panel.calendar.name != "daily":
+        return np.zeros(DAYS_A_WEEK)
+    deviations = cycle_deviations(history.rooted, DAYS_A_WEEK, fewest=DAYS_A_WEEK)
+    totals = np.bincount(history.panel.dates().day_of_week, np.nansum(deviations, axis=0), DAYS_A_WEEK)
+    dips = np.maximum(np.median(totals) - totals, 0)
+    return ratio(dips, dips.max(), otherwise=0)
+
+
+def _overlapped(
+    terms: Float[ndarray, "time term"], panel: Panel, by_weekday: Float[ndarray, " weekday"]
+) -> Float[ndarray, "time term"]:
+    """With the terms of the turn of the year multiplied by their weekday's factor."""
+    factors = by_weekday[panel.dates(np.arange(len(terms))).day_of_week]
+    return terms * np.where(days_off.TURN_OF_YEAR, factors[:, None], 1)
+
+
+def _design(terms: Float[ndarray, "time term"], calendar: Calendar) -> Float[ndarray, "term time"]:
+    return np.nan_to_num(_steps(terms.T, calendar))
 
 
 def _periods_a_step(calendar: Calendar) -> int:
@@ -103,8 +139,14 @@ def _noise(steps: Float[ndarray, "series time"], calendar: Calendar) -> Float[nd
     return np.sqrt(np.pi / 2) * size.to_numpy().T + _LEAST_NOISE
 
 
-def _regress(steps: Float[ndarray, " time"], design: Float[ndarray, "term time"], calendar: Calendar) -> _Posterior:
-    """The noise is that of the sites' mean step, so a shock that all of them share is not taken for evidence."""
+def _regress(
+    steps: Float[ndarray, " time"], designs: list[Float[ndarray, "term time"]], calendar: Calendar
+) -> list[_Posterior]:
+    """The posterior under each design. All have the first one's model of the noise, so that their evidence compares.
+
+    The noise is that of the sites' mean step, so a shock that all of them share is not taken for evidence.
+    """
+    design = designs[0]
     noise = _noise(steps[None], calendar)[0]
     precision = np.nan_to_num(np.isfinite(steps) / noise**2)
     steps = np.nan_to_num(steps)
@@ -114,11 +156,13 @@ def _regress(steps: Float[ndarray, " time"], design: Float[ndarray, "term time"]
     # Noisy counts undo a step with the next, and waves repeat it. Neither makes the two steps separate evidence.
     miss = (steps - rough.effects @ design) * np.sqrt(precision)
     memory = miss[lag:] @ miss[:-lag] / (miss @ miss + 1)
-    new_steps = steps[lag:] - memory * steps[:-lag]
-    new_design = design[:, lag:] - memory * design[:, :-lag]
+
+    def news(series: Float[ndarray, "*term time"]) -> Float[ndarray, "*term later"]:
+        return series[..., lag:] - memory * series[..., :-lag]
+
     new_precision = np.minimum(precision[lag:], precision[:-lag])
-    trust = _trust(new_steps - rough.effects @ new_design, new_precision)
-    return _averaged_over_priors(new_steps, new_design, trust * new_precision / lag)
+    weight = _trust(news(steps - rough.effects @ design), new_precision) * new_precision / lag
+    return [_averaged_over_priors(news(steps), news(candidate), weight) for candidate in designs]
 
 
 def _averaged_over_priors(

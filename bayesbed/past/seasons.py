@@ -3,10 +3,17 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from jaxtyping import Float, Int
 from numpy import ndarray
+from scipy.special import expit
 
-from bayesbed.past.gaps import Running, lagged, ratio
+from bayesbed.past.gaps import Running, lagged, ratio, smooth
+
+_LATEST_DECAY = 0.25  # the say of a cycle in the latest rhythm, relative to the next
+_EVIDENCE_HALF_LIFE = 1.5  # in cycles
+_EVIDENCE = 15  # the independent errors that this span is worth, whatever the length of the cycle
+_LOG_ODDS_OF_CHANGE = -8.5  # beforehand; so that it takes three cycles, and Christmas and New Year do not suffice
 
 
 def centred_mean(values: Float[ndarray, "site time"], width: int) -> Float[ndarray, "site time"]:
@@ -52,6 +59,30 @@ def phase_sums(
         now = slice(start, start + shortest)
         sums[now] += decays[now] * sums[earlier[now]]
     return sums.T
+
+
+def following_change(
+    usual: Float[ndarray, "site time"], deviations: Float[ndarray, "site time"], cycle: int
+) -> Float[ndarray, "site time"]:
+    """A profile that gives way to the latest cycles' rhythm once that has plainly forecast better.
+
+        effect = usual + p · (latest − usual),    logit p = prior log odds + n/2 · log(MSE of usual / MSE of latest)
+
+    So a ward that has begun to close at weekends is followed within three weeks, and not within a year.
+    """
+    seen = np.isfinite(deviations).astype(float)
+    latest = ratio(phase_sums(deviations, cycle, _LATEST_DECAY), phase_sums(seen, cycle, _LATEST_DECAY))
+    latest = np.where(np.isnan(latest), usual, latest)
+
+    def log_error(effects: Float[ndarray, "site time"]) -> Float[ndarray, "site time"]:
+        squares = (deviations - lagged(effects, cycle, fill=0)) ** 2
+        return np.log(np.nan_to_num(smooth(squares, _EVIDENCE_HALF_LIFE * cycle)) + 1e-12)
+
+    changed = expit(_LOG_ODDS_OF_CHANGE + _EVIDENCE / 2 * (log_error(usual) - log_error(latest)))
+    # Measured from its median phase, the change leaves the other weekdays, and so the level, where they were.
+    change = latest - usual
+    change -= pd.DataFrame(change.T).rolling(cycle, min_periods=1).median().to_numpy().T
+    return usual + changed * change
 
 
 @dataclass(frozen=True, eq=False)

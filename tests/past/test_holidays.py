@@ -136,3 +136,21 @@ def test_terms_follow_the_places_own_calendar():
 def test_an_unknown_code_is_refused(code, message):
     with pytest.raises(InputError, match=message):
         check_code(code)
+
+
+@pytest.mark.parametrize("deepened", [False, True])
+def test_a_weekend_deepens_christmas_only_where_it_has_done(deepened):
+    """27 and 28 December 2025 are a weekend."""
+    dates = pd.date_range("2022-01-01", "2025-12-28")
+    week = np.where(dates.day_of_week >= 5, 0.92, 1)
+    christmas = np.where((dates.month == 12) & (dates.day >= 23) & (dates.day <= 28), 0.75, 1)
+    expected = week * christmas if deepened else np.minimum(week, christmas)
+    values = 200 * expected * np.random.default_rng(0).normal(1, 0.01, (1, len(dates)))
+    found = week * np.exp(learnt_effect(panel_of(values, dates), len(dates) - 11)[0])
+    assert found[-6:] == pytest.approx(expected[-6:], abs=0.025)
+
+
+def test_days_off_by_custom_count_and_sundays_do_not():
+    sweden = days_off.public_holidays("SE", range(2025, 2026))
+    assert "2025-06-20" in sweden and "2025-12-24" in sweden
+    assert "2025-02-02" not in sweden

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from bayesbed.past.seasons import Profile, centred_mean, cycle_deviations, phase_sums
+from bayesbed.past.seasons import Profile, centred_mean, cycle_deviations, following_change, phase_sums
 
 VALUES = np.random.default_rng(0).normal(size=(2, 40))
 VALUES[0, [3, 17, 18]] = np.nan
@@ -31,3 +31,11 @@ def test_a_profile_gives_the_week_without_the_trend_and_only_once_it_is_known():
     ahead = np.arange(35, 42)
     np.testing.assert_allclose(profile.at(np.array(0), np.array(34), ahead), week, atol=1e-9)
     assert not profile.at(np.array(0), np.array(2), ahead).any()
+
+
+@pytest.mark.parametrize(("weeks", "followed"), [(0, False), (2, False), (4, True)])
+def test_a_new_rhythm_is_followed_once_it_has_outlasted_christmas_and_new_year(weeks, followed):
+    deviations = np.random.default_rng(1).normal(size=(20, 140))
+    deviations[:, 140 - 7 * weeks + 3 :: 7] -= 30
+    effects = following_change(np.zeros(deviations.shape), deviations, 7)[:, -7:]
+    assert effects.mean(0) == pytest.approx([0, 0, 0, -30 * followed, 0, 0, 0], abs=5)

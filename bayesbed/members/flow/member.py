@@ -11,9 +11,10 @@ from bayesbed.core.spec import Spec
 from bayesbed.core.state import State
 from bayesbed.members.flow.model import flow_at, has_flows
 from bayesbed.members.neural.windows.examples import Spans
-from bayesbed.members.protocol import Fit, Resources
+from bayesbed.members.protocol import PRIOR_SHARE, Fit, Resources
 from bayesbed.past.context import Context
 
+_SHARE = 0.3  # reported flows seldom add up to the census, so the record must earn this member any more
 _T_SCALE = 0.87  # the scale of a member's Student-t that has a standard normal's 80% interval
 _LEAST_VARIANCE = 0.05  # in patients squared; an empty ward may yet get one
 
@@ -25,7 +26,7 @@ class PatientFlow:
 
     def fit(self, context: Context, spans: Spans, resources: Resources) -> Fit | None:
         """Nothing is kept: all is estimated afresh from the data up to each origin."""
-        state = State("flow")
+        state = State("flow", settings={PRIOR_SHARE: _SHARE})
         return Fit(state, state) if has_flows(context.panel) else None
 
     def predict(self, state: State, context: Context, origins: Int[ndarray, " origin"]) -> StudentT:

@@ -35,7 +35,7 @@ class Flow(NamedTuple):
     hazard: Float[ndarray, "site origin age"]
     first_hazard: Float[ndarray, "site origin"]  # between admission and the first count
     arrivals: Float[ndarray, "site origin horizon"]
-    haste: Float[ndarray, "site origin horizon"]  # multiplies the hazards in each period
+    discharge_factor: Float[ndarray, "site origin horizon"]  # multiplies the hazards in each period
     dispersion: Float[ndarray, "site origin"]  # the variance of arrivals over their mean
     rate_variance: Float[ndarray, "site origin"]  # relative, of the estimate of their rate
 
@@ -54,41 +54,41 @@ class Flow(NamedTuple):
         self, arrivals: Float[ndarray, "site origin horizon"], stay: Float[ndarray, "site origin horizon"]
     ) -> Self:
         """With other arrivals, and another mean stay in periods, in each period ahead."""
-        factors = np.stack([self.haste_for(stay[..., step]) for step in range(stay.shape[-1])], axis=-1)
-        return self._replace(arrivals=arrivals, haste=self.haste * factors)
+        factors = np.stack([self.factor_for(stay[..., step]) for step in range(stay.shape[-1])], axis=-1)
+        return self._replace(arrivals=arrivals, discharge_factor=self.discharge_factor * factors)
 
     def expected(self) -> Float[ndarray, "2 site origin horizon"]:
         """How many of today's patients will still be in, and how many who have yet to come will be."""
         patients = np.stack([self.present, np.zeros_like(self.present)])
         counts = np.empty((2, *self.arrivals.shape))
         for step in range(self.arrivals.shape[-1]):
-            haste = self.haste[..., step]
-            stayed = patients * np.exp(-self.hazard * haste[..., None])
+            factor = self.discharge_factor[..., step]
+            stayed = patients * np.exp(-self.hazard * factor[..., None])
             patients = np.concatenate([np.zeros_like(stayed[..., :1]), stayed[..., :-1]], axis=-1)
             patients[..., -1] += stayed[..., -1]
-            patients[1, ..., 0] += self.arrivals[..., step] * np.exp(-self.first_hazard * haste)
+            patients[1, ..., 0] += self.arrivals[..., step] * np.exp(-self.first_hazard * factor)
             counts[..., step] = patients.sum(-1)
         return counts
 
-    def mean_stay(self, haste: Float[ndarray, "site origin"] | float = 1.0) -> Float[ndarray, "site origin"]:
+    def mean_stay(self, factor: Float[ndarray, "site origin"] | float = 1.0) -> Float[ndarray, "site origin"]:
         """In periods: the number of counts at which an admitted patient is expected to be in.
 
             stay = exp(−first hazard) · Σₐ Sₐ,    Sₐ = exp(−Σ hazards at ages below a)
 
         The last age is open, so its term is the geometric sum Sₐ / (1 − exp(−hazardₐ)).
         """
-        hazard = self.hazard * np.asarray(haste)[..., None]
+        hazard = self.hazard * np.asarray(factor)[..., None]
         hazard_so_far = hazard.cumsum(-1) - hazard
         surviving = np.exp(-hazard_so_far)
         surviving[..., -1] /= -np.expm1(-hazard[..., -1])
-        return np.exp(-self.first_hazard * haste) * surviving.sum(-1)
+        return np.exp(-self.first_hazard * factor) * surviving.sum(-1)
 
-    def haste_for(self, stay: Float[ndarray, "site origin"]) -> Float[ndarray, "site origin"]:
+    def factor_for(self, stay: Float[ndarray, "site origin"]) -> Float[ndarray, "site origin"]:
         """The factor on every hazard that gives another mean stay."""
-        log_haste = np.zeros_like(stay)
+        log_factor = np.zeros_like(stay)
         for halving in range(_BISECTIONS):
-            log_haste += np.sign(self.mean_stay(np.exp(log_haste)) - stay) * 2.0 ** (2 - halving)
-        return np.exp(log_haste)
+            log_factor += np.sign(self.mean_stay(np.exp(log_factor)) - stay) * 2.0 ** (2 - halving)
+        return np.exp(log_factor)
 
 
 def has_flows(panel: Panel) -> bool:
@@ -106,7 +106,7 @@ def flow_at(history: History, origins: Int[ndarray, " origin"], horizon: int) ->
 
     cycle = frequency.cycles[0] if frequency.cycles else 1
     busy = _cycle(admitted, np.ones_like(admitted), cycle)
-    haste = _cycle(left.clip(0), exposure, cycle)
+    discharging = _cycle(left.clip(0), exposure, cycle)
     targets = origins[:, None] + 1 + np.arange(horizon) % cycle
     half_lives = frequency.step_half_life * np.array(_HALF_LIVES)
     rates = np.array([_ratio_so_far(admitted, busy[:, : len(panel)], life) for life in half_lives])
@@ -126,7 +126,7 @@ def flow_at(history: History, origins: Int[ndarray, " origin"], horizon: int) ->
         hazard=hazard[..., None],
         first_hazard=_first_hazard(hazard),
         arrivals=chosen(rates)[..., None] * busy[:, targets],
-        haste=haste[:, targets],
+        discharge_factor=discharging[:, targets],
         dispersion=dispersion,
         rate_variance=dispersion / (remembered + 1),
     )
@@ -155,8 +155,8 @@ def _by_time_so_far(
         hazard=np.stack([*hazards[1:], hazards[-1]], axis=-1),
         first_hazard=hazards[0],
     )
-    haste = table.haste_for(flow.mean_stay())
-    return table._replace(hazard=table.hazard * haste[..., None], first_hazard=table.first_hazard * haste)
+    factor = table.factor_for(flow.mean_stay())
+    return table._replace(hazard=table.hazard * factor[..., None], first_hazard=table.first_hazard * factor)
 
 
 def _admitted(panel: Panel, occupied: BySite) -> BySite:

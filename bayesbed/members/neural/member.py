@@ -12,7 +12,7 @@ from bayesbed.core.distribution import StudentT
 from bayesbed.core.spec import Spec
 from bayesbed.core.state import State
 from bayesbed.members.neural.networks.predict import Trained
-from bayesbed.members.neural.windows.cut import Inputs, Scaler
+from bayesbed.members.neural.windows.cut import Inputs, Windows
 from bayesbed.members.neural.windows.examples import Spans
 from bayesbed.members.neural.windows.inputs import grouped_state, predict_groups, saved_windows
 from bayesbed.members.protocol import Fit, Resources
@@ -41,7 +41,7 @@ class NetworkMember:
         if not any(networks):
             return None
         tested = [network and network.first_fit() for network in networks]
-        return Fit(_state(tested, training.scalers), _state(networks, training.scalers), training.tables)
+        return Fit(_state(tested, training.groups), _state(networks, training.groups), training.tables)
 
     def predict(self, state: State, context: Context, origins: Int[ndarray, " origin"]) -> StudentT:
         models = [partial(self._predict, network) if network else None for network in self._networks(state)]
@@ -86,7 +86,7 @@ class NetworkMember:
         return [saved and restore(group, saved) for group, saved in enumerate(state.settings["groups"])]
 
 
-def _state(networks: Sequence[Trained | None], scalers: Sequence[Scaler]) -> State:
+def _state(networks: Sequence[Trained | None], groups: Sequence[Windows]) -> State:
     """Array G/J/NAME is a parameter of group G's J-th set of weights. First fits come before refits."""
     settings: list[dict | None] = []
     arrays: dict[str, ndarray] = {}
@@ -98,4 +98,4 @@ def _state(networks: Sequence[Trained | None], scalers: Sequence[Scaler]) -> Sta
         settings.append({name: getattr(network, name) for name in _SETTINGS} | counts)
         for i, weights in enumerate(network.weights + network.refits):
             arrays |= {f"{group}/{i}/{name}": values for name, values in weights.items()}
-    return grouped_state("network", scalers, {"groups": settings}, arrays)
+    return grouped_state("network", groups, {"groups": settings}, arrays)

@@ -37,7 +37,7 @@ class Ridge:
 
         def learn(end: int) -> State:
             coefficients = np.stack([_coefficients(windows, end) for windows in groups])
-            return grouped_state("ridge", [windows.scaler for windows in groups], {}, {"coefficients": coefficients})
+            return grouped_state("ridge", groups, {}, {"coefficients": coefficients})
 
         tested = learn(spans.training)
         return Fit(tested, learn(spans.test) if self.spec.split.refit else tested)

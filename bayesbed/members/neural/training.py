@@ -1,6 +1,6 @@
 """Training the networks: search on the training span, then, if asked, learn again from the whole history."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -9,24 +9,20 @@ import pandas as pd
 from bayesbed.core.errors import FitError
 from bayesbed.core.spec import Spec
 from bayesbed.members.neural.networks.predict import Trained
+from bayesbed.members.neural.networks.weights import shrunk
 from bayesbed.members.neural.search.checkpoint import Checkpoint
 from bayesbed.members.neural.search.executors import connect
 from bayesbed.members.neural.search.program import Data
 from bayesbed.members.neural.search.tune import Tuner, Winner
-from bayesbed.members.neural.windows.anchored import AnchoredWindows
-from bayesbed.members.neural.windows.cut import Scaler, Windows
+from bayesbed.members.neural.windows.cut import Windows
 from bayesbed.members.neural.windows.examples import Examples, Spans, cut
 from bayesbed.members.neural.windows.inputs import group_windows
+from bayesbed.members.pretrained.forecast import WEIGHTS, read_weights
 from bayesbed.members.protocol import Resources
-from bayesbed.members.simulation.wards import random_systems
 from bayesbed.past.context import Context
-from bayesbed.past.history import History
 
 _CHECKED_WINDOWS = 1536  # enough to rank epochs, and cheap beside an epoch's training
 _CHECKED_SHARE = 4  # training windows that are cut for each validation window
-_SYSTEM_SIZE = 8  # simulated sites to a system, at most
-_WINDOWS_A_SITE = 25  # taken from each simulated site of a system
-_WINDOWS_A_LONE_SITE = 50
 
 type Key = tuple[str, str]  # a network's kind, and the search method that chose its settings
 
@@ -35,13 +31,15 @@ type Key = tuple[str, str]  # a network's kind, and the search method that chose
 class Training:
     """The networks of each group of sites. One is absent where no trial of it finished."""
 
-    scalers: list[Scaler]
+    groups: list[Windows]
     networks: list[dict[Key, Trained]]
     tables: dict[str, pd.DataFrame]
 
 
 def train_networks(context: Context, spans: Spans, spec: Spec, resources: Resources) -> Training:
-    groups = [_Examples(windows, spans) for windows in group_windows(context, spans, spec)]
+    base = read_weights(WEIGHTS) if spec.windows.simulated else None
+    by_group = group_windows(context, spans, spec, base)
+    groups = [_Examples(windows, spans) for windows in by_group]
     networks, trials = [], []
     curves: list[pd.DataFrame] = []
     with connect(resources.scheduler) as executor:
@@ -52,73 +50,56 @@ def train_networks(context: Context, spans: Spans, spec: Spec, resources: Resour
             label = f"Training group {number} of {len(groups)}" if len(groups) > 1 else "Training"
             winners, table = _search(examples, tuner, label)
             refits = _refit(winners, examples, tuner) if spec.split.refit and winners else {}
-            networks.append({key: _trained(winner, refits.get(key, ()), spec) for key, winner in winners.items()})
+            networks.append({key: _trained(winner, refits.get(key, ()), examples) for key, winner in winners.items()})
             trials.append(table.assign(group=number))
             curves.extend(_curves(key, winner).assign(group=number) for key, winner in winners.items())
     if any(len(table) for table in trials) and not any(networks):
         raise FitError("Every trial diverged. Lower search.learning_rate, or add 'tanh' to search.activation.")
-    scalers = [examples.windows.scaler for examples in groups]
-    membership = [(site, number) for number, scaler in enumerate(scalers, start=1) for site in scaler.sites]
+    membership = [(site, number) for number, group in enumerate(by_group, start=1) for site in group.scaler.sites]
     tables = {"trials": pd.concat(trials), "groups": pd.DataFrame(membership, columns=["site", "group"])}
     tables |= {"curves": pd.concat(curves)} if curves else {}
-    return Training(scalers, networks, {name: table.reset_index(drop=True) for name, table in tables.items()})
+    return Training(by_group, networks, {name: table.reset_index(drop=True) for name, table in tables.items()})
 
 
 @dataclass(frozen=True, eq=False)
 class _Examples:
-    """The examples of one group, with simulated ones mixed in where real ones are scarce."""
+    """The examples of one group."""
 
     windows: Windows
     spans: Spans
 
     @property
     def suffice(self) -> bool:
-        if self.windows.spec.windows.simulated:
-            return True
         return bool(len(self._check.weight) and len(cut(self.windows, 0, self.spans.training, 100).weight))
 
     def data(self, end: int) -> Data:
         """To train on the periods before `end`."""
         settings = self.windows.spec.windows
-        real = cut(self.windows, 0, end, settings.most)
+        train = cut(self.windows, 0, end, settings.most)
         if not settings.simulated:
-            return Data(_padded(real), len(real.weight), _padded(self._check))
-        # Neighbouring sites repeat each other, so a panel is worth less than its number of windows.
-        worth = len(real.weight) / np.sqrt(len(self.windows.rows))
-        share = settings.simulated / (settings.simulated + worth)
-        simulated, simulated_check = self._simulated
-        train = self._mixed(real, simulated, share, settings.most)
-        check = self._mixed(self._check, simulated_check, share, min(_CHECKED_WINDOWS, settings.most))
-        return Data(train, settings.most, check)
+            return Data(_padded(train), len(train.weight), _padded(self._check))
+        # With the same number of examples for any data, a program that is compiled once serves every fit.
+        check = self._check.repeated(min(_CHECKED_WINDOWS, settings.most))
+        return Data(train.repeated(settings.most), settings.most, check)
+
+    def trust(self, end: int) -> float:
+        """The share of a network's correction to the pretrained forecast that is kept, for n windows from S sites.
+
+            trust = worth / (worth + windows.simulated),    worth = n / √S
+
+        Neighbouring sites repeat each other, so a panel is worth less than its number of windows. The pretrained member
+        knows nothing of covariates, so with those the whole correction is kept.
+        """
+        if self.windows.spec.data.known or self.windows.spec.data.observed:
+            return 1.0
+        rows = self.windows.rows
+        worth = self.windows.usable()[rows, :end].sum() / np.sqrt(len(rows))
+        return float(worth / (worth + self.windows.spec.windows.simulated))
 
     @cached_property
     def _check(self) -> Examples:
         most = self.windows.spec.windows.most // _CHECKED_SHARE
         return cut(self.windows, self.spans.training, self.spans.validation, most)
-
-    @cached_property
-    def _simulated(self) -> tuple[Examples, Examples]:
-        spec = self.windows.spec
-        most = spec.windows.most
-        return self._simulate(most, spec.seed), self._simulate(most // _CHECKED_SHARE, spec.seed + 1)
-
-    def _simulate(self, count: int, seed: int) -> Examples:
-        """From simulated wards with the calendar, the number of neighbours and the kind of values of the real ones."""
-        real = self.windows.history
-        size = min(len(real.panel.sites), _SYSTEM_SIZE)
-        systems = max(count // (_WINDOWS_A_LONE_SITE if size == 1 else _WINDOWS_A_SITE * size), 2)
-        whole = bool(real.whole[:, self.spans.training - 1].mean() > 0.5)
-        panel = random_systems(real.panel.calendar, systems, size, whole, seed)
-        scaler = replace(self.windows.scaler, sites=())  # a simulated site has no code
-        spec = self.windows.spec.changed({"groups.by": "all"})
-        return cut(AnchoredWindows(History(panel, screen=False), scaler, spec, size), 0, len(panel), count)
-
-    def _mixed(self, real: Examples, simulated: Examples, share: float, total: int) -> Examples:
-        """`total` examples, of which `share` are simulated. Scarce ones are repeated, all equally often."""
-        rng = np.random.default_rng(self.windows.spec.seed)
-        count = round(share * total) if len(real.weight) else total
-        parts = ((real, total - count), (simulated, count))
-        return Examples.joined(*(part.take(np.resize(rng.permutation(len(part.weight)), n)) for part, n in parts))
 
 
 def _padded(examples: Examples) -> Examples:
@@ -158,7 +139,8 @@ def _refit(winners: dict[Key, Winner], examples: _Examples, tuner: Tuner) -> dic
     }
 
 
-def _trained(winner: Winner, refits: tuple[dict, ...], spec: Spec) -> Trained:
+def _trained(winner: Winner, refits: tuple[dict, ...], examples: _Examples) -> Trained:
+    spec, spans = examples.windows.spec, examples.spans
     return Trained(
         kind=winner.setting.kind,
         units=winner.setting.units,
@@ -167,8 +149,8 @@ def _trained(winner: Winner, refits: tuple[dict, ...], spec: Spec) -> Trained:
         dropout=winner.setting.dropout,
         smooth_head=spec.networks.smooth_head,
         dropout_on=spec.networks.dropout_on,
-        weights=tuple(outcome.weights for outcome in winner.outcomes),
-        refits=refits,
+        weights=tuple(shrunk(outcome.weights, examples.trust(spans.training)) for outcome in winner.outcomes),
+        refits=tuple(shrunk(weights, examples.trust(spans.test)) for weights in refits),
     )
 
 

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from bayesbed.members.neural.networks.device import single_precision
-from bayesbed.members.pretrained.member import WEIGHTS, write_weights
+from bayesbed.members.pretrained.forecast import WEIGHTS, write_weights
 from bayesbed.members.pretrained.training import Recipe, pretrain
 
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from numpy import ndarray
 
 from bayesbed.core.calendar import Calendar, FrequencyName
@@ -17,10 +17,11 @@ HORIZONS = 6  # to an example
 # One round of simulations. Daily and weekly returns are the commonest, and have the most to learn.
 ROUND: tuple[FrequencyName, ...] = (
     *("daily", "weekly", "daily", "quarterly", "daily", "weekly"),
-    *("monthly", "daily", "hourly", "daily", "weekly"),
+    *("monthly", "daily", "hourly", "daily", "weekly", "monthly"),
 )
 _WARDS = 340  # to a simulation of a thousand periods; shorter ones have more
 _SITES = (1, 1, 2, 4, 4, 7, MOST_OTHER_SITES + 1)  # to a system
+_MIXED_SHARE = 0.2  # of the systems, those that hold strangers
 _MOST_ORIGINS = 60
 _LONG_SHARE = 0.2  # of the horizons, those drawn from the whole range
 _EARLY_SHARE = 0.06  # of the origins, those drawn from the first few weeks
@@ -49,16 +50,26 @@ def simulated_examples(name: FrequencyName, seed: tuple[int, ...]) -> TrainingSe
     view = View(Series(History(panel, screen=False)), origins, horizons)
 
     block = SiteBlock.of(view)
+    neighbours = _regrouped(rng, systems, sites)
     others = []
     for share in block.shares():
-        by_system = share.reshape(2, systems, sites, *share.shape[2:])
-        others.append((by_system.sum(2, keepdims=True) - by_system).reshape(share.shape))
+        by_system = share[:, neighbours]
+        others.append(np.empty_like(share))
+        others[-1][:, neighbours] = by_system.sum(2, keepdims=True) - by_system
     inputs = block.inputs(others, calendar_facts(panel, origins, horizons))
     target = (at(view.series.rooted, view.targets) - block.baseline.base) / block.baseline.scale
     usable = np.isfinite(target).any(-1)
     return TrainingSet(
         Predictors(*(part[usable].astype(np.float16) for part in inputs)), target[usable].clip(-200, 200)
     )
+
+
+def _regrouped(rng: np.random.Generator, systems: int, sites: int) -> Int[ndarray, "system site"]:
+    """The sites that are reported together. Some change places, as a file may hold wards with nothing in common."""
+    rows = np.arange(systems * sites).reshape(systems, sites)
+    strangers = (rng.random((systems, 1)) < _MIXED_SHARE) & (rng.random(rows.shape) < 0.4)
+    rows[strangers] = rng.permutation(rows[strangers])
+    return rows
 
 
 def _calendar(name: FrequencyName, rng: np.random.Generator) -> Calendar:

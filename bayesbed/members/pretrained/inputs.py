@@ -1,6 +1,7 @@
 """The network's inputs: each site's signals, beside the same signals of the other sites, and the calendar.
 
-The shipped weights depend on the order and meaning of everything here. Any change raises VERSION.
+The shipped weights depend on the order and meaning of everything here. A change raises VERSION, and keeps the
+inputs of the earlier versions, whose weights saved runs hold.
 """
 
 from dataclasses import dataclass
@@ -13,11 +14,12 @@ from numpy import ndarray
 from bayesbed.core.calendar import DAYS_A_WEEK, DAYS_A_YEAR, FREQUENCIES, HOURS_A_DAY, days_from_easter
 from bayesbed.core.panel import Panel
 from bayesbed.members.pretrained import extras, signals
-from bayesbed.members.pretrained.series import View, known
+from bayesbed.members.pretrained.series import Signals, View, known
+from bayesbed.members.pretrained.years import EarlierYears
 from bayesbed.past.gaps import ratio
 from bayesbed.past.history import ROOT_AT_ZERO
 
-VERSION = 1
+VERSION = 2
 MOST_OTHER_SITES = 11  # other sites; the network is taught with no more, and takes any larger number for this
 GROWTH = 0.3  # the network's unit grows as this power of the horizon
 
@@ -57,18 +59,16 @@ class SiteBlock:
     baseline: Baseline
     height: Float[ndarray, "site origin 1"]
     reporting: Float[ndarray, "site origin 1"]  # 1 for a site that has a say in the others' inputs, otherwise 0
+    version: int
 
     @classmethod
-    def of(cls, view: View) -> Self:
-        readers = (
-            signals.latest_values,
-            signals.habits,
-            signals.cycles,
-            signals.earlier_years,
-            extras.capacity,
-            extras.flows,
-        )
-        by_kind = zip(*(read(view) for read in readers), strict=True)
+    def of(cls, view: View, version: int = VERSION) -> Self:
+        years = EarlierYears(view)
+        read = [signals.latest_values(view), signals.habits(view), signals.cycles(view), years.patterns()]
+        read += [extras.capacity(view), extras.flows(view)]
+        if version >= 2:
+            read += [years.analogues(), signals.latest_break(view), Signals([], [signals.long_course(view)], [], [])]
+        by_kind = zip(*read, strict=True)
         moves, facts, moves_ahead, facts_ahead = (
             np.concatenate([part for parts in kind for part in parts], -1, dtype=np.float32) for kind in by_kind
         )
@@ -80,7 +80,7 @@ class SiteBlock:
         )
         baseline = Baseline(view.anchor + view.cycles(view.targets), view.scale, view.series.stretch)
         reporting = view.series.history.forecastable[:, view.origins, None].astype(np.float32)
-        return cls(predictors, baseline, view.height, reporting)
+        return cls(predictors, baseline, view.height, reporting, version)
 
     def shares(self) -> list[ndarray]:
         """For each kind of input, (2, site, ...): each site's term in a weighted sum, and its weight.
@@ -108,7 +108,11 @@ class SiteBlock:
             parts.append([values, pooled])
         other_sites = others[1][1].max(-1, keepdims=True)
         sites = len(other_sites)
-        parts[1] += _agreement(*(known(facts[..., : signals.WINDOW]) for facts in parts[1]))
+        agreement = _agreement(*(known(facts[..., : signals.WINDOW]) for facts in parts[1]))
+        if self.version >= 2:  # the long course is read only for its agreement
+            agreement += _agreement(*(known(facts[..., -signals.STRIDES :]) for facts in parts[1]))
+            parts[1] = [facts[..., : -signals.STRIDES] for facts in parts[1]]
+        parts[1] += agreement
         parts[1] += [
             np.log1p(other_sites.clip(max=MOST_OTHER_SITES)),
             other_sites > 0,

@@ -10,7 +10,7 @@ from numpy import ndarray
 
 from bayesbed.past.gaps import Running, lagged, smooth
 from bayesbed.past.history import ROOT_AT_ZERO, History
-from bayesbed.past.seasons import Profile, cycle_deviations, phase_sums
+from bayesbed.past.seasons import Profile, cycle_deviations, following_change, phase_sums
 
 type BySite = Float[ndarray, "site time"]
 type Origins = Int[ndarray, " origin"]
@@ -50,11 +50,12 @@ def _profiles(values: BySite, cycle: int, prior: float) -> tuple[Profile, Profil
     deviations = cycle_deviations(values, cycle, fewest=int(0.55 * cycle) + 1)
     seen = np.isfinite(deviations).astype(float)
 
-    def averaged(half_life: float) -> Profile:
+    def averaged(half_life: float) -> BySite:
         total, weight = (phase_sums(terms, cycle, 0.5 ** (1 / half_life)) for terms in (deviations, seen))
-        return Profile(cycle, (total / (weight + prior)).astype(np.float32, order="C"))
+        return total / (weight + prior)
 
-    return averaged(_SLOW), averaged(_FAST)
+    slow = following_change(averaged(_SLOW), deviations, cycle).astype(np.float32, order="C")
+    return Profile(cycle, slow), Profile(cycle, averaged(_FAST).astype(np.float32, order="C"))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,21 +1,20 @@
-"""What the network reads of a site's own occupancy: its latest values, its habits, its cycles and its earlier years."""
+"""What the network reads of a site's own occupancy: its latest values, its habits, its cycles and its breaks."""
 
 import numpy as np
+from jaxtyping import Float
 from numpy import ndarray
 
-from bayesbed.core.calendar import DAYS_A_WEEK, days_from_easter
 from bayesbed.members.pretrained.series import Signals, View, at, correlation, known
 from bayesbed.past.gaps import Running, lagged, ratio, smooth
 
 WINDOW = 28  # periods that are read one by one
+STRIDES = 40  # of a week or so, in the long course
 _NEAR_EDGES = (1, 2, 3, 4, 5, 6, 7, 10, 14, 21, WINDOW)  # lags that bound the spans whose means are moves
 _FAR_EDGES = (WINDOW, 42, 63, 98, 182, 364, 728)
 _HALF_LIVES = (2, 8, 32, 128)  # in reports, so that they reach across any gap
 _SPANS = (24, 120, 1200)  # habits are measured lately, over a while, and over all that still matters
 _LAGS = (1, 2, 4, 7, 14, 28, 56)
-_YEARS = 6
-_YEAR_DISCOUNT = 0.8
-_EASTER_FEASTS = ((-9, 9), (38, 41), (49, 51))  # in days from Easter: Holy Week and the next, Ascension, Whitsun
+_BREAK_SPAN = 56
 
 
 def latest_values(view: View) -> Signals:
@@ -101,76 +100,38 @@ def cycles(view: View) -> Signals:
     return Signals([now], [facts.reshape(*facts.shape[:2], -1)], [ahead], [])
 
 
-def earlier_years(view: View) -> Signals:
-    """What happened around the same time in earlier years; or in earlier weeks, for hourly data.
-
-    Each year is split into a sharp part, a bump of a few weeks, and the season, so that each can earn its own trust.
-    """
+def latest_break(view: View) -> Signals:
+    """The largest step of the last eight weeks or so, and the levels on either side, in case it was a lasting one."""
     series, origins = view.series, view.origins
-    calendar = series.history.panel.calendar
-    short = calendar.frequency.cycles
-    year = short[1] if len(short) > 1 else calendar.per_year
-    narrow, wide, half = round(year / 50), round(year / 14), round(year) // 2
+    times = origins[:, None] - np.arange(_BREAK_SPAN)
+    values = at(series.adjusted, times) - view.anchor
+    steps = known(at(series.steps, times))
+    age = np.abs(steps).argmax(-1, keepdims=True)
+    step = np.take_along_axis(steps, age, -1)
+    lags = np.arange(_BREAK_SPAN)
 
-    horizons = np.pad(view.horizons, ((0, 0), (1, 0)))  # the origin itself comes first
-    years_back = np.maximum(np.ceil(horizons / year - 0.01), 1)[..., None] + np.arange(_YEARS)
-    now = origins[:, None, None]
-    shift = np.round(years_back * year).astype(int)
-    then = np.minimum(now + horizons[..., None] - shift, now)
+    def mean(terms: ndarray, wanted: ndarray) -> ndarray:
+        counted = wanted & ~np.isnan(terms)
+        return ratio(np.where(counted, terms, 0).sum(-1, keepdims=True), counted.sum(-1, keepdims=True))
 
-    def around(times: ndarray, reach: int) -> ndarray:
-        return series.running.mean(times - reach, np.minimum(times + reach, now))
-
-    same_date = at(series.adjusted, then)
-    movable = _movable(view, now + horizons[..., None], then)
-    fortnight, months = around(then, narrow), around(then, wide)
-    season = months - series.running.mean(then - half, np.minimum(then - half + round(year) - 1, now))
-    surprise = same_date - months
-    by_feast = at(series.adjusted, np.minimum(movable, now)) - months
-    move = months - around(now - shift, wide)
-    direct = same_date - at(series.adjusted, now - shift)
-    parts = [surprise, by_feast, fortnight - months, season, move, direct, months - view.anchor[..., None]]
-
-    weights = _YEAR_DISCOUNT ** np.arange(_YEARS, dtype=np.float32)
-    counts = [~np.isnan(part) @ weights for part in parts]
-    means = [ratio(known(part) @ weights, count) for part, count in zip(parts, counts, strict=True)]
-    moves = np.stack([*means, *(part[..., 0] for part in (surprise, by_feast, season, move))], -1)
-    spreads = [ratio(known(np.abs(parts[i] - means[i][..., None])) @ weights, counts[i]) for i in (0, 1, 3, 4)]
-    facts = np.stack([*(np.arcsinh(s / view.scale) for s in spreads), counts[0] / 2, counts[4] / 2], -1)
-
-    spans = tuple(max(round(share * year), 1) for share in (0.25, 1, 2))
-    levels = series.running.recent(origins, spans)
-    year_ago = series.running.recent(origins - round(year), (wide + 1, spans[0]))
-    current = series.running.recent(origins, (wide + 1, spans[0]))
-    repeated = []
-    for lag in (1, max(round(year / 26), 2), max(round(year / 6), 3)):
-        change = series.standardised(series.adjusted - lagged(series.adjusted, lag), lag)
-        repeated.append(correlation(change, lagged(change, round(year)), origins, (round(year), round(5 * year))))
-    at_origin = moves[:, :, 0][..., [0, 1, 2, 3, 6, 7, 9]]  # the other parts are changes since the origin
-    return Signals(
-        [at_origin, levels - view.anchor, current - year_ago],
-        [facts[:, :, 0], *repeated],
-        [moves[:, :, 1:]],
-        [facts[:, :, 1:]],
-    )
+    since = mean(values, lags <= age)
+    before = mean(values, (lags > age) & (lags <= age + 7))
+    other_steps = mean(np.abs(steps), lags != age) + 0.1 * view.scale
+    facts = [
+        np.log1p(np.abs(step) / other_steps) - 1.5,
+        np.log1p(age) - 2.5,
+        2 * ratio(since - before, np.abs(step)).clip(-2, 2) * np.sign(step),  # the share of the step that has held
+        np.log(mean(np.abs(values - since), lags <= age) / view.scale + 0.1),
+        3 * (step / (view.height + np.abs(step))),
+    ]
+    return Signals([since, before], facts, [], [])
 
 
-def _movable(view: View, targets: ndarray, same_date: ndarray) -> ndarray:
-    """The period that matches each target by Easter if it is near a feast, and otherwise by weekday; or −1."""
-    panel = view.series.history.panel
-    if panel.calendar.frequency.tick != "D":
-        return same_date
-    stride = panel.calendar.frequency.stride
-
-    def from_easter(times: ndarray) -> ndarray:
-        first = times.min()
-        return days_from_easter(panel.dates(np.arange(first, times.max() + 1)))[times - first]
-
-    def festive(days: ndarray) -> ndarray:
-        return np.any([(first <= days) & (days <= last) for first, last in _EASTER_FEASTS], axis=0)
-
-    week = DAYS_A_WEEK // stride
-    same_weekday = same_date + (targets - same_date + week // 2) % week - week // 2
-    wanted, found = from_easter(targets), from_easter(same_weekday)
-    by_easter = same_weekday + (wanted - found) // stride
-    return np.where(festive(wanted), by_easter, np.where(festive(found), -1, same_weekday))
+def long_course(view: View) -> Float[ndarray, "site origin stride"]:
+    """The site's changes over many months, to be set beside the other sites'."""
+    series = view.series
+    cycles = series.history.panel.calendar.frequency.cycles
+    stride = cycles[0] if cycles else 2
+    edges = view.origins[:, None] - stride * np.arange(STRIDES + 2)
+    means = series.running.mean(edges[:, 1:] + 1, edges[:, :-1])
+    return np.arcsinh(-np.diff(means, axis=-1) / view.scale / stride**0.4)

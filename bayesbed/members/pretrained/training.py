@@ -22,7 +22,7 @@ from bayesbed.members.pretrained.examples import ROUND, TrainingSet, simulated_e
 from bayesbed.members.pretrained.inputs import Predictors
 from bayesbed.members.pretrained.network import GatedNetwork
 
-_GROUP = 55  # simulations that are in memory together; about 1.5 GB
+_GROUP = 48  # simulations that are in memory together; about 1.5 GB
 _CHECKPOINT_EVERY = 500  # steps
 _LEAST_WEIGHED_SCALE = 0.3  # in usual steps; a site that seems certain must not take over the gradient
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)  # Muon's quintic, which drives singular values towards one
@@ -33,8 +33,9 @@ class Recipe:
     """The defaults made the shipped weights."""
 
     seed: int = 0
-    simulations: int = 330
-    steps: int = 6000
+    simulations: int = 336
+    networks: int = 2  # that learn from the same examples, and whose forecasts are averaged
+    steps: int = 4500
     batch: int = 1536
     rate: float = 4e-3
     decay: float = 0.2
@@ -64,8 +65,14 @@ def interval_score(
 
 
 def pretrain(recipe: Recipe, folder: Path, say: Callable[[str], None]) -> dict[str, ndarray]:
-    """The network's weights in half precision. `folder` keeps the examples and the latest checkpoint."""
+    """The networks' weights in half precision. `folder` keeps the examples and the latest checkpoints."""
     folder.mkdir(parents=True, exist_ok=True)
+    networks = {str(number): _trained(recipe, number, folder, say) for number in range(recipe.networks)}
+    return {name: np.asarray(values, np.float16) for name, values in flatten_dict(networks, sep="/").items()}
+
+
+def _trained(recipe: Recipe, number: int, folder: Path, say: Callable[[str], None]) -> dict:
+    """One network's parameters. Its number decides where it starts and the order of its examples."""
     network = GatedNetwork(**recipe.sizes, dtype=jnp.bfloat16)
     optimiser = _optimiser(recipe)
 
@@ -85,29 +92,31 @@ def pretrain(recipe: Recipe, folder: Path, say: Callable[[str], None]) -> dict[s
 
     descend = jax.jit(descend, donate_argnums=(0, 1))
     parameters = jax.jit(network.init)(
-        jax.random.key(recipe.seed), _rows(_simulation(recipe.seed, 0, folder), np.arange(2)).inputs
+        jax.random.key(recipe.seed + number), _rows(_simulation(recipe.seed, 0, folder), np.arange(2)).inputs
     )
     progress = Progress(0, parameters, optimiser.init(parameters))
-    checkpoint = folder / ("-".join(map(str, vars(recipe).values())) + ".msgpack")
+    checkpoint = folder / ("-".join(map(str, (vars(recipe) | {"networks": number}).values())) + ".msgpack")
     if checkpoint.exists():
         progress = serialization.from_bytes(progress, checkpoint.read_bytes())
 
     done, parameters, state = progress
     scores = []
-    for step, batch in zip(range(done + 1, recipe.steps + 1), _batches(recipe, folder, done), strict=False):
+    for step, batch in zip(range(done + 1, recipe.steps + 1), _batches(recipe, number, folder, done), strict=False):
         parameters, state, score = descend(parameters, state, batch)
         scores.append(float(score))
         if step % _CHECKPOINT_EVERY == 0 or step == recipe.steps:
             _replace(checkpoint, serialization.to_bytes(Progress(step, parameters, state)))
-            say(f"Step {step:,}: mean log score {np.mean(scores):.4f}, {time.process_time():.0f} CPU seconds")
+            say(
+                f"Network {number + 1}, step {step:,}: log score {np.mean(scores):.4f}, {time.process_time():.0f} CPU s"
+            )
             scores.clear()
-    return {name: np.asarray(values, np.float16) for name, values in flatten_dict(parameters, sep="/").items()}
+    return parameters
 
 
-def _batches(recipe: Recipe, folder: Path, done: int) -> Iterator[TrainingSet]:
+def _batches(recipe: Recipe, network: int, folder: Path, done: int) -> Iterator[TrainingSet]:
     """The batches after the first `done`. Simulations are loaded a group at a time, and shuffled within it."""
     groups = max(round(recipe.simulations / _GROUP), 1)
-    rng = np.random.default_rng(recipe.seed)
+    rng = np.random.default_rng([recipe.seed, network])
     step = 0
     while True:
         order = rng.permutation(recipe.simulations)

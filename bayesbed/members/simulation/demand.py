@@ -23,9 +23,8 @@ def establishment(draw: Randomness) -> Course:
     restless = draw.varied(draw.uniform(0.1, 0.7))
     memory = draw.between(0.5 * years, 15 * years)
     wander = draw.drift(memory, draw.uniform(0, 0.7) ** 1.5) * np.sqrt(memory / years / 2) * draw.between(0.018, 0.15)
-    slope = draw.drift(draw.between(0.2 * years, 8 * years), draw.uniform(0, 0.7) ** 1.5) * draw.sometimes(
-        0.6, 0.01, 0.17
-    )
+    slope = draw.drift(draw.between(0.2 * years, 8 * years), draw.uniform(0, 0.85) ** 1.5)
+    slope *= draw.sometimes(0.65, 0.01, 0.22)
     policy = draw.sometimes(0.5, 0.005, 0.09) * np.where(draw.chance(0.6), -1, 1) * (1 + 0.7 * draw.by_site())
     trend = np.cumsum(slope * restless + policy, axis=-1) * draw.step / years
     changes = draw.events(draw.sometimes(0.65, 0.05, 1.5))
@@ -50,9 +49,33 @@ def disruptions(draw: Randomness) -> Course:
     local = draw.passing(draw.events(draw.sometimes(0.5, 0.2, 4)), draw.between(3, 120)) * draw.between(0.04, 0.3)
     strikes = draw.events(draw.sometimes(0.4, 0.5, 5), common=True)
     brief = draw.passing(strikes, draw.between(0.7, 8)) * draw.between(0.05, 0.3)
-    lockdowns = -np.abs(draw.events(draw.sometimes(0.4, 0.05, 0.4), common=True))
+    lockdowns = -np.abs(draw.events(draw.sometimes(0.2, 0.05, 0.4), common=True))
     lasting = draw.smoothed(draw.passing(lockdowns, draw.between(30, 400)), draw.between(2, 15))
     return local + (brief + lasting * draw.between(0.08, 0.5)) * draw.varied(0.4)
+
+
+def pandemic(draw: Randomness) -> Course:
+    """One shock in the whole record. It empties the wards within weeks, and waves follow for a year or two."""
+    span = draw.days[-1] - draw.days[0]
+    since = (draw.days - draw.days[0] - span * draw.uniform(0, 1)).clip(0)
+    onset = -np.expm1(-since / draw.between(3, 20))
+    first_wave = np.exp(-since / draw.between(30, 120))
+    aftermath = np.exp(-((since / draw.between(250, 900)) ** 2))
+    waves = draw.drift(draw.between(30, 120), draw.uniform(0.4, 0.9)) * draw.uniform(0.1, 0.35)
+    lasting = (draw.uniform(-0.15, 0.3) + 0.15 * draw.by_site()) * draw.chance(0.65)
+    course = first_wave + aftermath * (draw.uniform(0, 0.5) + waves) + lasting
+    struck = draw.chance(min(span / DAYS_A_YEAR / 14, 0.55))
+    return -onset * course * struck * draw.between(0.12, 0.7) * draw.varied(0.35)
+
+
+def restructuring(draw: Randomness) -> Course:
+    """Wards that close, reopen, or move to or from the site. Beds and patients go from one day to the next."""
+    years = (draw.days[-1] - draw.days[0]) / DAYS_A_YEAR
+    often = draw.sometimes(0.25, 0.3, 3) / years**0.7
+    lasting = np.where(draw.chance(0.55), 20 * DAYS_A_YEAR, draw.between(40, 700))
+    changes = draw.spells(often, lasting)
+    sizes = np.sign(changes) * (0.3 + np.abs(changes)) * draw.between(0.1, 0.7) * (1.5 if draw.step == 1 else 1)
+    return np.where(draw.chance(0.5), -np.abs(sizes), sizes).clip(-1.5, 1)
 
 
 def seasons(draw: Randomness) -> Course:
@@ -117,10 +140,10 @@ def _outbreaks(draw: Randomness) -> Course:
     last_winter = draw.days[0] // DAYS_A_YEAR * DAYS_A_YEAR + draw.uniform(-45, 45)
     last_winter -= draw.chance(_SOUTHERN_SHARE) * DAYS_A_YEAR / 2
     first = np.where(yearly, last_winter, draw.days[0] - interval * draw.uniform(0, 1))
-    jitter = np.where(yearly, draw.between(6, 25), 0.22 * interval) * rng.standard_normal(shape)
+    jitter = np.where(yearly, draw.between(10, 45), 0.22 * interval) * rng.standard_normal(shape)
     lags = rng.standard_normal((draw.systems, draw.sites, count)) * draw.between(1.5, 12)
     peaks = first + interval * np.arange(count) + jitter + lags
-    heights = rng.standard_normal(shape) * np.where(yearly, 0.35, 0.7) - 0.3
+    heights = rng.standard_normal(shape) * np.where(yearly, 0.5, 0.7) - 0.3
     heights -= ~yearly * np.minimum(np.arange(count) * draw.sometimes(0.6, 0.08, 0.4), 3)
     heights = heights + rng.standard_normal(lags.shape) * draw.between(0.1, 0.45)
     rise = draw.between(0.035, 0.11) * np.exp(rng.normal(0, 0.35, shape))

@@ -89,3 +89,16 @@ class Randomness:
         sizes = np.zeros(shape)
         sizes[struck] = self.rng.standard_normal(struck.sum())
         return sizes
+
+    def spells(self, per_year: Trait, lasting: Trait, common: bool = False) -> Course:
+        """A standard normal value that begins at a random moment and holds for about `lasting`; otherwise zero."""
+        starts = self.events(per_year, common)
+        steps = np.arange(len(self.days))
+        latest = np.maximum.accumulate((starts != 0) * steps, axis=-1)
+        lengths = self.rng.standard_exponential(starts.shape, np.float32) * lasting / self.step
+        holds = steps - latest <= np.take_along_axis(lengths, latest, -1)
+        return np.take_along_axis(starts, latest, -1) * holds
+
+    def some_sites(self, share: float) -> Bool[ndarray, "system site 1"]:
+        """In a share of the systems, about half of the sites."""
+        return self.chance(share) & (self.by_site() > 0)

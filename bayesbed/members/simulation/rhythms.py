@@ -10,6 +10,7 @@ from numpy import ndarray
 from bayesbed.core.calendar import DAYS_A_WEEK, DAYS_A_YEAR, HOURS_A_DAY, days_from_easter
 from bayesbed.members.simulation.randomness import Course, Randomness
 
+SATURDAY = 5
 _LUNAR_YEAR = 354.37
 _MOST_HOLIDAYS = 7  # of each kind, in a year
 
@@ -42,11 +43,24 @@ def weekday(days: Float[ndarray, " step"]) -> Int[ndarray, " step"]:
     return (np.floor(days + 1e-6).astype(int) + 3) % DAYS_A_WEEK
 
 
+def open_share(draw: Randomness) -> Course:
+    """The share of a daily ward that is open. Some begin, or cease, to close for a day or two of each week."""
+    if draw.step != 1:
+        return np.ones((draw.systems, 1, 1))
+    first = np.where(draw.chance(0.85), SATURDAY + draw.chance(0.25), draw.uniform(0, DAYS_A_WEEK).astype(int))
+    rest_day = (weekday(draw.days) - first) % DAYS_A_WEEK < 1 + draw.chance(0.8)
+    closing = draw.spells(draw.between(0.7, 3), draw.between(150, 1500)) > 0
+    left_open = np.where(draw.chance(0.5), 0, draw.uniform(0, 0.8))
+    return np.where(draw.some_sites(0.08) & closing & rest_day, left_open, 1)
+
+
 def _week(draw: Randomness, strength: Course) -> Rhythm:
     """A census taken in the morning shows the week a day late, and some countries rest on other days."""
     late = draw.chance(0.4) + draw.chance(0.1) * draw.rng.integers(DAYS_A_WEEK, size=(draw.systems, 1, 1))
     day = (weekday(draw.days) - late) % DAYS_A_WEEK
     strength = strength * (1 + draw.drift(draw.between(60, 700), draw.uniform(0, 0.6)) * draw.between(0.05, 0.4))
+
+    strength = strength * np.exp(0.7 * draw.spells(draw.sometimes(0.15, 0.3, 2), draw.between(100, 2000)))
 
     def pattern(usual: Float[ndarray, " day"]) -> Course:
         common = draw.rng.normal(0, 0.2, (draw.systems, 1, DAYS_A_WEEK))
@@ -82,12 +96,17 @@ def _holidays(draw: Randomness, weekends: Course) -> Rhythm:
         for knots in (_ADMITTING_CHRISTMAS, _DISCHARGING_CHRISTMAS)
     )
     holy_week = np.exp(-0.5 * ((days_from_easter(dates) + 1.5) / 3) ** 2) * draw.sometimes(0.5, 0.15, 0.7)
+    from_festival = (days + draw.uniform(0, _LUNAR_YEAR)) % _LUNAR_YEAR - _LUNAR_YEAR / 2
+    festival = np.exp(-0.5 * (from_festival / draw.between(1.2, 3.5)) ** 2) * draw.sometimes(0.15, 0.7, 3)
     christmas = draw.sometimes(0.85, 0.5, 1.8)
-    admitting = admitting * christmas - holy_week - off * draw.uniform(0.4, 1.3) - eve * draw.uniform(0, 0.5)
+    admitting = admitting * christmas - holy_week - festival
+    admitting = admitting - off * draw.uniform(0.4, 1.3) - eve * draw.uniform(0, 0.5)
     discharging = discharging * christmas * draw.uniform(0.2, 1.2) - off * draw.uniform(0, 0.9)
     discharging += eve * draw.uniform(0, 0.5) + catching_up * draw.uniform(0, 0.3)
 
-    strength = draw.chance(0.8) * (0.06 + 0.8 * weekends)
+    # No two Christmases are alike, so something is left of one even where the usual effect has been taken out.
+    strength = draw.chance(0.75) + draw.drift(draw.between(2, 8), draw.uniform(0.5, 0.95)) * draw.uniform(0.1, 0.4)
+    strength = strength * (0.06 + 0.8 * weekends)
     late = draw.chance(0.4)
     daily = (np.where(late, np.roll(effect, 1, axis=-1), effect) for effect in (admitting, discharging))
     return Rhythm(*(_over_steps(draw, effect, days[0]) * strength for effect in daily))

@@ -13,7 +13,7 @@ from bayesbed.core.panel import Panel
 from bayesbed.members.simulation import demand, reporting
 from bayesbed.members.simulation.flow import Census, in_cohorts, one_by_one
 from bayesbed.members.simulation.randomness import Course, Randomness
-from bayesbed.members.simulation.rhythms import rhythms
+from bayesbed.members.simulation.rhythms import open_share, rhythms
 
 _STEPS_A_LONG_PERIOD = 3  # a week, month or quarter is simulated in this many steps
 _WARM_UP = 20  # periods that are simulated and not shown
@@ -77,15 +77,21 @@ def _wards(draw: Randomness, averaged: Bool[ndarray, "system 1 1"]) -> _Wards:
 
     # Large sites are sums of many wards, and so are steadier.
     excitable = (size / 100) ** -0.12 * draw.varied(0.25)
-    need = demand.fluctuations(draw) * excitable + demand.seasons(draw) + demand.disruptions(draw)
+    # The weekly or monthly figures of general hospitals are often little but their seasons.
+    regular = draw.chance(0.3 if draw.step > 1 else 0)
+    unrest = demand.fluctuations(draw) * excitable + demand.disruptions(draw)
+    need = unrest * np.where(regular, draw.uniform(0.2, 0.6), 1) + demand.seasons(draw) * (1 + 0.4 * regular)
     # A waiting list keeps a ward's intake even, as is usual where stays are long.
     waiting_list = draw.chance(min(0.15 + draw.step / 30, 0.6)) & ~only_infection
     need = np.exp(np.where(waiting_list, need * draw.between(0.12, 0.7), need).clip(-3, 2))
     share = np.where(only_infection, 1, draw.between(0.08, 1))
     rows = infectious.ravel()
+    spared = draw.some_sites(0.2)  # a maternity ward beside the wards that take the infection
+    ordinary = need.copy()
     if rows.any():
         waves = np.exp(demand.epidemic(draw.some(int(rows.sum())))) * share[rows]
         need[rows] = np.where(only_infection[rows], waves * np.sqrt(need[rows]), need[rows] + waves)
+    need = np.where(spared, ordinary, need) * np.exp(demand.pandemic(draw) * ~only_infection)
 
     full = draw.chance(0.25) & ~only_infection
     headroom = np.where(full, draw.uniform(-0.06, 0.12), draw.uniform(0.1, 0.6)) + 0.04 * draw.by_site()
@@ -100,7 +106,14 @@ def _wards(draw: Randomness, averaged: Bool[ndarray, "system 1 1"]) -> _Wards:
     rate = usual * parts * need * np.exp(rhythm.admitting) * draw.step / stay
     hazard = np.exp(rhythm.discharging) * draw.step / stay
     flow = _flow(draw, rate, hazard, usual * parts, pressure, np.where(full, beds * parts, _NO_LIMIT))
-    return _Wards(flow.occupied / parts, flow.admitted / parts, flow.discharged / parts, beds)
+    kept = np.exp(demand.restructuring(draw))
+    patients = kept / parts
+    return _Wards(
+        flow.occupied * patients * open_share(draw),
+        flow.admitted * patients,
+        flow.discharged * patients,
+        np.ceil(beds * kept),
+    )
 
 
 def _stay(draw: Randomness, infectious: Bool[ndarray, "system 1 1"]) -> Course:

@@ -14,7 +14,7 @@ from bayesbed.core.panel import Panel
 from bayesbed.members.structural.effect import Effect, precision
 from bayesbed.past.gaps import lagged, ratio
 from bayesbed.past.history import History
-from bayesbed.past.seasons import centred_mean, phase_sums
+from bayesbed.past.seasons import Profile, centred_mean, cycle_deviations, following_change, phase_sums
 
 _YEARLY_WIDTHS = (DAYS_A_WEEK, 5 * DAYS_A_WEEK, DAYS_A_YEAR)  # in days: they part fixed dates, Christmas and winter
 _CYCLE_DECAY = 0.95  # the say of a day or week, relative to the next
@@ -51,7 +51,21 @@ def seasonal_effect(
         effect = _recurring(logs - past, band, history, origins, horizon)
         past += effect.past
         future += effect.future
-    return Effect(past, future)
+    change = _changed_rhythm(logs - past, history, origins, horizon)
+    return Effect(past + change.past, future + change.future)
+
+
+def _changed_rhythm(
+    rest: Float[ndarray, "site time"], history: History, origins: Int[ndarray, " origin"], horizon: int
+) -> Effect:
+    """A new pattern of the shortest cycle in what the seasons have left, such as a ward that now closes at weekends."""
+    effect = Effect(np.zeros(rest.shape), np.zeros((len(rest), len(origins), horizon)))
+    for cycle in history.panel.calendar.frequency.cycles[:1]:
+        deviations = cycle_deviations(rest, cycle, fewest=cycle // 2 + 1)
+        profile = Profile(cycle, following_change(effect.past, deviations, cycle))
+        targets = origins[:, None] + np.arange(1, horizon + 1)
+        effect = Effect(profile.expected, profile.at(np.arange(len(rest))[:, None, None], origins[:, None], targets))
+    return effect
 
 
 def _bands(panel: Panel, length: int) -> Iterator[SeasonalBand]:

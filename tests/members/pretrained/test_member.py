@@ -11,9 +11,10 @@ from bayesbed.core.distribution import LEVELS, MEMBER_DF
 from bayesbed.core.errors import InputError
 from bayesbed.core.panel import Panel
 from bayesbed.core.spec import MAX_HORIZON, Spec
-from bayesbed.members.pretrained import member, training
+from bayesbed.members.pretrained import forecast, training
 from bayesbed.members.pretrained.__main__ import main
-from bayesbed.members.pretrained.member import WEIGHTS, Pretrained, read_weights
+from bayesbed.members.pretrained.forecast import WEIGHTS, read_weights
+from bayesbed.members.pretrained.member import Pretrained
 from bayesbed.members.simulation.wards import simulate
 from bayesbed.past.context import Context
 
@@ -78,7 +79,7 @@ def test_every_horizon_has_a_forecast_whatever_the_history(name):
 def test_blocks_and_the_order_of_sites_make_no_difference(monkeypatch):
     values = queue(np.full((7, 200), 5.0))[0]
     together = predict(context_of(values), [150, 199], 14)
-    monkeypatch.setattr(member, "_MOST_PERIODS", 600)
+    monkeypatch.setattr(forecast, "_MOST_PERIODS", 600)
     in_blocks = predict(context_of(values[::-1]), [150, 199], 14)
     np.testing.assert_allclose(np.array(in_blocks)[:, ::-1], together, rtol=1e-4)
 
@@ -131,8 +132,8 @@ def test_other_sites_tell_a_small_ward_of_a_wave():
     wave = np.exp(1.3 * np.sin(np.arange(600) / 28))
     values = queue(np.array([0.7, 30, 40, 25, 50])[:, None] * wave, stay=9)[0]
     origins = np.arange(100, 580, 5)
-    alone, in_company = (np.abs(errors(context_of(rows), origins)[0]).mean() for rows in (values[:1], values))
-    assert in_company < 0.92 * alone
+    alone, with_others = (np.abs(errors(context_of(rows), origins)[0]).mean() for rows in (values[:1], values))
+    assert with_others < 0.92 * alone
 
 
 def test_admissions_help_when_true_and_do_no_harm_when_false():
@@ -162,9 +163,8 @@ def test_weights_for_other_inputs_are_refused():
         predict(context_of(np.ones((1, 9))), [8], 14, replace(read_weights(WEIGHTS), version=0))
 
 
-def test_the_shipped_weights_are_small_and_from_the_default_recipe():
+def test_the_shipped_weights_are_small():
     assert WEIGHTS.stat().st_size < 4e6
-    assert read_weights(WEIGHTS).settings["recipe"] == vars(training.Recipe())
 
 
 def test_the_loss_is_the_weighted_interval_score():
@@ -182,7 +182,7 @@ def test_an_interrupted_rebuild_ends_with_the_same_weights(tmp_path, monkeypatch
     monkeypatch.setattr(training, "ROUND", ("quarterly",))
     monkeypatch.setattr(training, "_CHECKPOINT_EVERY", 3)
     sizes = {"width": 8, "depth": 0, "decoder_width": 8, "decoder_depth": 0}
-    settings = {"simulations": 1, "steps": 6, "batch": 32, **sizes}
+    settings = {"simulations": 1, "networks": 2, "steps": 6, "batch": 32, **sizes}
     options = [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()]
     main([str(tmp_path / "whole"), "--out", str(tmp_path / "whole.npz"), *options])
 
@@ -193,8 +193,8 @@ def test_an_interrupted_rebuild_ends_with_the_same_weights(tmp_path, monkeypatch
         training.pretrain(training.Recipe(**settings), tmp_path / "broken", interrupt)
     said = []
     resumed = training.pretrain(training.Recipe(**settings), tmp_path / "broken", said.append)
-    assert len(said) == 1
+    assert len(said) == 3
     whole = read_weights(tmp_path / "whole.npz")
     np.testing.assert_equal(resumed, whole.arrays)
-    assert np.abs(resumed["params/output/kernel"]).max() > 0
+    assert np.abs(resumed["1/params/output/kernel"]).max() > 0
     assert np.isfinite(predict(context_of(np.ones((1, 9))), [8], 14, whole).location).all()

@@ -7,7 +7,7 @@ import bayesbed
 from bayesbed.core.calendar import FREQUENCIES, Calendar, days_from_easter
 from bayesbed.members.simulation.flow import in_cohorts, one_by_one
 from bayesbed.members.simulation.randomness import Randomness
-from bayesbed.members.simulation.wards import random_systems, simulate
+from bayesbed.members.simulation.wards import simulate
 
 
 def cohorts(rate, hazard, pressure=0.0, beds=1e9, steps=400, wards=100):
@@ -63,7 +63,7 @@ def test_a_drift_has_the_stated_variance_memory_and_common_share():
 @pytest.mark.parametrize("name", FREQUENCIES)
 @pytest.mark.parametrize("whole", [True, False])
 def test_every_frequency_is_seeded_labelled_and_possible(name, whole):
-    panel, again = (random_systems(Calendar(name), 4, 2, whole, seed=1) for _ in range(2))
+    panel, again = (simulate(np.random.default_rng(1), Calendar(name), np.full(4, whole), 2, 60) for _ in range(2))
     np.testing.assert_array_equal(panel.values, again.values)
     reported = panel.values[np.isfinite(panel.values)]
     assert panel.simulated and len(panel.sites) == 8

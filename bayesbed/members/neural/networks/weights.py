@@ -52,3 +52,9 @@ class WeightLayout:
                 limit = math.sqrt(6 / sum(values.shape[-2:]))
                 values[:] = rng.uniform(-limit, limit, values.shape)
         return vector
+
+
+def shrunk(weights: dict[str, ndarray], factor: float) -> dict[str, ndarray]:
+    """Weights whose outputs are `factor` times as large. The outputs are linear in those of the head."""
+    head = ("head.kernel", "head.bias", "ahead")
+    return {name: values * factor if name in head else values for name, values in weights.items()}

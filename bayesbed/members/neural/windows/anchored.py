@@ -1,9 +1,8 @@
-"""The default's windows: everything relative to the last value, in units of the site's usual step.
+"""Anchored windows: everything relative to the last value, in units of the site's usual step.
 
 One model can then serve sites of any size, even one that it has never seen.
 """
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -25,12 +24,7 @@ _LARGEST_SAY = 4  # usual steps; no one site moves the sites' mean by more
 _NEARLY_EMPTY = 4  # usual steps from zero, within which the floor matters
 
 
-@dataclass(frozen=True, eq=False)
 class AnchoredWindows(Windows):
-    """`system_size` is the number of sites to a hospital system where the panel stacks several, and otherwise 0."""
-
-    system_size: int = 0
-
     @property
     def rows(self) -> Int[ndarray, " site"]:
         return np.arange(len(self._codes)) if self.spec.groups.by == "all" else super().rows
@@ -88,12 +82,10 @@ class AnchoredWindows(Windows):
         return self.history.anchor - self._cycles(rows, now, self.history.last_seen)
 
     def _across_sites(self, values: Float[ndarray, "site ..."], live: Bool[ndarray, "site ..."]) -> ndarray:
-        """The mean over the system's sites that report and vary; nothing, for a site on its own."""
-        size = self.system_size or len(values)
-        counted = np.where(live, np.clip(np.nan_to_num(values), -_LARGEST_SAY, _LARGEST_SAY), 0)
-        total, count = (part.reshape(-1, size, *part.shape[1:]).sum(1) for part in (counted, live))
-        mean = (total / np.maximum(count, 1) * (count > 1)).astype(np.float32)
-        return mean.repeat(size, axis=0) if self.system_size else np.broadcast_to(mean, values.shape)
+        """The mean over the sites that report and vary; nothing, for a lone site."""
+        total = np.where(live, np.clip(np.nan_to_num(values), -_LARGEST_SAY, _LARGEST_SAY), 0).sum(0)
+        count = live.sum(0)
+        return np.broadcast_to(np.where(count > 1, total / np.maximum(count, 1), 0).astype(np.float32), values.shape)
 
     @cached_property
     def _common_steps(self) -> Float[ndarray, "site time"]:

@@ -113,6 +113,15 @@ class Windows(ABC):
     def outputs(self) -> int:
         return 1 if self.spec.windows.strategy == "recursive" else self.spec.steps_ahead
 
+    def sampled(self, usable: Bool[ndarray, "site time"], most: int) -> Bool[ndarray, "site time"]:
+        """At most `most` of the usable windows, at random."""
+        cells = np.flatnonzero(usable)
+        if len(cells) <= most:
+            return usable
+        chosen = np.zeros(usable.shape, bool)
+        chosen.flat[np.random.default_rng(self.spec.seed).choice(cells, most, replace=False)] = True
+        return chosen
+
     def targets(
         self, sites: Int[ndarray, " window"], origins: Int[ndarray, " window"], end: int
     ) -> Float[ndarray, "window output"]:

@@ -57,7 +57,7 @@ class Spans:
 
 
 def _require_history(panel: Panel, spec: Spec) -> None:
-    """Only networks that see no simulated wards need whole horizons to learn from."""
+    """Only networks that do not start from the pretrained member need whole horizons to learn from."""
     horizon = spec.steps_ahead
     needed = _SHORTEST
     if spec.networks.kinds and not spec.windows.simulated:
@@ -89,18 +89,15 @@ class Examples(NamedTuple):
         filled = self.take(rows % len(self.weight))
         return filled._replace(weight=filled.weight * (rows < len(self.weight)))
 
-    def joined(self, other: "Examples") -> "Examples":
-        inputs = Inputs(*map(np.concatenate, zip(self.inputs, other.inputs, strict=True)))
-        return Examples(inputs, np.concatenate([self.target, other.target]), np.r_[self.weight, other.weight])
+    def repeated(self, length: int) -> "Examples":
+        """Exactly `length` examples, in which all of these stand about equally often."""
+        return self.take(np.resize(np.random.default_rng(0).permutation(len(self.weight)), length))
 
 
 def cut(windows: Windows, begin: int, end: int, most: int) -> Examples:
     """Examples whose targets lie in positions begin ≤ t < end; at most `most`, at random."""
     first = max(begin - 1, 0)
-    row, origin = np.nonzero(windows.usable()[windows.rows, first : end - 1])
-    if len(row) > most:
-        keep = np.sort(np.random.default_rng(windows.spec.seed).choice(len(row), most, replace=False))
-        row, origin = row[keep], origin[keep]
+    row, origin = np.nonzero(windows.sampled(windows.usable()[windows.rows, first : end - 1], most))
     site = windows.rows[row]
     origin = origin + first
     target = windows.targets(site, origin, end)
