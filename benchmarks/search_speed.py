@@ -170,7 +170,7 @@ def main() -> None:
     if not (arguments.grid_once or arguments.halving):
         epochs = arguments.epochs or (5 if arguments.quick else 20)
         changes |= {"training.epochs": epochs, "training.patience": epochs}
-    spec = bayesbed.Spec.load("weekly-study").changed(changes | given({"set": arguments.set}).get("settings", {}))
+    spec = bayesbed.Spec.load("weekly-study").changed(changes | given({"settings": arguments.set}).get("settings", {}))
     settings = [setting for kind in spec.networks.kinds for setting in grid(spec, kind)]
     settings = [
         setting for setting in settings if not arguments.quick or (setting.units, setting.batch_size) in QUICK_SHAPES

@@ -50,7 +50,7 @@ def main() -> None:
     arguments = parser.parse_args()
     data = bayesbed.read(arguments.data) if arguments.data else bayesbed.example()
     settings = {"search.methods": METHODS, "search.repeats": arguments.repeats}
-    settings |= given({"set": arguments.set}).get("settings", {})
+    settings |= given({"settings": arguments.set}).get("settings", {})
     with bayesbed.show_progress():
         if arguments.out.exists():
             print(f"Reading the finished run in {arguments.out}. Give another --out to train anew.")
