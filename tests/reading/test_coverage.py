@@ -190,3 +190,68 @@ def test_a_ward_that_has_drained_is_counted_as_empty(closed):
     stays = stays[(stays["ward"] == "Ash") | (stays["admitted"] < day(closed))]
     rows = first_reading(extract(stays, 0, 150)).rows
     assert rows.groupby("site")["date"].max().nunique() == 1 and (rows["occupied"] == truth(stays, rows)).all()
+
+
+def assert_true_census(listed, stays, last=149, **keywords):
+    rows = first_reading(listed, **keywords).rows
+    np.testing.assert_array_equal(rows["occupied"], truth(stays, rows))
+    assert rows["date"].max() >= day(last)
+
+
+@pytest.mark.parametrize("blank_until_last", [False, True])
+def test_the_episodes_of_a_spell_are_one_patient(blank_until_last):
+    stays = hospital(0)
+    listed = extract(stays, 0, 150)
+    episodes = listed.loc[listed.index.repeat(1 + listed["id"] % 4)].rename(columns={"id": "spell no"})
+    if blank_until_last:
+        episodes["discharged"] = episodes["discharged"].mask(episodes.duplicated("spell no", keep="last"))
+    assert_true_census(episodes.assign(episode_id=range(len(episodes))), stays)
+
+
+def test_stays_that_were_never_closed_are_named():
+    stays = hospital(0)
+    listed = extract(stays, 0, 280).reset_index(drop=True)
+    listed.loc[[100, 300], "discharged"] = pd.NaT
+    with pytest.raises(InputError, match="row 101, 301 seem never closed"):
+        first_reading(listed, from_empty=True)
+    assert_true_census(listed, stays[~stays["id"].isin(listed["id"][[100, 300]])], longest_stay=60)
+
+
+def test_patients_who_leave_at_the_extracts_time_are_still_in():
+    stays = hospital(0)
+    assert_true_census(extract(stays, 0, 150.4).fillna({"discharged": day(150.4)}), stays, last=150)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_small_ward_with_only_finished_stays_gets_no_low_figure(seed):
+    small = hospital(seed + 1, daily=0.5, stay=10, wards=["Small"]).eval("id = id + 10000")
+    stays = pd.concat([hospital(0), small], ignore_index=True)
+    listed = extract(stays, 0, 250)
+    rows = first_reading(listed[(listed["ward"] != "Small") | listed["discharged"].notna()]).rows
+    assert (truth(stays, rows) - rows["occupied"]).max() <= 1
+
+
+def test_terse_headers_and_shifted_years():
+    stays = hospital(0)
+    listed = extract(stays, 0, 150)
+    assert_true_census(listed.rename(columns={"admitted": "D.O.A", "discharged": "D.O.D"}), stays)
+    with pytest.raises(InputError, match="admitted='von', discharged='bis'"):
+        first_reading(listed.rename(columns={"admitted": "von", "discharged": "bis"}))
+    for years in (90, 200):
+        shifted = listed.assign(
+            **{name: listed[name] + pd.DateOffset(years=years) for name in ("admitted", "discharged")}
+        )
+        with pytest.raises(InputError, match="shifted"):
+            first_reading(shifted)
+
+
+def test_bookings_and_planned_admissions_are_counted():
+    stays = extract(hospital(0), 0, 100.6).assign(route=lambda rows: np.where(rows["id"] % 3, "urgent", "Elective"))
+    booked = {"ward": "Ash", "admitted": day(110.4), "discharged": [day(113.5), day(113.5), pd.NaT], "id": [-1, -2, -3]}
+    reading = first_reading(pd.concat([stays, pd.DataFrame(booked)]), planned="route=elective")
+    assert reading.booked.fillna(-1).to_numpy().tolist() == [[day(111), "Ash", 2, 3], [day(111), "Ash", 1, -1]]
+    rows = reading.rows[reading.rows["date"] > day(10)]
+    elective = stays["admitted"][stays["route"] == "Elective"]
+    assert rows["planned"].sum() == elective.between(day(10), day(100), inclusive="right").sum()
+    counts = reading.rows[["date", "site", "occupied"]].assign(elective=2)
+    assert set(bayesbed.read(counts, planned="elective", weekly="mean")["planned"].dropna()) == {14}
