@@ -95,7 +95,7 @@ def _read_stays(table: Table, proposal: Proposal, notes: Notes) -> Found:
     proposal.refuse_given(of_counts, "this is a stay list")
     if proposal.description.unit != "beds":
         proposal.refuse_given("unit", "a stay list counts beds")
-        proposal.take("unit", "beds")
+        proposal.guess("unit", "beds", "A stay list counts patients.")
     table = stays_only(table, proposal.description)
     stays.propose_columns(table, proposal)
     listed, groups = read_stays(table, proposal.description, proposal.known, notes)

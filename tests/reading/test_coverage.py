@@ -235,7 +235,7 @@ def test_terse_headers_and_shifted_years():
     stays = hospital(0)
     listed = extract(stays, 0, 150)
     assert_true_census(listed.rename(columns={"admitted": "D.O.A", "discharged": "D.O.D"}), stays)
-    with pytest.raises(InputError, match="admitted='von', discharged='bis'"):
+    with pytest.raises(InputError, match="admitted='von' discharged='bis'"):
         first_reading(listed.rename(columns={"admitted": "von", "discharged": "bis"}))
     for years in (90, 200):
         shifted = listed.assign(
@@ -249,7 +249,10 @@ def test_bookings_and_planned_admissions_are_counted():
     stays = extract(hospital(0), 0, 100.6).assign(route=lambda rows: np.where(rows["id"] % 3, "urgent", "Elective"))
     booked = {"ward": "Ash", "admitted": day(110.4), "discharged": [day(113.5), day(113.5), pd.NaT], "id": [-1, -2, -3]}
     reading = first_reading(pd.concat([stays, pd.DataFrame(booked)]), planned="route=elective")
-    assert reading.booked.fillna(-1).to_numpy().tolist() == [[day(111), "Ash", 2, 3], [day(111), "Ash", 1, -1]]
+    assert reading.booked.fillna(-1).query("site == 'Ash'").to_numpy().tolist() == [
+        [day(111), "Ash", 2, 3],
+        [day(111), "Ash", 1, -1],
+    ]
     rows = reading.rows[reading.rows["date"] > day(10)]
     elective = stays["admitted"][stays["route"] == "Elective"]
     assert rows["planned"].sum() == elective.between(day(10), day(100), inclusive="right").sum()

@@ -92,10 +92,10 @@ def test_no_message_holds_a_password(postgresql):
 
 @pytest.mark.parametrize(
     "address",
-    ["x://u:SECRET@h/d", "x://u:a@b/SECRET?@h/d", "x://h/d?password=a@SECRET", "x:///?odbc_connect=PWD%3DSECRET"],
+    ["db://u:SECRET@h/d", "db://u:a@b/SECRET?@h/d", "db://h/d?password=a@SECRET", "db:///?odbc_connect=PWD%3DSECRET"],
 )
 def test_a_name_holds_no_secret(address):
-    assert source_name(address) in ("x://h/d", "x://", "x:///")
+    assert source_name(address) in ("db://h/d", "db://", "db:///")
 
 
 def test_a_mistyped_sqlite_file_is_not_made(tmp_path):

@@ -8,7 +8,6 @@ from readings import first_reading, told
 import bayesbed
 from bayesbed import InputError
 from bayesbed.core.panel import Panel
-from bayesbed.core.spec import DataSpec
 from bayesbed.reading.description import equation, sides
 from bayesbed.runs.arrangement import arrangement
 from bayesbed.runs.ledger.ledger import Ledger
@@ -42,7 +41,7 @@ def updated(ledger, table, **keywords):
 
 
 def counted(ledger, length=None):
-    hierarchy = arrangement(ledger, DataSpec(total=True))
+    hierarchy = arrangement(ledger, bayesbed.Spec.load("instant").changed({"data.total": True}).data)
     past = ledger.panel.as_of(length or len(ledger.panel))
     total = next(sites for name, sites in reversed(hierarchy.groups.items()) if name.startswith("Total"))
     return set(hierarchy.counted(total)).intersection(past.sites) - set(hierarchy.succeeded(past))

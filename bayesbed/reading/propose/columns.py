@@ -8,7 +8,7 @@ from bayesbed.reading import vocabulary
 from bayesbed.reading.apply.layout import extra_columns, label_columns, time_column
 from bayesbed.reading.cells.column import as_text
 from bayesbed.reading.cells.numbers import is_number
-from bayesbed.reading.description import JOINT, equation
+from bayesbed.reading.description import JOINT, equation, sides
 from bayesbed.reading.propose import formats, wide
 from bayesbed.reading.propose.proposal import Proposal
 from bayesbed.reading.sources.header import plain
@@ -47,10 +47,13 @@ def propose_aliases(tables: list[Table], proposal: Proposal) -> None:
         wanted = [name for name in in_use if isinstance(name, str) and re.fullmatch(pattern, plain(name))]
         main = next(iter(wanted or names[::-1]), "")
         for other in dict.fromkeys(name for name in names if plain(name) != plain(main)):
-            entry = equation(other, [main])
-            if entry not in description.alias and other not in (*in_use, *description.covariates):
+            if other not in (*in_use, *description.covariates, *(sides(entry)[0] for entry in description.alias)):
                 tell = proposal.guess if pattern == vocabulary.CAPACITY else proposal.suspect
-                tell("alias", entry, f"{other!r} seems to be another name for {main!r}: no file has both.")
+                tell(
+                    "alias",
+                    equation(other, [main]),
+                    f"{other!r} seems to be another name for {main!r}: no file has both.",
+                )
 
 
 def propose_date(table: Table, proposal: Proposal) -> None:

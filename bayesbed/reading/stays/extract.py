@@ -55,15 +55,17 @@ def extract_of(stays: Stays, description: Description, notes: Notes) -> Extract:
     now = dates.now(dates.zone(description.timezone)).to_datetime64().astype("datetime64[s]")
     if stays.admitted.min() > now:
         raise InputError("Every admission is dated after today. If the years were shifted, shift them back.")
+    closed_at = None
     if description.closed_at_extract and not np.isnat(stays.discharged).any():
-        last = stays.discharged == stays.discharged.max()
+        closed_at = stays.discharged.max()
+        last = stays.discharged == closed_at
         notes.tell(f"the {last.sum():,} patients who leave at the list's last moment are taken as still in")
         stays = stays._replace(discharged=np.where(last, np.datetime64("NaT", "s"), stays.discharged))
     rounds = Rounds.of(description)
     if description.extract_date:
         time = _given_time(stays, rounds, description.extract_date)
     else:
-        time = _last_admission(stays.only(stays.admitted <= now))
+        time = closed_at or _last_admission(stays.only(stays.admitted <= now))
     if time > now:
         notes.warn("future dates", f"the list is counted only up to now, {day_of(now)}")
         time = now
