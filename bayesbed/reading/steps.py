@@ -47,7 +47,7 @@ def _read_counts(table: Table, proposal: Proposal, notes: Notes) -> Found:
     rows = counts.cleaned(parsed, proposal.description, known, notes)
     if known is None and not has_times(parsed.rows["date"].to_numpy()):
         proposal.refuse_given("census_at", "the dates have no time of day")
-    if proposal.is_asking("site", "value"):  # what follows would quote cells that may be anything
+    if proposal.is_asking("site", "value", "where"):  # what follows would quote cells that may be anything
         return Found(rows, parsed.groups)
     units.propose_by_size(rows, proposal)
 

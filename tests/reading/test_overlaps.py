@@ -95,8 +95,19 @@ def test_a_renamed_site_counts_once_at_every_origin(gap):
     assert counted(ledger, 91) == set(LEVELS)
 
 
+@pytest.mark.parametrize("first", [0, 80, 97])
+def test_an_export_that_gives_past_dates_the_new_name_too(first):
+    relabelled = long(WARDS[first:].rename(columns={"Yew": "Ash"}))
+    ledger = started(long(WARDS[:100]))
+    with pytest.raises(InputError, match="'Yew' may now be called 'Ash'"):
+        updated(ledger, relabelled)
+    for both in (updated(ledger, relabelled, accept=True), started([long(WARDS[:100]), relabelled])):
+        assert counted(both) == {*LEVELS, "Ash"} - {"Yew"}
+
+
 def test_an_unclear_succession_is_a_question_only_for_a_sum():
-    wide = renamed(WARDS, "Yew", "Ash", 100).eval("Ash = Ash * 0.6")
+    wide = renamed(WARDS, "Yew", "Ash", 100)
+    wide.loc[DAYS[101], "Ash"] = round(0.6 * wide["Yew"].iloc[100])
     assert first_reading(long(wide)).description.renamed == ()
     with pytest.raises(InputError, match="'Yew' may now be called 'Ash'"):
         first_reading(long(wide), adds_up=True)

@@ -40,6 +40,14 @@ def test_columns_are_sites_only_on_evidence(names):
     assert bayesbed.read(WIDE.set_axis(names, axis=1).rename_axis(columns="ward"))["site"].nunique() == 3
 
 
+def test_lines_of_measures_are_no_sites():
+    wide = WIDE.set_axis(["Beds open", "Admissions", "Beds occupied"], axis=1)
+    for table in (wide.T.rename_axis("Item"), wide.melt(var_name="Item", ignore_index=False)):
+        with pytest.raises(InputError, match="Item=Beds occupied"):
+            bayesbed.read(table)
+        assert bayesbed.read(table, where="Item=Beds occupied")["occupied"].tolist() == WIDE["Oak"].tolist()
+
+
 def test_a_column_that_never_moves_above_the_rest_is_no_site():
     with pytest.raises(InputError, match="value="):
         bayesbed.read(WIDE.assign(Plazas=200))
@@ -66,6 +74,11 @@ def test_a_running_total_is_refused_until_confirmed():
 )
 def test_a_title_gives_the_unit(title, unit):
     assert first_reading(text(WIDE // 2 + 20, f"{title}\n\n", index=True), capacity=400).unit == unit
+
+
+def test_a_title_of_counts_and_shares_is_a_question():
+    with pytest.raises(InputError, match="Which unit"):
+        first_reading(text(WIDE // 2, "Number and percentage of beds in use\n\n", index=True))
 
 
 def test_all_questions_come_in_one_message_with_a_command_that_works(cli):
@@ -136,6 +149,7 @@ def test_a_configuration_serves_a_run_and_a_corrected_one_is_kept(cli):
         {"encoding": "cp1250"},
         {"query": "select 1"},
         {"weeks": "us"},
+        {"year_starts": 7},
         {"census_at": "8:00"},
         {"flows": True},
     ]

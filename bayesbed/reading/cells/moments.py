@@ -20,6 +20,7 @@ _SERIAL_DAYS = (30_000, 60_000)  # 1982 to 2064: any other number is not taken f
 _CENTURY_PIVOT = 69  # as in POSIX, the year 68 is 2068 and 69 is 1969
 _LONGEST = 64
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?)?", re.ASCII)
+_NO_DATE = re.compile(r"\D*|\d{1,7}|\d+[.,]\d+")  # most cells, which are then spared every pattern below
 _NAMES = "january february march april may june july august september october november december"
 _MONTHS = {name[:cut]: i + 1 for i, name in enumerate(_NAMES.split()) for cut in (3, 4, 9)}
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +")
@@ -128,7 +129,8 @@ def moment(cell: Any, order: str = "dmy") -> dt.datetime | None:
         return moment(cell.end_time.date() if is_quarter else str(cell).split("/")[-1])
     if isinstance(cell, dt.date | np.datetime64):
         return pd.Timestamp(cell).to_pydatetime(warn=False).replace(microsecond=0)
-    return _written_moment(as_text(cell)[:_LONGEST], order)
+    text = as_text(cell)[:_LONGEST]
+    return None if _NO_DATE.fullmatch(text) else _written_moment(text, order)
 
 
 @lru_cache(maxsize=2**15)

@@ -102,6 +102,7 @@ def propose_others(table: Table, proposal: Proposal) -> None:
         likely = table.matching(vocabulary.SITE, labels) or table.of_kind("text", labels) or labels
         choose(table, proposal, "site", "the sites", likely, "It labels the lines of a wide table.")
         wide.propose_other_lines(table, proposal)
+        _ask_if_measures(table, proposal)
         _propose_value(table, [j for j in rest if j not in labels], proposal)
         return
     if description.sites_as_columns:
@@ -146,13 +147,37 @@ def _propose_site(table: Table, among: list[int], date: int, dates_repeat: bool,
     text = table.of_kind("text", among) if dates_repeat else []
     if named:
         choose(table, proposal, "site", "the sites", named, "It is named for the sites.")
-    elif len(text) == 1 and 2 * len(table.body) < table.body[text[0]].nunique() * table.body[date].nunique():
+    elif len(text) == 1 and _like_patients(table, text[0], date):
         raise InputError(
-            f"The entries in column {table.names[text[0]]!r} come and go, as patients do. If they are sites, name it "
+            f"The entries in column {table.names[text[0]]!r} may be patients. If they are sites, name it "
             f"with {option('site')}. If they are patients, give a count for each date, or a list of stays."
         )
     elif text:
         choose(table, proposal, "site", "the sites", text, "The dates repeat, and its entries recur on most of them.")
+        _ask_if_measures(table, proposal)
+
+
+def _like_patients(table: Table, j: int, date: int) -> bool:
+    """Sites report on most dates, and patients come and go."""
+    named = table.matching(r"(sur|fore|first |last |full )name|patient|resident|client|person", [j])
+    return bool(named) or 2 * len(table.body) < table.body[j].nunique() * table.body[date].nunique()
+
+
+def _ask_if_measures(table: Table, proposal: Proposal) -> None:
+    """A column that was taken for the sites without being named for them may tell measures apart instead."""
+    description = proposal.description
+    j = table.position(str(description.site), "site")
+    if "site" not in proposal.reasons or table.matching(f"site|{vocabulary.SITE}", [j]):
+        return
+    entries = [text for text in map(as_text, table.column(j).distinct) if text not in description.ignore]
+    measures = [text for text in entries if re.fullmatch(f"{vocabulary.NOT_OCCUPANCY}|.*occupied.*", plain(text))]
+    if len(entries) > 1 and (measures or table.matching(r"(measure|metric|variable|indicator)s?( name)?", [j])):
+        occupied = [text for text in entries if re.search("occup|census", plain(text))]
+        proposal.ask(
+            f"Column {table.names[j]!r} seems to name measures, not sites: {listing(entries)}. Choose one with "
+            f"{option('where')}. If they are sites, name the column with {option('site')}.",
+            where=f"{table.names[j]}={next(iter(occupied or entries))}",
+        )
 
 
 def _propose_value(table: Table, numeric: list[int], proposal: Proposal) -> None:

@@ -12,7 +12,7 @@ from bayesbed.reading.apply.layout import Layout, time_column
 from bayesbed.reading.cells import clocks, dates, numbers, periods
 from bayesbed.reading.cells.column import Column, as_text
 from bayesbed.reading.cells.moments import FINANCIAL_YEAR_STARTS, financial_period, iso_week, us_week
-from bayesbed.reading.description import equation
+from bayesbed.reading.description import JOINT, equation
 from bayesbed.reading.propose.proposal import Proposal
 from bayesbed.reading.sources.header import plain
 from bayesbed.reading.sources.table import Table
@@ -95,9 +95,10 @@ def _propose_periods(column: Column, proposal: Proposal) -> None:
             proposal.guess("weeks", "us", "The header names US epidemiological weeks, which end on Saturdays.")
         else:
             proposal.guess("weeks", "iso", "Nothing marks them as US weeks.")
-    if proposal.description.year_starts is None and any(
-        financial_period(as_text(cell).lower()) for cell in cells.values()
-    ):
+    has_two_years = any(financial_period(cell.lower()) for cell in cells.values() if isinstance(cell, str))
+    if not (has_two_years or JOINT in column.name or re.search(r"financial|fiscal|fy", plain(column.name))):
+        proposal.refuse_given("year_starts", "no date is in a financial year")
+    elif has_two_years and proposal.description.year_starts is None:
         proposal.guess("year_starts", FINANCIAL_YEAR_STARTS, "Most years written like 2020-21 start in April.")
 
 

@@ -17,6 +17,8 @@ from bayesbed.reading.description import equation
 from bayesbed.reading.propose.proposal import Proposal
 
 _SLACK = 2  # patients, by which a small ward's count may move overnight
+_COMPARED = 7  # last counts of a site that has ended
+_NO_COINCIDENCE = 30  # patients in all, in counts that two sites share
 _LATE = 2  # periods for which a site may only be late
 
 
@@ -26,6 +28,7 @@ def propose(rows: pd.DataFrame, proposal: Proposal, new: Collection[str] | None 
     period, dates = pd.factorize(counted["date"], sort=True)
     counted = counted.reindex(columns=["site", "occupied", "capacity"]).assign(period=period)
     spans = counted.groupby("site", observed=True)["period"].agg(["min", "max"])
+    _propose_relabelled(counted, spans, proposal, new)
     if spans.empty or spans["max"].min() >= spans["min"].max():
         return
     by_site = counted.sort_values("period", kind="stable").groupby("site", observed=True)
@@ -69,6 +72,28 @@ def propose(rows: pd.DataFrame, proposal: Proposal, new: Collection[str] | None 
                 _put_forward(list(names[old]), list(names[begun]), proposal, is_open=True)
 
 
+def _propose_relabelled(
+    counted: pd.DataFrame, spans: pd.DataFrame, proposal: Proposal, new: Collection[str] | None
+) -> None:
+    """An export may give past dates the new name too. Then a site that goes on repeats the last counts of the old."""
+    ended = spans.index[spans["max"] < spans["max"].max()]
+    ended = ended[~ended.isin([*proposal.description.successors, *proposal.description.separate])]
+    if ended.empty:
+        return
+    last = counted[counted["site"].isin(ended)].sort_values("period").groupby("site", observed=True).tail(_COMPARED)
+    others = counted[counted["period"].isin(last["period"])]
+    others = others if new is None else others[others["site"].isin(new)]
+    same = last[last["occupied"] > 0].merge(others, on=["period", "occupied"], suffixes=("", "_new"))
+    pairs = same.groupby(["site", "site_new"], observed=True)["occupied"].agg(["size", "sum", "nunique"])
+    for (old, successor), size, patients, distinct in pairs[pairs["sum"] >= _NO_COINCIDENCE].itertuples():
+        begins, goes_on_to = spans.loc[successor]
+        end = spans["max"][old]
+        repeats_all = size == _COMPARED and distinct > 2
+        overlaps_briefly = size == end - begins + 1 > 1 and begins > spans["min"][old]
+        if goes_on_to > end and (repeats_all or overlaps_briefly) and old not in proposal.description.successors:
+            _put_forward([str(old)], [str(successor)], proposal)
+
+
 def propose_for_summed_parts(rows: pd.DataFrame, whole: str, proposal: Proposal) -> None:
     """A run keeps no counts of the parts that it sums, but it sees when a new one comes instead of one it expects."""
     description = proposal.description
@@ -87,7 +112,7 @@ def propose_for_summed_parts(rows: pd.DataFrame, whole: str, proposal: Proposal)
 
 def _put_forward(old: list[str], new: list[str], proposal: Proposal, is_open: bool = False) -> None:
     for site in old:
-        finding = f"{site!r} may now be called {listing(new)}: the reports of the one end before the other's begin."
+        finding = f"{site!r} may now be called {listing(new)}: its reports end, and those go on from them."
         otherwise = f"If not, add {option('separate', site)}."
         if is_open:
             proposal.ask(f"{finding} If so, add {option('renamed')}. {otherwise}", renamed=equation(site, new))

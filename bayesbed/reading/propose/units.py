@@ -62,8 +62,14 @@ def propose_as_marked(table: Table, layout: Layout, parsed: Parsed, proposal: Pr
         proposal.guess("unit", parsed.shown, "The cells have percent signs, or are formatted as percentages.")
     elif layout.shares or (_names_a_share(layout.value.name) and not overruled):
         proposal.guess("unit", share, "The header names a share of the beds.")
-    elif not known and _title_names_a_share(table, layout) and (are_fractions(values) or _like_percent(values)):
-        proposal.guess("unit", share, "The title names a share of the beds.")
+    elif not known and _title_names_a_share(table) and values.quantile(0.99) <= _LARGEST_PERCENT:
+        title = plain(" ".join(filter(_names_a_share, table.titles)))
+        if re.search(r"\b(beds?|patients?|count|number)\b", plain(layout.value.name)) or re.search(
+            "number|count\\b", title
+        ):
+            _ask("The title speaks of a share of the beds, but also of counts", share, proposal)
+        else:
+            proposal.guess("unit", share, "The title names a share of the beds.")
     elif len(files := files_of_fractions(parsed.rows, least_level=10)):
         remedy = f"Use one unit, or add {option('unit', 'beds')}"
         proposal.ask(f"{listing(files)} seems to hold fractions, and other files do not. {remedy}.", unit="beds")
@@ -75,10 +81,9 @@ def _names_a_share(text: str) -> bool:
     return bool(re.search(_SHARE_WORDS, words)) and not re.search(r"\bper \d", words)
 
 
-def _title_names_a_share(table: Table, layout: Layout) -> bool:
-    """Unless it speaks of another column, or this one's own header names beds."""
-    counts_beds = re.search(r"\b(beds?|patients?|count|number)\b", plain(layout.value.name))
-    return any(map(_names_a_share, table.titles)) and not counts_beds and not any(map(_names_a_share, table.names))
+def _title_names_a_share(table: Table) -> bool:
+    """Unless it speaks of another column."""
+    return any(map(_names_a_share, table.titles)) and not any(map(_names_a_share, table.names))
 
 
 def propose_by_size(rows: pd.DataFrame, proposal: Proposal) -> None:

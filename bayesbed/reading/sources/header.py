@@ -162,7 +162,11 @@ def _main_row(head: list[Row]) -> int:
     head = [row[:_COLUMNS_EXAMINED] for row in head]
     dated = np.array([[cell != "" and is_date(cell) for cell in row] for row in head])
     numeric = [any(is_number(cell) and not is_date(cell) for cell in row) for row in head]
-    in_title = [0 < count <= 2 and _dates_the_issue(head, i, numeric) for i, count in enumerate(dated.sum(1))]
+    is_wordy = list(map(_only_words, head[:_HEADER_ROWS]))
+    in_title = [
+        i < _HEADER_ROWS and 0 < count <= 2 and _dates_the_issue(head, i, numeric, is_wordy)
+        for i, count in enumerate(dated.sum(1))
+    ]
     dated[in_title] = False
     across = np.where(numeric, 0, dated.sum(1))
     down = dated[:, dated.sum(0).argmax()]
@@ -179,10 +183,10 @@ def _main_row(head: list[Row]) -> int:
     return max(above, key=lambda i: (words[i] > 0 and not dated[i].any(), filled[i], words[i], i if data else -i))
 
 
-def _dates_the_issue(head: list[Row], at: int, numeric: list[bool]) -> bool:
+def _dates_the_issue(head: list[Row], at: int, numeric: list[bool], is_wordy: list[bool]) -> bool:
     """Whether a row's dates belong to the title: below it comes a header that has a column for the dates."""
-    below = takewhile(lambda i: not numeric[i], range(at + 1, len(head)))
-    headers = [head[i] for i in below if _only_words(head[i]) and sum(cell != "" for cell in head[i]) > 1]
+    below = takewhile(lambda i: not numeric[i], range(at + 1, min(len(head), _HEADER_ROWS)))
+    headers = [head[i] for i in below if is_wordy[i] and sum(cell != "" for cell in head[i]) > 1]
     names = [plain(cell) for row in headers[-1:] for cell in row]
     wider = sum(map(bool, names)) > sum(cell != "" for cell in head[at])
     return (
