@@ -85,7 +85,7 @@ def _propose_relabelled(
     others = others if new is None else others[others["site"].isin(new)]
     same = last[last["occupied"] > 0].merge(others, on=["period", "occupied"], suffixes=("", "_new"))
     pairs = same.groupby(["site", "site_new"], observed=True)["occupied"].agg(["size", "sum", "nunique"])
-    for (old, successor), size, patients, distinct in pairs[pairs["sum"] >= _NO_COINCIDENCE].itertuples():
+    for (old, successor), size, _, distinct in pairs[pairs["sum"] >= _NO_COINCIDENCE].itertuples():
         begins, goes_on_to = spans.loc[successor]
         end = spans["max"][old]
         repeats_all = size == _COMPARED and distinct > 2

@@ -104,7 +104,7 @@ def counters(table: Table, among: list[int]) -> list[int]:
     # The first choice is empty, as the plain name of "#" is.
     row_number = r"|((s|sl|sr|serial|row|lfd) ?)?(n|no|nr|num|number)|serial|seq|item|line|obs|record"
     days = [j for j in table.matching("day", among) if counts(j, [0, 1])]
-    rows = table.matching(row_number, [j for j in among if j == 0 or len(table.body) > 2])
+    rows = table.matching(row_number, [j for j in table.of_kind("number", among) if j == 0 or len(table.body) > 2])
     return table.matching(calendar, among) + days + [j for j in rows if counts(j, [1]) or counts(j, [-1])]
 
 
