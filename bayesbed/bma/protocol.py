@@ -1,6 +1,6 @@
 """What every combiner offers."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
@@ -12,13 +12,17 @@ from numpy import ndarray
 from bayesbed.bma.gprior.problem import Problem
 from bayesbed.bma.record import Record
 from bayesbed.core.distribution import Distribution
+from bayesbed.core.errors import InputError
 from bayesbed.core.notices import Notice
 from bayesbed.core.state import State
 
 if TYPE_CHECKING:
+    import pymc as pm
     import xarray as xr
 
 _PERIODS_BEFORE_1970 = 2**20  # makes a period's number positive, as a seed must be
+
+type Priors = Mapping[str, Callable[[str], Any]]  # each makes the PyMC variable of that name
 
 
 class Learnt(NamedTuple):
@@ -40,6 +44,15 @@ class Prediction:
     inclusion: Float[ndarray, " member"]  # NaN without a g-prior
     variants: dict[str, Distribution] = field(default_factory=dict)  # other intervals to score
     notices: tuple[Notice, ...] = ()
+    weight_draws: Float[ndarray, "draw member"] | None = None  # if the weights are uncertain
+
+    def weights_table(self, members: Sequence[str]) -> pd.DataFrame:
+        """With each weight's posterior sd, and the ends of its 90% interval."""
+        table = pd.DataFrame({"member": members, "weight": self.weights, "inclusion": self.inclusion})
+        if self.weight_draws is None or len(self.weight_draws) == 1:
+            return table
+        low, high = np.quantile(self.weight_draws, [0.05, 0.95], axis=0)
+        return table.assign(sd=self.weight_draws.std(0), low=low, high=high)
 
 
 class Combiner(Protocol):
@@ -49,6 +62,10 @@ class Combiner(Protocol):
     def origin_cost(self) -> int:
         """The work of predicting one site from one origin, in windows of a network's training."""
         return 1
+
+    def reads(self, state: State) -> bool:
+        """Whether a saved state is of today's version."""
+        return True
 
     def fit(self, record: Record, known: int, sample: bool) -> Learnt:
         """By NUTS if `sample`, and otherwise in closed form."""
@@ -70,9 +87,13 @@ class Combiner(Protocol):
         """The g-prior regression that gives the weights, if there is one."""
         return None
 
-    def model(self, state: State, record: Record, known: int) -> Any:
+    def model(self, state: State, record: Record, known: int) -> "pm.Model | None":
         """That regression's `pm.Model`."""
         return None
+
+    def from_draws(self, state: State, record: Record, known: int, posterior: "xr.Dataset") -> State:
+        """The state that forecasts from a user's draws of `model`."""
+        raise InputError("Only the default average, the meta-model, can forecast from your own draws.")
 
     def predict(self, state: State, record: Record, origin: int, known: int) -> Prediction:
         """What has become known since the fit is taken in here, in closed form."""

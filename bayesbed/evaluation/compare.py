@@ -10,9 +10,11 @@ import pandas as pd
 import xarray as xr
 from jaxtyping import Float
 from numpy import ndarray
+from scipy.special import logsumexp
 
 from bayesbed.bma.gprior.agreement import verdict
 from bayesbed.bma.metamodel.combiner import MetaModel
+from bayesbed.bma.metamodel.kept import are_current
 from bayesbed.bma.sampling.convergence import SELDOM
 from bayesbed.core import progress
 from bayesbed.core.keywords import public
@@ -21,6 +23,7 @@ from bayesbed.evaluation import engines
 from bayesbed.evaluation.diagnose import diagnose
 from bayesbed.evaluation.holdout import Holdout
 from bayesbed.evaluation.methods import Methods
+from bayesbed.evaluation.verdicts import pit_histogram
 from bayesbed.outputs import bayes_plots, plots
 from bayesbed.outputs.findings import Findings, saved_in
 from bayesbed.runs.run import Run
@@ -52,26 +55,29 @@ def _compared(run: Run) -> Findings:
     states = {CLOSED_FORM: methods.analytic, NUTS: _sampled_state(holdout, meta)}
     with progress.step("Forecasting the test span"):
         means, draws = _draws(methods, states)
+        densities = _log_densities(methods, states)
 
     y = holdout.observed
     checked = diagnose(run)
+    weights = meta.predict(methods.analytic, record, known - 1, known).weights
     tables = {
         "agreement": agreement,
-        "parameters": engines.parameters(states[CLOSED_FORM], states[NUTS], record.names),
-        "doubt": pd.DataFrame([_doubt(name, y, own) for name, own in means.items()]),
-        "scores": pd.DataFrame([_scores(name, y, own) for name, own in draws.items()]),
+        "parameters": engines.parameters(states[CLOSED_FORM], pd.Series(weights, record.names), states[NUTS]),
+        "doubt": pd.DataFrame([_doubt(name, y, paths) for name, paths in means.items()]),
+        "scores": pd.DataFrame([_scores(name, y, paths) for name, paths in draws.items()]),
         "stacking": methods.stacking.reset_index(),
         "checks": checked.tables["checks"],
     }
-    rng = np.random.default_rng(run.spec.seed)
     inclusion = trees[NUTS]["posterior"]["included"].mean(["chain", "draw"]).to_series()
     figures: dict[str, Any] = {
         "fans": partial(plots.fans, _fans(holdout, means, draws), run.panel.unit),
-        "pit": partial(plots.pit_histograms, {name: _pit(y, own, rng) for name, own in draws.items()}),
+        "pit": partial(
+            plots.pit_histograms, {name: pit_histogram(y, paths, run.spec.seed) for name, paths in draws.items()}
+        ),
         "densities": partial(bayes_plots.overlaid_densities, trees, list(inclusion.index[inclusion > SELDOM])),
         "calibration": checked.figures["calibration"],
     }
-    words = ["g = 'eb' cannot be sampled, so both engines use hyper-g here."] * (run.spec.average.g == "eb")
+    words = ["g = 'eb' cannot be sampled, so both engines use hyper-g here."] if run.spec.average.g == "eb" else []
     words += [verdict(agreement), *_words(tables, methods.best_network, len(y)), f"Diagnostics. {checked.verdict[-1]}"]
     titles = {
         "agreement": "Closed form against NUTS, given the noise",
@@ -81,7 +87,8 @@ def _compared(run: Run) -> Findings:
         "checks": "Diagnostics",
     }
     saved = {
-        re.sub(r"\W+", "_", name.lower()): _tree(holdout, means[name], draws[name], trees.get(name)) for name in means
+        re.sub(r"\W+", "_", name.lower()): _tree(holdout, means[name], draws[name], densities[name], trees.get(name))
+        for name in means
     }
     return Findings(tables, titles, figures, words, run.panel.simulated, saved)
 
@@ -90,7 +97,9 @@ def _sampled_state(holdout: Holdout, meta: MetaModel) -> State:
     """A sampled run has one already."""
     forecaster = holdout.forecaster
     state = forecaster.combiner_state
-    return state if "coef" in state.arrays else meta.fit_state(forecaster.record, forecaster.learnt, sample=True)
+    if "coef" in state.arrays and are_current(state, forecaster.record, forecaster.learnt):
+        return state
+    return meta.fit_state(forecaster.record, forecaster.learnt, sample=True)
 
 
 def _draws(methods: Methods, states: dict[str, State]) -> tuple[dict[str, Draws], dict[str, Draws]]:
@@ -106,7 +115,16 @@ def _draws(methods: Methods, states: dict[str, State]) -> tuple[dict[str, Draws]
     outcomes["plain mean"] = methods.weighted(np.full(members, 1 / members))
     outcomes["stacking"] = methods.weighted(methods.stacking.to_numpy())
     outcomes["forecast as issued"] = lambda origin: holdout.issued[origin].distribution
-    return {n: holdout.draws(own) for n, own in means.items()}, {n: holdout.draws(own) for n, own in outcomes.items()}
+    return {n: holdout.draws(method) for n, method in means.items()}, {
+        n: holdout.draws(method) for n, method in outcomes.items()
+    }
+
+
+def _log_densities(methods: Methods, states: dict[str, State]) -> dict[str, Draws]:
+    densities = {name: methods.log_density(methods.engine(state, noise=False), state) for name, state in states.items()}
+    if network := methods.best_network:
+        densities[DROPOUT] = methods.log_density(methods.dropout(network, noise=False), methods.analytic)
+    return densities
 
 
 def _bounds(draws: Draws, coverage: int) -> Float[ndarray, "2 row"]:
@@ -126,13 +144,8 @@ def _doubt(name: str, y: Float[ndarray, " row"], means: Draws) -> dict[str, str 
 def _scores(name: str, y: Float[ndarray, " row"], draws: Draws) -> dict[str, str | float]:
     bounds = {coverage: _bounds(draws, coverage) for coverage in _COVERAGES}
     scores = {"method": name, "crps": crps_samples(y, draws).mean()}
-    scores |= {f"coverage_{coverage}": covered(y, *own).mean() for coverage, own in bounds.items()}
-    return scores | {f"width_{coverage}": np.mean(own[1] - own[0]) for coverage, own in bounds.items()}
-
-
-def _pit(y: Float[ndarray, " row"], draws: Draws, rng: np.random.Generator) -> Float[ndarray, " row"]:
-    """Randomised over ties, so that counts and zeros come out uniform too."""
-    return (draws < y[:, None]).mean(1) + rng.random(len(y)) * (draws == y[:, None]).mean(1)
+    scores |= {f"coverage_{coverage}": covered(y, *ends).mean() for coverage, ends in bounds.items()}
+    return scores | {f"width_{coverage}": np.mean(high - low) for coverage, (low, high) in bounds.items()}
 
 
 def _words(tables: dict[str, pd.DataFrame], network: str | None, values: int) -> list[str]:
@@ -164,15 +177,27 @@ def _fans(holdout: Holdout, means: dict[str, Draws], draws: dict[str, Draws]) ->
     return pd.concat(tables)
 
 
-def _tree(holdout: Holdout, means: Draws, draws: Draws, engine: xr.DataTree | None) -> xr.DataTree:
-    """Draws of each row's mean and outcome, with the engine's posterior if it has one."""
+def _tree(holdout: Holdout, means: Draws, draws: Draws, log_density: Draws, engine: xr.DataTree | None) -> xr.DataTree:
+    """Draws of each row's mean and outcome, in beds, and a log likelihood from which ArviZ gets the held-out score.
+
+    ArviZ takes draws to have seen a row, and leaves it out by a harmonic mean. These never saw it, so their score is
+    the plain mean. Each row's log densities are raised by the difference, as seeing the row would raise them.
+    """
     dims = ("chain", "draw", "row")
     labels = {name: ("row", column.to_numpy()) for name, column in holdout.keys.items()}
     coords = {"chain": [0], "draw": np.arange(draws.shape[1]), **labels}
+    plain, harmonic = (side * (logsumexp(side * log_density, 1) - np.log(draws.shape[1])) for side in (1, -1))
+    # Draws that share their parameters would tie, and ArviZ can fit no tail to ties.
+    untied = log_density + np.random.default_rng(0).normal(0, 1e-6, log_density.shape)
     groups = {
         "posterior_predictive": xr.Dataset({"y": (dims, draws.T[None]), "mean": (dims, means.T[None])}, coords),
+        "log_likelihood": xr.Dataset({"y": (dims, (untied.T + plain - harmonic)[None])}, coords),
         "observed_data": xr.Dataset({"y": ("row", holdout.observed)}, labels),
         "constant_data": holdout.keys.rename_axis("row").to_xarray(),
     }
-    groups["posterior"] = engine["posterior"].to_dataset() if engine else groups["posterior_predictive"][["mean"]]
+    groups["posterior"] = groups["posterior_predictive"][["mean"]]
+    if engine:  # as one chain of as many draws
+        every = engine["posterior"].to_dataset().stack(sample=["chain", "draw"], create_index=False)
+        kept = every.isel(sample=slice(draws.shape[1])).drop_vars(["chain", "draw"]).rename(sample="draw")
+        groups["posterior"] = kept.transpose("draw", ...).assign_coords(draw=coords["draw"]).expand_dims(chain=[0])
     return xr.DataTree.from_dict(groups)

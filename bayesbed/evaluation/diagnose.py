@@ -15,7 +15,14 @@ from bayesbed.core.distribution import LEVELS, level
 from bayesbed.core.errors import InputError
 from bayesbed.core.keywords import public
 from bayesbed.evaluation.holdout import Holdout
-from bayesbed.evaluation.verdicts import Check, calibration, calibration_checks, member_checks, prior_checks
+from bayesbed.evaluation.verdicts import (
+    Check,
+    calibration,
+    calibration_checks,
+    member_checks,
+    pit_histogram,
+    prior_checks,
+)
 from bayesbed.forecasting.forecaster import Forecaster
 from bayesbed.outputs import plots
 from bayesbed.outputs.bayes_plots import diagnostic_figures
@@ -42,20 +49,28 @@ def diagnose(run: Run, out: str | Path | None = None) -> Findings:
 
 
 def _diagnosed(run: Run) -> Findings:
-    forecaster = run.forecaster
+    forecaster = replace(run.forecaster, latest_only=False)
     fitted = (forecaster.combiner_state, forecaster.record, forecaster.learnt)
+    latest = (forecaster.combiner_state, forecaster.record, forecaster.known(len(run.panel) - 1))
     holdout = Holdout.of(forecaster, len(run.panel))
     draws = holdout.draws(lambda origin: holdout.issued[origin].distribution)
     tables = {"calibration": calibration(holdout.observed, draws, run.spec.seed)}
     figures: dict[str, Any] = {"calibration": partial(plots.coverage, tables["calibration"])}
-    checks = member_checks(forecaster.record)
+    figures["pit"] = partial(plots.pit_histograms, {"forecast": pit_histogram(holdout.observed, draws, run.spec.seed)})
+    checks = member_checks(forecaster.held_out_record)
+    checks += [
+        Check(notice.kind, np.nan, False, notice.text.rstrip("."))
+        for notice in forecaster.predict(len(run.panel) - 1).notices
+    ]
     checks += calibration_checks(tables["calibration"])
     checks += prior_checks(forecaster.combiner.prior_conflicts(*fitted))
     words = [f"The intervals were judged on {len(draws):,} later values, from {len(holdout.origins)} unseen origin(s)."]
     if (floor := tables["calibration"].set_index("interval")["covered_at_least"][95]) < _TELLING:
         words.append(f"That is few: by chance alone the 95% intervals might hold as little as {floor:.0%} of them.")
 
-    tree = run.posterior or forecaster.combiner.posterior(*fitted)
+    outdated = forecaster.posterior_notices() if run.draws is not None else ()
+    words += [notice.text for notice in outdated]
+    tree = run.posterior or forecaster.combiner.posterior(*latest)
     if tree is None:
         words.append("This run has learnt no weights, so there is no posterior to show.")
     else:
@@ -95,10 +110,10 @@ def _sampler(tree: xr.DataTree) -> tuple[list[Check], str]:
 
 
 def _sensitivity(forecaster: Forecaster) -> tuple[pd.DataFrame, str]:
-    """The closed form under other g, with each forecast's distance from the run's own."""
+    """The closed form under other g, with each forecast's distance from the issued one."""
     origin = len(forecaster.panel) - 1
-    own = forecaster.predict(origin).distribution
-    quantiles = own.quantiles(LEVELS)
+    issued = forecaster.predict(origin).distribution
+    quantiles = issued.quantiles(LEVELS)
     width = np.maximum(level(quantiles, 0.9) - level(quantiles, 0.1), 1e-9)
     rows = []
     for g in _OTHER_G:
@@ -109,7 +124,7 @@ def _sensitivity(forecaster: Forecaster) -> tuple[pd.DataFrame, str]:
             other = combiner.predict(state, forecaster.record, origin, forecaster.known(origin)).distribution
         except InputError:  # a perfect fit leaves no finite g to learn
             continue
-        moved = np.abs(other.transform.inverse(other.location) - own.transform.inverse(own.location))
+        moved = np.abs(other.transform.inverse(other.location) - issued.transform.inverse(issued.location))
         rows.append((str(g), np.nanmean(moved), np.nanmax(moved), np.nanmean(moved / width)))
     table = pd.DataFrame(rows, columns=["g", "mean_shift", "largest_shift", "shift_over_80_width"])
     share = table["shift_over_80_width"].max()

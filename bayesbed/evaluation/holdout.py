@@ -69,5 +69,5 @@ class Holdout:
         """Joint draws of occupancy, from a distribution for each origin."""
         pairs = zip(self.origins.tolist(), self.cells, strict=True)
         return np.concatenate(
-            [Finishing(self.forecaster).finished(distribution(at), at).paths(DRAWS)[own] for at, own in pairs]
+            [Finishing(self.forecaster).finished(distribution(at), at).paths(DRAWS)[cells] for at, cells in pairs]
         )

@@ -14,7 +14,7 @@ from bayesbed.bma.metamodel.combiner import MetaModel
 from bayesbed.bma.metamodel.predictive import PredictiveErrors
 from bayesbed.core.distribution import Distribution, Errors
 from bayesbed.core.state import State
-from bayesbed.evaluation.holdout import Holdout
+from bayesbed.evaluation.holdout import DRAWS, Holdout
 from bayesbed.members.neural.member import NetworkMember
 
 type Method = Callable[[int], Distribution]  # from an origin
@@ -78,13 +78,26 @@ class Methods:
         return cache(lambda name: cache(forecaster.dropout_passes(forecaster.pool.members[name], refits=False)))
 
     def only(self, name: str) -> Float[ndarray, " member"]:
-        return np.array([float(own == name) for own in self.holdout.forecaster.record.names])
+        return np.array([float(member == name) for member in self.holdout.forecaster.record.names])
+
+    def log_density(self, mean: Method, state: State) -> Float[ndarray, "row draw"]:
+        """Of each outcome in beds, given each draw of a method's mean and of the noise parameters in `state`."""
+        holdout = self.holdout
+        record = holdout.forecaster.record
+        rows = []
+        for origin, cells in zip(holdout.origins.tolist(), holdout.cells, strict=True):
+            found, noise = mean(origin), self.engine(state)(origin).errors
+            assert isinstance(noise, PredictiveErrors)
+            outcome = record.outcome[:, origin - record.first, :, None]
+            errors = found.transform.forward(outcome) - found.location[..., None] - found.errors.draw(DRAWS)
+            rows.append((noise.log_density(errors) + np.log(found.transform.slope(outcome)))[cells])
+        return np.concatenate(rows)
 
     @cached_property
     def _errors(self) -> Float[ndarray, "row member"]:
         """On the validation span, in units of the members' widths."""
         forecaster = self.holdout.forecaster
-        record = forecaster.record
+        record = forecaster.held_out_record
         y = record.known_by(forecaster.learnt)
         seen = np.isfinite(y)
         return (record.X[seen] - y[seen, None]) / record.pooled_width[seen, None]
@@ -94,7 +107,7 @@ class Methods:
         """The one that validated best, if the pool has any."""
         forecaster = self.holdout.forecaster
         sizes = dict(zip(forecaster.record.names, np.abs(self._errors).sum(0), strict=True))
-        networks = [name for name in sizes if isinstance(forecaster.pool.members[name], NetworkMember)]
+        networks = [name for name in sizes if isinstance(forecaster.pool.members.get(name), NetworkMember)]
         return min(networks, key=lambda name: sizes[name], default=None)
 
     @cached_property

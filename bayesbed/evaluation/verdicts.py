@@ -18,6 +18,7 @@ _USEFUL_SLOPE = 0.5  # under this, a member does worse than the last value
 _FEWEST_BLOCKS = 4
 _COVERAGES = (50, 80, 95, 99)
 _TOLERANCE = (0.1, 0.08, 0.05, 0.025)  # a miss of no more than this passes, however many values show it
+_PIT_BINS = 10
 _CONFLICT = 10  # of log likelihood; a parameter that its prior leaves free gains under 5 all but once in 600
 
 
@@ -69,9 +70,7 @@ def calibration(observed: Float[ndarray, " row"], draws: Float[ndarray, "row dra
     Paths stand in for the outcomes, so the range reflects how sites and horizons move together. Ties are
     broken at random, so whole counts are judged fairly.
     """
-    values = np.column_stack([observed, draws])
-    order = np.lexsort((np.random.default_rng(seed).random(values.shape), values))
-    distance = np.abs((order.argsort(1) + 0.5) / values.shape[1] - 0.5)
+    distance = np.abs(_ranks(observed, draws, seed) - 0.5)
     rows = []
     for coverage, tolerance in zip(_COVERAGES, _TOLERANCE, strict=True):
         nominal = coverage / 100
@@ -79,6 +78,22 @@ def calibration(observed: Float[ndarray, " row"], draws: Float[ndarray, "row dra
         low, high = np.quantile(held[1:], [_LEVEL, 1 - _LEVEL])
         rows.append((coverage, held[0], min(low, nominal - tolerance), min(max(high, nominal + tolerance), 1)))
     return pd.DataFrame(rows, columns=["interval", "covered", "covered_at_least", "covered_at_most"])
+
+
+def _ranks(observed: Float[ndarray, " row"], draws: Float[ndarray, "row draw"], seed: int) -> Float[ndarray, "row _"]:
+    """Of the outcome and then of each draw, among them all, between zero and one."""
+    values = np.column_stack([observed, draws])
+    order = np.lexsort((np.random.default_rng(seed).random(values.shape), values))
+    return (order.argsort(1) + 0.5) / values.shape[1]
+
+
+def pit_histogram(observed: Float[ndarray, " row"], draws: Float[ndarray, "row draw"], seed: int) -> pd.DataFrame:
+    """The density of the outcomes' ranks in each tenth, and the band that holds 95% of the paths' own."""
+    tenth = (_ranks(observed, draws, seed) * _PIT_BINS).astype(int)
+    density = _PIT_BINS * np.array([(tenth == one).mean(0) for one in range(_PIT_BINS)])
+    low, high = np.quantile(density[:, 1:], [0.025, 0.975], axis=1)
+    middles = (np.arange(_PIT_BINS) + 0.5) / _PIT_BINS
+    return pd.DataFrame({"density": density[:, 0], "low": low, "high": high}, middles)
 
 
 def calibration_checks(table: pd.DataFrame) -> list[Check]:

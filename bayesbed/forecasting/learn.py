@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesbed.bma.protocol import Learnt
+from bayesbed.bma.record import first_remembered
 from bayesbed.core.errors import InputError
 from bayesbed.core.notices import Notice
 from bayesbed.core.panel import Panel
@@ -16,6 +17,7 @@ from bayesbed.core.state import State
 from bayesbed.forecasting.forecaster import (
     COMBINER,
     FIT,
+    FORECASTS,
     HOLIDAYS,
     MEMBER,
     RECORD,
@@ -32,7 +34,7 @@ from bayesbed.members.neural.windows.examples import Spans
 from bayesbed.members.pool import Pool
 from bayesbed.members.protocol import Fit, Resources
 from bayesbed.past.context import Context
-from bayesbed.past.history import History
+from bayesbed.past.history import MIN_HISTORY, History
 from bayesbed.past.holidays import learn_holidays
 from bayesbed.scoring.tables import Scorecard
 
@@ -70,6 +72,8 @@ def learn(task: Task, resources: Resources, scored: bool = True) -> Fitted:
         pool, without_holidays(holidays.get(HOLIDAYS), panel, spec), spans, task, resources
     )
     common = {FIT: fit_state(panel, spans, excluded, task.members), RECORD: record}
+    if task.forecasts:
+        common[FORECASTS] = task.forecasts.state()
     tested = common | holidays | {MEMBER + name: fit.tested for name, fit in fits.items()}
     final = common | _holidays(panel, spec, spans.test if spec.split.refit else spans.training)
     final |= {MEMBER + name: fit.final for name, fit in fits.items()}
@@ -85,7 +89,11 @@ def learn(task: Task, resources: Resources, scored: bool = True) -> Fitted:
         tested[COMBINER] = tested[TESTED_COMBINER] = final[TESTED_COMBINER]
         tables |= _test_tables(forecaster(tested).before_test_span(), tables)
 
-    notices = (*_left_out(task, excluded, pool, fits), *learnt.notices)
+    notices = (
+        *_left_out(task, excluded, pool, fits),
+        *learnt.notices,
+        *(task.forecasts.notices if task.forecasts else ()),
+    )
     return Fitted(forecaster(final), tables, learnt.draws, notices)
 
 
@@ -115,7 +123,10 @@ def _members_and_record(
         )
     fits = {name: fits[name] for name in pool.members if name in fits}
     tested = {name: fit.tested for name, fit in fits.items()}
-    return fits, recorded(pool, tested, context, np.arange(spans.training - 1, spans.test - 1)).state()
+    first = unseen_from = spans.training - 1
+    if task.spec.combiner == "meta-model":
+        first = min(max(first_remembered(context.panel, task.spec.steps_ahead, spans.test), MIN_HISTORY - 1), first)
+    return fits, recorded(pool, tested, context, np.arange(first, spans.test - 1), unseen_from).state()
 
 
 def _combined(forecaster: Forecaster) -> Learnt:
@@ -124,8 +135,7 @@ def _combined(forecaster: Forecaster) -> Learnt:
     learnt = forecaster.combiner.fit(record, forecaster.learnt, sample=forecaster.spec.average.meta == "pymc")
     origin = len(forecaster.panel) - 1
     prediction = forecaster.combiner.predict(learnt.state, record, origin, forecaster.known(origin))
-    weights = pd.DataFrame({"member": record.names, "weight": prediction.weights, "inclusion": prediction.inclusion})
-    return learnt._replace(tables={"weights": weights, **learnt.tables})
+    return learnt._replace(tables={"weights": prediction.weights_table(record.names), **learnt.tables})
 
 
 def _combined_before_test_span(forecaster: Forecaster) -> State:
@@ -178,7 +188,7 @@ def _score_test_span(forecaster: Forecaster) -> Scorecard:
 
 def _error_correlations(forecaster: Forecaster) -> pd.DataFrame:
     """Between the members, over the record. Members are worth averaging where these are well below one."""
-    record = forecaster.record
+    record = forecaster.held_out_record
     sites = slice(None, None, -(-len(record.y) // _CORRELATED_SITES))
     errors = (record.y[sites, ..., None] - record.X[sites]) / record.pooled_width[sites, ..., None]
     table = pd.DataFrame(errors[np.isfinite(record.y[sites])], columns=record.names).corr()

@@ -14,10 +14,14 @@ from bayesbed.core.distribution import StudentT
 from bayesbed.core.panel import Panel
 from bayesbed.core.spec import Spec
 from bayesbed.core.state import State
+from bayesbed.members.catalogue import UNTRAINED
+from bayesbed.members.outside.forecasts import Forecasts, skewed_t
 from bayesbed.members.pool import Pool
-from bayesbed.members.protocol import PRIOR_SHARE
+from bayesbed.members.protocol import FAMILY, OUTSIDE, PRIOR_SHARE, SkewedT
 from bayesbed.past.context import Context
 from bayesbed.past.holidays import holiday_effect
+
+_OUTSIDE_ODDS = 1.0  # that a stranger's forecasts belong in the average, before any evidence
 
 
 def holiday_factor(holidays: State | None, panel: Panel, spec: Spec) -> Float[ndarray, "site time"]:
@@ -39,18 +43,54 @@ def without_holidays(holidays: State | None, panel: Panel, spec: Spec) -> Contex
 
 
 def families(states: Mapping[str, State]) -> dict[str, Family]:
-    """Members whose states are of one kind err alike."""
-    return {name: Family(state.kind, state.settings.get(PRIOR_SHARE, 1.0)) for name, state in states.items()}
+    """Members whose states are of one kind err alike, unless a state names its family."""
+    named = {name: state.settings.get(FAMILY, state.kind) for name, state in states.items()}
+    shares = {
+        named[name]: state.settings[PRIOR_SHARE] for name, state in states.items() if PRIOR_SHARE in state.settings
+    }
+    return {
+        name: _alone(name) if family == OUTSIDE else Family(family, shares.get(family, 1.0))
+        for name, family in named.items()
+    }
 
 
-def recorded(pool: Pool, states: Mapping[str, State], context: Context, origins: Int[ndarray, " origin"]) -> Record:
-    """What the members that `states` names say from consecutive origins."""
+def _alone(name: str) -> Family:
+    return Family(f"{OUTSIDE} {name}", odds=_OUTSIDE_ODDS)
+
+
+def recorded(
+    pool: Pool, states: Mapping[str, State], context: Context, origins: Int[ndarray, " origin"], unseen_from: int = 0
+) -> Record:
+    """What the members that `states` names say from consecutive origins.
+
+    Those that were trained say nothing before the origin `unseen_from`, since they have learnt those outcomes.
+    """
     family_of = families(states)
     horizon = next(iter(pool.members.values())).spec.steps_ahead
 
-    def forecasts() -> Iterator[StudentT]:
-        for _, family in groupby(states, family_of.get):
-            yield from (pool.members[name].predict(states[name], context, origins) for name in family)
+    def forecasts() -> Iterator[StudentT | SkewedT]:
+        for _, family in groupby(states, lambda name: states[name].kind):
+            for name in family:
+                fair = origins if name in UNTRAINED else origins[origins >= unseen_from]
+                yield pool.members[name].predict(states[name], context, fair)
             context.forget()
 
     return Record.of(context.history, family_of, origins, horizon, forecasts())
+
+
+def outside_record(forecasts: Forecasts, beside: Record, holidays: Float[ndarray, "site time"]) -> Record:
+    """Other people's forecasts, from another record's origins and on its terms.
+
+    Holidays are taken out of them, as is the jump of a doubted latest value. Both are put back into the forecast.
+    """
+    history, origins = beside.history, beside.origins
+    reported = history.root.forward(history.panel.values[:, origins])
+    jump = np.where(history.doubted[:, origins], reported - history.anchor[:, origins], 0)[..., None]
+
+    def as_member(name: str) -> SkewedT:
+        quantiles = forecasts.grid(name, history.panel, origins, beside.horizon) / holidays[:, beside.targets, None]
+        forecast = skewed_t(quantiles, history.root)
+        return forecast._replace(location=forecast.location - jump)
+
+    family_of = {name: _alone(name) for name in forecasts.names}
+    return Record.of(history, family_of, origins, beside.horizon, map(as_member, forecasts.names))

@@ -24,10 +24,12 @@ type Witness = Callable[[Forecaster, int, Prediction], None]
 
 def averages_by_method(forecaster: Forecaster) -> dict[str, tuple[Record, State]]:
     """For each search method but the last: the record of its winners, and the combiner fitted to that."""
-    records = {f"{FORECAST} ({method})": forecaster.record_of(own) for method, own in forecaster.pool.by_method.items()}
+    records = {
+        f"{FORECAST} ({method})": forecaster.record_of(names) for method, names in forecaster.pool.by_method.items()
+    }
     return {
-        name: (own, forecaster.combiner.fit_state(own, forecaster.learnt, sample=False))
-        for name, own in records.items()
+        name: (record, forecaster.combiner.fit_state(record, forecaster.learnt, sample=False))
+        for name, record in records.items()
     }
 
 
@@ -41,15 +43,19 @@ class _Contest:
         self._forecaster = forecaster
         self._finishing = Finishing(forecaster)
         self._averages = averages_by_method(forecaster)
-        record = forecaster.record
+        self._record = record = forecaster.held_out_record
         self._changes = dict(zip(record.names, np.moveaxis(record.X, -1, 0), strict=True))
         if others := [name for name in forecaster.pool.members if name not in record.names]:
-            self._changes |= dict(zip(others, np.moveaxis(forecaster.record_of(others).X, -1, 0), strict=True))
+            self._changes |= dict(
+                zip(others, np.moveaxis(forecaster.record_of(others).starting_at(record.first).X, -1, 0), strict=True)
+            )
         self._changes.pop(REFERENCE, None)
         self._changes[PLAIN_MEAN] = record.X.mean(-1)
         usual = self._errors_so_far(record.X @ record.shares)
         self._stretch = {name: self._errors_so_far(change) / usual for name, change in self._changes.items()}
-        validated = {name: own[forecaster.learnt - 1] for name, own in self._stretch.items() if name in record.names}
+        validated = {
+            name: sizes[forecaster.learnt - 1] for name, sizes in self._stretch.items() if name in record.names
+        }
         if len(validated) > 1:
             best = min(validated, key=lambda name: validated[name])
             self._changes[BEST_MEMBER] = self._changes[best]
@@ -57,7 +63,7 @@ class _Contest:
 
     def _errors_so_far(self, change: Float[ndarray, "site origin horizon"]) -> Float[ndarray, " time"]:
         """The summed root of the errors' size, squared: a measure that one slip does not sway."""
-        record = self._forecaster.record
+        record = self._record
         sizes = np.nansum(np.sqrt(np.abs(record.y - change) / record.pooled_width), axis=0)
         return (1 + np.bincount(record.targets.ravel(), sizes.ravel()).cumsum()) ** 2
 
@@ -66,8 +72,8 @@ class _Contest:
         known = forecaster.known(origin)
         yield FORECAST, self._finishing.finished(prediction.distribution, origin)
         lender = self._finishing.finished(prediction.for_members, origin)
-        frame = forecaster.record.frame
-        place = origin - forecaster.record.first
+        frame = self._record.frame
+        place = origin - self._record.first
         for name, change in self._changes.items():
             occupancy = frame.transform.inverse(frame.anchor[:, place] + frame.unit[:, place] * change[:, place])
             stretch = float(self._stretch[name][known - 1])
@@ -86,14 +92,14 @@ def score(
 
     `witness` is shown each prediction as it is made.
     """
-    origins = np.concatenate([own for _, own in stretches])
+    origins = np.concatenate([some for _, some in stretches])
     horizon = stretches[0][0].spec.steps_ahead
     card = Scorecard.blank(panel, origins, horizon, trained_on, every)
     with progress.step(f"Scoring {len(origins)} origins", len(origins)) as advance:
-        for forecaster, own in stretches:
+        for forecaster, some in stretches:
             contest = _Contest(forecaster)
             rows = panel.rows(forecaster.panel.sites)
-            for origin in own.tolist():
+            for origin in some.tolist():
                 prediction = forecaster.predict(origin)
                 if witness:
                     witness(forecaster, origin, prediction)

@@ -1,22 +1,21 @@
 """What a fit is asked to do, and all that can be refused before any training starts."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from bayesbed.bma.gprior.priors import Prior
-from bayesbed.bma.gprior.spaces import MAX_SUBSET_MEMBERS
+from bayesbed.bma.protocol import Priors
 from bayesbed.core.errors import InputError
 from bayesbed.core.hierarchy import Hierarchy
+from bayesbed.core.options import option
 from bayesbed.core.panel import Panel
 from bayesbed.core.spec import Spec
 from bayesbed.members.neural.windows.examples import HORIZONS_TO_TRAIN, Spans
 from bayesbed.members.neural.windows.groups import too_sparse
-from bayesbed.members.pool import Pool
-from bayesbed.members.series import SeriesModel
+from bayesbed.members.outside.forecasts import Forecasts
+from bayesbed.members.pool import Pool, refuse_taken
+from bayesbed.members.series import UserModel
 from bayesbed.past.holidays import check_code
-
-type Priors = Mapping[str, Callable[[str], Any]]  # each makes the PyMC variable of that name
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,8 +25,9 @@ class Task:
     panel: Panel
     spec: Spec
     hierarchy: Hierarchy = field(default_factory=Hierarchy)
-    members: Sequence[SeriesModel] = ()
+    members: Sequence[UserModel] = ()
     priors: Priors = field(default_factory=dict)
+    forecasts: Forecasts | None = None  # other people's, to join the average
 
     def spans(self) -> tuple[Panel, Spans, dict[str, str]]:
         """The sites that are kept, the split, and why others are excluded. A sum of other sites is not kept."""
@@ -55,15 +55,18 @@ def checked(task: Task) -> Task:
     if task.spec.data.holidays:
         check_code(task.spec.data.holidays)
     average = task.spec.average
-    count = len(Pool.of(task.spec, task.members).averaged)
-    if not count:
+    pool = Pool.of(task.spec, task.members)
+    if not pool.averaged:
         raise InputError("The pool is empty. Name a member in networks.kinds, pool.members or baselines.members.")
-    if average.space == "subsets" and count > MAX_SUBSET_MEMBERS:
-        raise InputError(f"The pool has {count} members, and the limit is {MAX_SUBSET_MEMBERS}. Drop some.")
+    outside = task.forecasts.names if task.forecasts else ()
+    for name in outside:
+        refuse_taken(name, pool.members)
+    if outside and task.spec.combiner == "dropout":
+        raise InputError(f"MC dropout issues one network's forecast, so it cannot use {option('forecasts')}.")
     if task.priors and average.meta != "pymc":
-        raise InputError("The closed form has its own priors. Use meta='pymc' to change them.")
-    if average.meta == "pymc":
+        raise InputError(f"The closed form has its own priors. Use {option('meta', 'pymc')} to change them.")
+    if average.meta == "pymc" and task.spec.combiner == "probabilities":
         from bayesbed.bma.gprior.sampled import check_size
 
-        check_size(count, Prior(average.g, average.space), "normal")
+        check_size(len(pool.averaged) + len(outside), Prior(average.g, average.space), "normal")
     return task

@@ -29,6 +29,7 @@ BUILT_IN: dict[str, Callable[[str, Spec], Member]] = {
     "arima": _site_by_site(Arima),
     "sarima": _site_by_site(Arima),
 }
+UNTRAINED = ("pretrained", "structural", "flow")  # they learn nothing in a fit, so all the history can test them
 
 
 def built_in(name: str, spec: Spec) -> Member:

@@ -4,6 +4,7 @@ import numpy as np
 
 from bayesbed.core.errors import InputError
 from bayesbed.core.state import State
+from bayesbed.members.outside.panel import OriginByOrigin
 from bayesbed.members.protocol import Member
 from bayesbed.past.context import Context
 
@@ -13,6 +14,8 @@ _ROUNDING = 1e-3  # on the root scale; single precision differs by less between 
 
 def refuse_look_ahead(member: Member, state: State, context: Context) -> None:
     """Forecast from an earlier origin twice: with the later values in sight, and without."""
+    if isinstance(member, OriginByOrigin):  # it is never shown them
+        return
     panel = context.panel
     best = np.sort(np.argsort(-np.isfinite(panel.values).sum(1), kind="stable")[:_SITES])
     whole = Context(panel.select([panel.sites[row] for row in best]), context.screen)

@@ -2,14 +2,15 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 from bayesbed.core.errors import InputError, listing
 from bayesbed.core.spec import Spec
 from bayesbed.members.catalogue import built_in
 from bayesbed.members.neural.member import NetworkMember
+from bayesbed.members.outside.panel import OriginByOrigin
 from bayesbed.members.protocol import Member
-from bayesbed.members.series import SeriesModel, SiteBySite
+from bayesbed.members.series import SiteBySite, UserModel
 from bayesbed.scoring.tables import BEST_MEMBER, FORECAST, PLAIN_MEAN, REFERENCE
 
 
@@ -25,7 +26,7 @@ class Pool:
     by_method: dict[str, tuple[str, ...]]
 
     @classmethod
-    def of(cls, spec: Spec, own: Sequence[SeriesModel] = ()) -> Self:
+    def of(cls, spec: Spec, user_members: Sequence[UserModel] = ()) -> Self:
         *earlier, last = spec.search.methods
         averaged: list[Member] = [NetworkMember(kind, spec, kind, last) for kind in spec.networks.kinds]
         averaged += [built_in(name, spec) for name in dict.fromkeys(spec.pool.members + spec.baselines.members)]
@@ -35,11 +36,9 @@ class Pool:
         }
         compared: list[Member] = [network for networks in by_method.values() for network in networks]
         compared += [built_in(name, spec) for name in spec.baselines.compare]
-        for model in own:
-            taken = [member.name for member in averaged + compared]
-            if model.name in (*taken, BEST_MEMBER, FORECAST, PLAIN_MEAN, REFERENCE):
-                raise InputError(f"The name {model.name!r} is taken. The pool has {listing(taken, 20)}.")
-            averaged.append(SiteBySite(model, spec))
+        for model in user_members:
+            refuse_taken(model.name, _names(averaged + compared))
+            averaged.append(_adapted(model, spec))
         return cls(
             members={member.name: member for member in averaged + compared},
             averaged=_names(averaged),
@@ -57,6 +56,22 @@ class Pool:
             averaged=kept(self.averaged),
             by_method={method: kept(group) for method, group in self.by_method.items() if kept(group)},
         )
+
+
+def refuse_taken(name: str, members: Collection[str]) -> None:
+    if name in (*members, BEST_MEMBER, FORECAST, PLAIN_MEAN, REFERENCE):
+        raise InputError(f"The name {name!r} is taken. The pool has {listing(members, 20)}.")
+
+
+def _adapted(model: Any, spec: Spec) -> Member:
+    """By which of the two public protocols it follows."""
+    if hasattr(model, "predict"):
+        return SiteBySite(model, spec)
+    if hasattr(model, "forecast") and hasattr(model, "fit"):
+        return OriginByOrigin(model, spec)
+    raise InputError(
+        f"Member {model.name!r} needs a method fit, and either forecast (all sites) or predict (one series)."
+    )
 
 
 def _names(members: Sequence[Member]) -> tuple[str, ...]:

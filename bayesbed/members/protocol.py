@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 import pandas as pd
-from jaxtyping import Int
+from jaxtyping import Float, Int
 from numpy import ndarray
 
 from bayesbed.core.distribution import StudentT
@@ -16,6 +16,16 @@ from bayesbed.members.neural.windows.examples import Spans
 from bayesbed.past.context import Context
 
 PRIOR_SHARE = "prior_share"  # a state's setting, if its kind deserves more or less of the average than others' 1
+FAMILY = "family"  # a state's setting, if it errs like the members of another kind and splits their share
+OUTSIDE = "outside"  # the kind of state of a member that somebody else made, and that is a family of its own
+
+
+class SkewedT(NamedTuple):
+    """A forecast whose rises reach exp(skew) times as far as a `StudentT`'s, and whose falls exp(−skew) times."""
+
+    location: Float[ndarray, "site origin horizon"]
+    scale: Float[ndarray, "site origin horizon"]
+    skew: Float[ndarray, "site origin horizon"]
 
 
 @dataclass(frozen=True)
@@ -47,7 +57,7 @@ class Member(Protocol):
         """None if the member could learn nothing, which leaves it out of the pool."""
         ...
 
-    def predict(self, state: State, context: Context, origins: Int[ndarray, " origin"]) -> StudentT:
+    def predict(self, state: State, context: Context, origins: Int[ndarray, " origin"]) -> StudentT | SkewedT:
         """Occupancy over the specification's horizon, (site, origin, horizon), on the history's root scale.
 
         The location is NaN where the member has no forecast, and the scale where it has no width of its own.

@@ -13,6 +13,7 @@ from bayesbed.core.errors import InputError
 from bayesbed.core.spec import Spec
 from bayesbed.core.state import State
 from bayesbed.members.neural.windows.examples import Spans
+from bayesbed.members.outside.panel import PanelMember
 from bayesbed.members.protocol import Fit, Resources
 from bayesbed.past.context import Context
 
@@ -68,10 +69,10 @@ class SiteBySite:
             if row < 0:
                 continue
             y = history.observed[row, : origins.max() + 1].copy()
-            own = np.asarray(self.model.predict(parameters, y, origins, shape[1]), float)
-            if own.shape != shape:
-                raise InputError(f"Member {self.name!r} returned shape {own.shape}, but needs {shape}.")
-            occupancy[row] = own
+            forecast = np.asarray(self.model.predict(parameters, y, origins, shape[1]), float)
+            if forecast.shape != shape:
+                raise InputError(f"Member {self.name!r} returned shape {forecast.shape}, but needs {shape}.")
+            occupancy[row] = forecast
         return StudentT(history.root.forward(occupancy), np.full(occupancy.shape, np.nan))
 
     def _learn(self, context: Context, end: int) -> State:
@@ -85,3 +86,4 @@ class SiteBySite:
 
 
 Member = SeriesModel  # its public name
+type UserModel = SeriesModel | PanelMember

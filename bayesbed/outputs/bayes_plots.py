@@ -29,7 +29,8 @@ def diagnostic_figures(tree: xr.DataTree, names: list[str]) -> dict[str, Callabl
         ),
     }
     if "posterior_predictive" in tree.children:
-        figures["predictive"] = partial(_figure, azp.plot_ppc_dist, tree, kind="ecdf")
+        replicated = list(tree["posterior_predictive"].data_vars)
+        figures["predictive"] = partial(_figure, azp.plot_ppc_dist, tree, var_names=replicated, kind="ecdf")
     if "sample_stats" in tree.children:
         figures["energy"] = partial(_figure, azp.plot_energy, tree)
     return dict(figures)

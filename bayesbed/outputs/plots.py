@@ -49,13 +49,16 @@ def partial_autocorrelations(panels: Mapping[str, tuple[Float[ndarray, " lag"], 
     return figure
 
 
-def pit_histograms(values: Mapping[str, Float[ndarray, " row"]]) -> Figure:
-    """Flat is calibrated, a U is too narrow, and a hump is too wide."""
-    figure, axes = _panels(len(values))
-    for ax, (title, pit) in zip(axes, values.items(), strict=True):
-        ax.hist(pit, bins=np.linspace(0, 1, 11), density=True, edgecolor="white")
+def pit_histograms(tables: Mapping[str, pd.DataFrame]) -> Figure:
+    """Flat is calibrated, a U is too narrow, and a hump is too wide. Each table has a density, low and high by bin."""
+    figure, axes = _panels(len(tables))
+    for ax, (title, table) in zip(axes, tables.items(), strict=True):
+        edges = np.linspace(0, 1, len(table) + 1)
+        ax.bar(table.index, table["density"], 1 / len(table), edgecolor="white")
+        ax.stairs(table["high"], edges, baseline=table["low"], fill=True, color="grey", alpha=0.4, label="95% band")
         ax.axhline(1, color="black", linewidth=1)
         ax.set(title=title, xlabel="probability integral transform")
+    axes[0].legend(fontsize="small")
     return figure
 
 
@@ -112,9 +115,9 @@ def fans(table: pd.DataFrame, unit: str) -> Figure:
     cells = table.groupby(["site", "method"], sort=False)
     methods = list(table["method"].unique())
     figure, axes = _panels(cells.ngroups, len(methods), size=(4.6, 2.9))
-    for row, (site, own) in enumerate(table.groupby("site")):
+    for row, (site, rows) in enumerate(table.groupby("site")):
         for ax, method in zip(axes[row * len(methods) :], methods, strict=False):
-            fan_rows = own[own["method"] == method]
+            fan_rows = rows[rows["method"] == method]
             for _, fan in fan_rows.groupby("origin"):
                 ax.fill_between(fan["date"], fan["low"], fan["high"], color="C0", alpha=0.2)
                 ax.fill_between(fan["date"], fan["mean_low"], fan["mean_high"], color="C1", alpha=0.7)

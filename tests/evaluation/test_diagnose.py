@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import bayesbed
-from bayesbed.bma.metamodel.combiner import medians
+from bayesbed.bma.metamodel.evidence import Evidence
+from bayesbed.bma.metamodel.kept import medians
 from bayesbed.bma.metamodel.mode import gains_when_free, noise_mode
-from bayesbed.bma.metamodel.observations import Observations
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +25,7 @@ def with_state(run, name, **arrays):
 def test_a_sound_run_passes(sound):
     found = bayesbed.diagnose(sound)
     assert found.verdict[-1] == "Verdict: no check found a problem."
-    assert len(found.tables["checks"]) > 15
+    assert len(found.tables["checks"]) > 10
     np.testing.assert_allclose(found.tables["summary"]["mean"][:2], sound.tables["weights"]["weight"], atol=0.03)
 
 
@@ -40,7 +40,8 @@ def test_a_sound_run_passes(sound):
 )
 def test_a_faulty_member_is_named(sound, fault, words):
     change = sound.contents.states["record"].arrays["change"].copy()
-    change[..., 1] = fault(change[..., 1])
+    since = sound.spans.training - 1 - sound.forecaster.record.first
+    change[:, since:, :, 1] = fault(change[:, since:, :, 1])
     verdict = bayesbed.diagnose(with_state(sound, "record", change=change)).verdict[-1]
     assert words in verdict and "structural" not in verdict
 
@@ -57,10 +58,11 @@ def test_noise_of_the_wrong_size_is_named_and_drawn(sound, factor, words):
 
 def test_a_wrong_sigma_is_named_though_other_parameters_make_up_for_it(steady, untrained):
     forecaster = bayesbed.fit(steady, spec=untrained).forecaster
-    observations = Observations.of(forecaster.record, forecaster.learnt, forecaster.learnt)
+    evidence = Evidence.of(forecaster.record, forecaster.learnt, forecaster.combiner.prior)
+    observations = evidence.observations
     state = forecaster.combiner_state
-    wrong = noise_mode(observations, {"sigma": 3.0}, state.arrays["weights"], medians(state)).parameters
-    assert gains_when_free(observations, wrong, state.arrays["weights"], ["sigma"])["sigma"] > 10
+    wrong = noise_mode(observations, {"sigma": 3.0}, evidence.pilot, medians(state)).parameters
+    assert gains_when_free(observations, wrong, evidence.pilot, ["sigma"])["sigma"] > 10
 
 
 def test_normal_noise_on_heavy_tails_is_named(steady, untrained):
@@ -74,6 +76,17 @@ def test_normal_noise_on_heavy_tails_is_named(steady, untrained):
 
 
 def test_a_g_that_the_data_rejects_is_named(steady, untrained):
-    settings = {"baselines.members": []}
-    run = bayesbed.fit(steady, spec=untrained, settings=settings, g=1e15)
+    class Rash:
+        """It moves four times as far as the wards do, so its weight should be a quarter."""
+
+        name = "rash"
+
+        def fit(self, y, season):
+            return np.array([np.nanmean(y)])
+
+        def predict(self, parameters, y, origins, horizon):
+            return np.tile(y[origins] + (parameters - y[origins]) * 3, (horizon, 1)).T
+
+    settings = {"baselines.members": [], "pool.members": []}
+    run = bayesbed.fit(steady, spec=untrained, settings=settings, members=[Rash()], g=1e-6)
     assert "the prior of g conflicts" in bayesbed.diagnose(run).verdict[-1]

@@ -76,13 +76,8 @@ def refuse_unknown_priors(priors: Priors, changeable: list[str]) -> None:
         raise InputError(f"priors names {listing(sorted(unknown))}, but this model has {listing(changeable, 20)}.")
 
 
-def g_variable(
-    prior: Prior, rows: float, members: int, priors: Priors, bound: Callable[[Any], Any] | None = None
-) -> Any:
-    """g, in the current model. Its mean can be infinite, so one that is learnt comes with log g and g / (1 + g).
-
-    `bound` turns a hierarchical prior's g into the one that is used.
-    """
+def g_variable(prior: Prior, rows: float, members: int, priors: Priors) -> Any:
+    """g, in the current model. Its mean can be infinite, so one that is learnt comes with log g and g / (1 + g)."""
     if "g" in priors:
         g = priors["g"]("g")
     elif prior.g == "zellner-siow":
@@ -93,7 +88,6 @@ def g_variable(
     else:
         return pm.Data("g", prior.fixed_g(rows, members))
     pm.Deterministic("log_g", pt.log(g))
-    g = bound(g) if bound and "g" not in priors else g
     pm.Deterministic("shrinkage", g / (1 + g))
     return g
 

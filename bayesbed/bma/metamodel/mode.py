@@ -1,50 +1,47 @@
 """The analytic engine: the noise parameters at their mode, and given them the weights in closed form."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 from numpy import ndarray
 
-from bayesbed.bma.gprior.priors import Prior
 from bayesbed.bma.gprior.problem import Problem
-from bayesbed.bma.gprior.shares import Family, Shares
-from bayesbed.bma.metamodel.noise import PRIORS, Noise, NormalPrior, Parameters
 from bayesbed.bma.metamodel.observations import Observations
+from bayesbed.bma.metamodel.parameters import PRIORS, Parameters
 
-_ROUNDS = 2  # of noise, then weights; a third moves no parameter by a tenth of its posterior sd
-_REACH = 8  # from a prior's centre, on the scale of its link; further out a correlation matrix turns singular
+_REACH = 14  # on a prior's standard scale
 _TOLERANCE = 1e-7  # of the log posterior, relative
 
 
-def noise_of(observations: Observations, parameters: Parameters) -> Noise:
-    return Noise.of(
-        parameters, observations.width, observations.volatility, observations.steps, observations.same_origin
-    )
-
-
 def whitened(
-    observations: Observations, parameters: Parameters, names: tuple[str, ...], weights: Float[ndarray, " member"]
+    observations: Observations,
+    parameters: Parameters,
+    names: tuple[str, ...],
+    weights: Float[ndarray, "candidate member"],
 ) -> Problem | None:
-    """The regression with independent standard normal errors that the noise leaves.
+    """The regression with independent standard normal errors that the noise leaves, but for its skew.
 
-    A t window is a normal one whose precision is unknown. That is taken at its expectation under `weights`.
+    A site's t errors are normal ones whose precision is unknown. That is taken at its expectation under the candidate
+    weights that fit them best, and each origin's force at its mean.
     There is no regression where the members or the outcomes never moved.
     """
-    noise = noise_of(observations, parameters)
-    X = noise.whiten(observations.X)
-    y = noise.whiten(observations.y)
-    squares = ((y - np.tensordot(weights, X, 1)) ** 2).sum(-1)
-    precision = (noise.nu + y.shape[1]) / (noise.nu + squares)
+    noise = observations.noise(parameters)
+    scale = noise.scale
+    X = np.array([noise.shocks(member / scale, force=1.0) for member in observations.X])
+    y = noise.shocks(observations.y / scale, force=1.0)
+    seen = observations.cells.seen
+    squares = ((y - np.tensordot(weights, X, 1)) ** 2).sum(-1).min(0)
+    precision = (parameters["nu"] + seen.sum(-1)) / (parameters["nu"] + squares)
     problem = Problem(
-        X=X.reshape(len(X), -1).T,
-        y=y.ravel(),
+        X=X[:, seen].T,
+        y=y[seen],
         names=names,
-        weights=precision.repeat(y.shape[1]),
+        weights=np.broadcast_to(precision[..., None], seen.shape)[seen],
         prior_mean=np.zeros(len(X)),
         intercept=False,
-        power=np.ones(y.size),
+        power=np.ones(seen.sum()),
     )
     moved = np.diag(problem.gram) > 0
     return problem if moved[-1] and moved[:-1].any() else None
@@ -62,29 +59,23 @@ def noise_mode(
     start: Parameters,
     without_prior: Collection[str] = (),
 ) -> Mode:
-    """The most probable parameters on the scale of their links, given the weights."""
+    """The most probable parameters on their priors' standard scales, given the weights."""
     from scipy.optimize import minimize
 
     free = {name: prior for name, prior in PRIORS.items() if name not in fixed}
-    has_prior = np.array([name not in without_prior for name in free])
-    errors = observations.y - np.tensordot(weights, observations.X, 1)
+    errors = observations.errors(weights)
 
     def parameters(standard: ndarray) -> Parameters:
-        pairs = zip(free.items(), standard, strict=True)
-        return fixed | {name: float(prior.value(prior.mean + prior.sd * z)) for (name, prior), z in pairs}
+        return start | fixed | {name: prior.value(z) for (name, prior), z in zip(free.items(), standard, strict=True)}
 
     def surprise(standard: ndarray) -> float:
-        return has_prior @ standard**2 / 2 - noise_of(observations, parameters(standard)).log_density(errors).sum()
+        pairs = zip(free.items(), standard, strict=True)
+        log_prior = sum(prior.log_density(z) for (name, prior), z in pairs if name not in without_prior)
+        return -log_prior - observations.noise(parameters(standard)).log_density(errors).sum()
 
-    first = [(prior.linked(start[name]) - prior.mean) / prior.sd for name, prior in free.items()]
-    bounds = [_standard_bounds(prior) for prior in free.values()]
-    found = minimize(surprise, first, method="L-BFGS-B", bounds=bounds, tol=_TOLERANCE)
+    first = [prior.standard(start[name]) for name, prior in free.items()]
+    found = minimize(surprise, first, method="L-BFGS-B", bounds=[(-_REACH, _REACH)] * len(free), tol=_TOLERANCE)
     return Mode(parameters(found.x), -found.fun)
-
-
-def _standard_bounds(prior: NormalPrior) -> tuple[float, float]:
-    below = _REACH if prior.least is None else prior.mean - prior.linked(prior.least)
-    return -below / prior.sd, _REACH / prior.sd
 
 
 def gains_when_free(
@@ -103,22 +94,3 @@ def gains_when_free(
         return max(freed.log_posterior - held.log_posterior, 0)
 
     return {name: gain(name) for name in PRIORS}
-
-
-def fit_mode(
-    observations: Observations | None,
-    fixed: Parameters,
-    prior: Prior,
-    names: tuple[str, ...],
-    families: Sequence[Family],
-    weights: Float[ndarray, " member"],
-) -> tuple[Parameters, Float[ndarray, " member"]]:
-    """The noise and the weights in turn, from their priors' centres."""
-    parameters = {name: own.median for name, own in PRIORS.items()} | fixed
-    if observations is None:
-        return parameters, weights
-    for _ in range(_ROUNDS):
-        parameters = noise_mode(observations, fixed, weights, parameters).parameters
-        if problem := whitened(observations, parameters, names, weights):
-            weights = Shares.solve(problem, prior, families).mean
-    return parameters, weights

@@ -1,146 +1,167 @@
 """The meta-model's noise, written once for NumPy's arrays and for PyMC's tensors. docs/model.md has it in full.
 
-    error[site, h] = scale[site, h] · e[site, h]
+    error[site, h] = scale[site, h] · skewed(e[site, h])
     log scale      = log width + log σ + slope · log(h / 4) + gains · volatility
-    e[site]        = L_own (u[site] − ū) + L_all ū,        u[site] ~ multivariate t(ν, 0, I)
+    e[site]        = L[site] a[site] / norm[site]              L: `persistence.py`;  norm gives e a scale of one
+    a[site]        = u[site] − ū + A ū                         u[site] ~ multivariate t(ν, 0, I)
+    A Aᵀ           = I + n · force · (shared · I + shared_drift · q qᵀ)
 
-ū is the mean over the n sites of an origin, L_own L_ownᵀ = C_own and L_all L_allᵀ = C_own + n · C_shared. So a site's
-errors have correlation C_own + C_shared between horizons, and two sites' errors have C_shared.
+ū is the mean over the n sites of an origin, so A makes the sites' shocks move together: period by period, and along
+the constant direction q, which is a trend that was missed everywhere. Each origin has its own `force`, with mean one
+and a heavy tail. It takes a few values, so it is summed out.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from types import ModuleType
+from typing import NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Int
 from numpy import ndarray
 from scipy import special
 
+from bayesbed.bma.metamodel.parameters import Array, Parameters
 from bayesbed.bma.metamodel.volatility import REGRESSORS
 
-NORMAL_NU = 1e5  # the degrees of freedom that stand for normal noise
+FORCES = np.array([0.4, 1.4, 7.9])  # a usual origin, a lively one, and a shock that hits every site
+FORCE_CHANCES = np.array([0.66, 0.30, 0.04])
 _MIDDLE_STEP = 4  # the horizon at which σ is the whole factor, near the middle of the default horizons in log terms
-
-
-class NormalPrior(NamedTuple):
-    """A normal prior on a parameter's logarithm, its logit, or the parameter itself."""
-
-    link: Literal["log", "logit", "identity"]
-    median: float
-    sd: float
-    least: float | None = None  # where it is truncated
-
-    @property
-    def mean(self) -> float:
-        return self.linked(self.median)
-
-    def linked(self, value: float) -> float:
-        return float({"log": np.log, "logit": special.logit, "identity": float}[self.link](value))
-
-    def value(self, linked: ndarray) -> ndarray:
-        return {"log": np.exp, "logit": special.expit, "identity": np.asarray}[self.link](linked)
-
-
-PRIORS = {
-    "sigma": NormalPrior("log", 1.0, 0.1),  # the members' own widths are about right
-    "nu": NormalPrior("log", 6.0, 0.3, 3.0),  # and so, nearly, are their tails; heavier ones are absurd once squared
-    "slope": NormalPrior("identity", 0.0, 0.05),
-    "gain_recent": NormalPrior("identity", 0.2, 0.1),  # the share of a misjudged width that persists
-    "gain_lasting": NormalPrior("identity", 0.4, 0.1),
-    "gain_site": NormalPrior("identity", 0.4, 0.1),
-    "memory": NormalPrior("logit", 0.9, 1.0),  # the share of a shock that is left a period later
-    "nugget": NormalPrior("log", 0.3, 1.5),  # the variance of reporting noise, over that of a shock
-    "drift": NormalPrior("log", 0.01, 1.5),  # the variance of a missed trend, likewise
-    "shared": NormalPrior("log", 0.1, 1.5),  # the variance of what all sites share, over a site's own
-    "shared_drift": NormalPrior("log", 0.003, 1.5),  # that of a trend missed at all sites
-}
-
-type Parameters = dict[str, Any]  # by the names of PRIORS
 
 
 class Operations(NamedTuple):
     """The functions that NumPy and PyTensor keep in different places."""
 
-    xp: Any
-    gammaln: Callable[[Any], Any]
-    invert: Callable[[Any], Any]  # lower triangular matrices
+    xp: ModuleType
+    gammaln: Callable[[Array], Array]
+    logsumexp: Callable[..., Array]
 
 
-NUMPY = Operations(np, special.gammaln, np.linalg.inv)
+NUMPY = Operations(np, special.gammaln, special.logsumexp)
 
 
-def scale(parameters: Parameters, width: Any, volatility: Any, steps: Int[ndarray, " horizon"], xp: Any = np) -> Any:
-    """(site, horizon), from the members' width (site, horizon) and the volatility (site, regressor)."""
-    by_site = sum(parameters[f"gain_{name}"] * volatility[:, i, None] for i, name in enumerate(REGRESSORS))
+class Design(NamedTuple):
+    """What the noise depends on, but for its parameters. The axes are origin, site and horizon."""
+
+    seen: Array  # 1 where there is an outcome
+    width: Array
+    stated_skew: Array  # the members' own
+    volatility: Array  # with a further axis of regressors
+    whitener: Array  # L⁻¹, with a further axis of horizons, and zero where nothing is seen
+    trend: Array  # L q
+    log_determinant: Array  # of L, for each origin
+
+
+def scale(
+    parameters: Parameters, width: Array, volatility: Array, steps: Int[ndarray, " horizon"], xp: ModuleType = np
+) -> Array:
+    """From the members' width (..., horizon) and the volatility (..., horizon, regressor)."""
+    by_site = sum(parameters[f"gain_{name}"] * volatility[..., i] for i, name in enumerate(REGRESSORS))
     by_step = parameters["slope"] * np.log(steps / _MIDDLE_STEP)
     return width * parameters["sigma"] * xp.exp(by_site + by_step)
 
 
-def correlations(parameters: Parameters, steps: Int[ndarray, " horizon"], xp: Any = np) -> tuple[Any, Any]:
-    """C_own and C_shared: shocks that fade, reporting noise, and a missed trend."""
-    memory = parameters["memory"]
-    apart = np.abs(steps[:, None] - steps).astype(float)
-    both = np.minimum(steps[:, None], steps).astype(float)
-    shocks = memory**apart * (1 - memory ** (2 * both)) / (1 - memory**2) + parameters["nugget"] * np.eye(len(steps))
-    trend = np.outer(steps, steps).astype(float)
-    own = shocks + parameters["drift"] * trend
-    shared = parameters["shared"] * shocks + parameters["shared_drift"] * trend
-    sd = xp.sqrt(xp.diagonal(own + shared, axis1=-2, axis2=-1))
-    product = sd[..., :, None] * sd[..., None, :]
-    return own / product, shared / product
+def norm(parameters: Parameters, trend: Array, xp: ModuleType = np) -> Array:
+    """The scale of L a."""
+    return xp.sqrt(1 + parameters["shared"] + parameters["shared_drift"] * trend**2)
+
+
+def skewed(e: Array, skew: Array, xp: ModuleType = np) -> Array:
+    """sinh(asinh(e) + skew) − sinh(skew): zero stays, and far out the slope is exp(skew) above and exp(−skew) below."""
+    return e * xp.cosh(skew) + xp.sinh(skew) * (xp.sqrt(1 + e**2) - 1)
+
+
+def unskewed(value: Array, skew: Array, xp: ModuleType = np) -> tuple[Array, Array]:
+    """The inverse of `skewed`, and its slope."""
+    shifted = value + xp.sinh(skew)
+    hypotenuse = xp.sqrt(1 + shifted**2)
+    return shifted * xp.cosh(skew) - xp.sinh(skew) * hypotenuse, xp.cosh(skew) - xp.sinh(skew) * shifted / hypotenuse
+
+
+class Together(NamedTuple):
+    """A = diag(stretch) · (I + lift · along alongᵀ), for means over sites that are scaled by √n."""
+
+    stretch: Array
+    along: Array
+    lift: Array
+    gain: Array  # the second factor's eigenvalue along the trend
+
+    @classmethod
+    def of(cls, parameters: Parameters, sites: Array, force: Array, horizons: int, xp: ModuleType = np) -> Self:
+        """`sites` counts them, with the horizon as its last axis."""
+        stretch = xp.sqrt(1 + sites * force * parameters["shared"])
+        along = xp.sqrt(sites / horizons) / stretch
+        drift = force * parameters["shared_drift"]
+        gain = xp.sqrt(1 + drift * (along**2).sum(-1, keepdims=True))
+        return cls(stretch, along, drift / (1 + gain), gain)
+
+    def apply(self, mean: Array) -> Array:
+        return self.stretch * (mean + self.lift * self.along * (self.along * mean).sum(-1, keepdims=True))
+
+    def undo(self, mean: Array) -> Array:
+        mean = mean / self.stretch
+        return mean - self.lift / self.gain * self.along * (self.along * mean).sum(-1, keepdims=True)
 
 
 @dataclass(frozen=True, eq=False)
 class Noise:
-    """The noise of some windows, under one value of the parameters."""
+    """The noise of some origins, under one value of the parameters."""
 
-    operations: Operations
-    nu: Any
-    scale: Any  # (window, horizon)
-    root_own: Any  # (horizon, horizon)
-    root_all: Any  # (origin, horizon, horizon)
-    same_origin: Any  # (window, origin)
+    parameters: Parameters
+    design: Design
+    steps: Int[ndarray, " horizon"]
+    operations: Operations = NUMPY
 
-    @classmethod
-    def of(
-        cls,
-        parameters: Parameters,
-        width: Any,
-        volatility: Any,
-        steps: Int[ndarray, " horizon"],
-        same_origin: Any,
-        operations: Operations = NUMPY,
-    ) -> "Noise":
-        xp = operations.xp
-        own, shared = correlations(parameters, steps, xp)
-        sites = same_origin.sum(0)[:, None, None]
-        roots = (xp.linalg.cholesky(own), xp.linalg.cholesky(own + sites * shared))
-        return cls(operations, parameters["nu"], scale(parameters, width, volatility, steps, xp), *roots, same_origin)
+    @property
+    def scale(self) -> Array:
+        return scale(self.parameters, self.design.width, self.design.volatility, self.steps, self.operations.xp)
 
-    def _mixed(self, values: Any, own: Any, together: Any) -> Any:
-        """own · (v − v̄) + together · v̄, for values shaped (..., window, horizon)."""
-        mean = (self.same_origin / self.same_origin.sum(0)).T @ values
-        correction = ((together - own) @ mean[..., None])[..., 0]
-        return values @ own.T + self.same_origin @ correction
+    @property
+    def skew(self) -> Array:
+        return self.design.stated_skew + self.parameters["skew"]
 
-    def whiten(self, errors: Any) -> Any:
-        """From errors to the independent shocks u."""
-        inverse = self.operations.invert
-        return self._mixed(errors / self.scale, inverse(self.root_own), inverse(self.root_all))
+    @property
+    def _norm(self) -> Array:
+        return norm(self.parameters, self.design.trend, self.operations.xp)
 
-    def colour(self, shocks: Any) -> Any:
-        """From shocks to errors."""
-        return self.scale * self._mixed(shocks, self.root_own, self.root_all)
+    @property
+    def _root_sites(self) -> Array:
+        return self.operations.xp.sqrt(self.operations.xp.maximum(self.design.seen.sum(-2, keepdims=True), 1))
 
-    def log_density(self, errors: Any) -> Any:
-        """Of each error given those at earlier horizons, (window, horizon). The sum is the joint log density."""
+    def _together(self, force: Array) -> Together:
+        sites = self.design.seen.sum(-2, keepdims=True)
+        return Together.of(self.parameters, sites, force, len(self.steps), self.operations.xp)
+
+    def shocks(self, e: Array, force: Array) -> Array:
+        """The independent u, from e shaped (..., origin, site, horizon)."""
+        mixed = (self.design.whitener * (e * self._norm)[..., None, :]).sum(-1)
+        mean = mixed.sum(-2, keepdims=True) / self._root_sites
+        return mixed + self.design.seen * (self._together(force).undo(mean) - mean) / self._root_sites
+
+    def errors(self, shocks: Array, force: Array, colourer: Array) -> Array:
+        """From the independent u. `colourer` is L."""
+        shocks = self.design.seen * shocks
+        mean = shocks.sum(-2, keepdims=True) / self._root_sites
+        mixed = shocks + self.design.seen * (self._together(force).apply(mean) - mean) / self._root_sites
+        e = (colourer * mixed[..., None, :]).sum(-1) / self._norm
+        return self.design.seen * self.scale * skewed(e, self.skew, self.operations.xp)
+
+    def log_joint(self, errors: Array) -> Array:
+        """The log density of each origin's errors and of each value of its force, (force, origin)."""
         xp, gammaln, _ = self.operations
-        squared = self.whiten(errors) ** 2
-        df = self.nu + xp.arange(squared.shape[-1])
-        spread = self.nu + xp.cumsum(squared, axis=-1) - squared
-        constant = gammaln((df + 1) / 2) - gammaln(df / 2)
-        shock = constant - xp.log(np.pi * spread) / 2 - (df + 1) / 2 * xp.log1p(squared / spread)
-        own, together = (xp.log(xp.diagonal(root, axis1=-2, axis2=-1)) for root in (self.root_own, self.root_all))
-        stretch = own + self.same_origin / self.same_origin.sum(0) @ (together - own)
-        return shock - stretch - xp.log(self.scale)
+        seen, nu, scale, skew = self.design.seen, self.parameters["nu"], self.scale, self.skew
+        e, slope = unskewed(errors / scale, skew, xp)
+        log_jacobian = (seen * xp.log(slope * self._norm / scale)).sum((-2, -1)) - self.design.log_determinant
+
+        force = FORCES[:, None, None, None]
+        together = self._together(force)
+        log_stretch = xp.log(together.stretch).sum((-2, -1)) + xp.log(together.gain).sum((-2, -1))
+
+        values = seen.sum(-1)
+        constant = gammaln((nu + values) / 2) - gammaln(nu / 2) - values / 2 * xp.log(np.pi * nu)
+        student = constant - (nu + values) / 2 * xp.log1p((self.shocks(e, force) ** 2).sum(-1) / nu)
+        return np.log(FORCE_CHANCES)[:, None] + student.sum(-1) - log_stretch + log_jacobian
+
+    def log_density(self, errors: Array) -> Array:
+        """Of each origin's errors. Origins are independent."""
+        return self.operations.logsumexp(self.log_joint(errors), axis=0)

@@ -1,107 +1,134 @@
-"""The part of the record that the meta-model observes: windows that do not overlap, so that each value counts once."""
+"""The part of the record that the meta-model observes.
+
+Forecasts do not overlap, so that each value counts once. Only three horizons are observed: the first, the last, and
+one a third of the way. With every horizon, the likelihood would judge members by their steps from one period to the
+next, and not by how close they come.
+"""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 from numpy import ndarray
 
-from bayesbed.bma.metamodel.volatility import volatility
+from bayesbed.bma.metamodel.blend import blend
+from bayesbed.bma.metamodel.noise import Design, Noise
+from bayesbed.bma.metamodel.parameters import Parameters
+from bayesbed.bma.metamodel.persistence import moving_average
+from bayesbed.bma.metamodel.volatility import REGRESSORS, faded
 from bayesbed.bma.record import Record
 
-MOST_VALUES = 2000  # the latest ones; more would slow NUTS, and let old regimes outvote the present
-_MOST_SITES = 24  # of a larger panel, so that those values span several origins
-_MOST_HORIZONS = 24  # of a longer horizon, evenly spread
+_MOST_VALUES = 3000  # more would slow NUTS; they are met by observing fewer sites, and not fewer origins
+_FEWEST_SITES, _MOST_SITES = 8, 64
 _MOST_TIES = 2 / 3  # of a site's steps; with more, a continuous likelihood reads the ties as certainty or as wild tails
 _FEWEST_VALUES = 6  # with fewer, the priors make the forecast
 
 
 @dataclass(frozen=True, eq=False)
-class Observations:
-    """A window is the forecast of one site from one origin. Its values are all observed, in anchored units."""
+class Cells:
+    """Which of the record's values are observed."""
 
-    site: Int[ndarray, " window"]
-    origin: Int[ndarray, " window"]
+    places: Int[ndarray, " origin"]  # in the record
+    sites: Int[ndarray, " site"]
     steps: Int[ndarray, " horizon"]  # how far ahead each column is
-    y: Float[ndarray, "window horizon"]
-    X: Float[ndarray, "member window horizon"]
-    width: Float[ndarray, "window horizon"]
-    volatility: Float[ndarray, "window regressor"]
+    seen: Bool[ndarray, "origin site horizon"]
 
     @classmethod
-    def of(cls, record: Record, fitted: int, known: int) -> Self | None:
-        """After `known` periods, for a fit to the first `fitted`. New windows join the fit's, and old ones drop out."""
-        if not np.isfinite(record.y[:, : fitted - record.first]).any():
-            fitted = known
-        sites = _sites(record, fitted)
-        seen = np.isfinite(record.y[sites]) & (record.history.age[sites][:, record.origins, None] == 0)
-        columns = _usual_horizons(seen & (record.targets < fitted))
-        if not len(columns):
+    def of(cls, record: Record, known: int) -> Self | None:
+        """After `known` periods. None if there are too few."""
+        remembered = record.remembered(known)
+        columns = np.unique([0, record.horizon // 3, record.horizon - 1])
+        reported = np.isfinite(record.history.observed[:, record.origins[remembered]]).any(0).sum()
+        affordable = _MOST_VALUES // (len(columns) * (reported // record.horizon + 1))
+        sites = _sites(record, remembered, int(np.clip(affordable, _FEWEST_SITES, _MOST_SITES)))
+        cells = np.ix_(sites, remembered)
+        fresh = record.history.age[np.ix_(sites, record.origins[remembered])] == 0
+        usable = record.served[cells] & fresh
+        forecasts = (np.isfinite(record.change[:, :, 0][cells]).sum(-1) * usable).sum(0)
+        chosen = _one_in_each_block(forecasts, record.history.panel.start + record.origins[remembered], record.horizon)
+        places = remembered[chosen]
+
+        # An origin's forecasts are observed until the next origin takes over.
+        ends = np.append(record.origins[places[1:]] + 1, known)[: len(places), None]
+        seen = np.isfinite(record.y[np.ix_(sites, places)]) & usable[:, chosen, None] & (record.targets[places] < ends)
+        seen = seen[..., columns].swapaxes(0, 1)
+        if seen.sum() < _FEWEST_VALUES:
             return None
-        complete = seen[..., columns].all(-1) & (record.targets[:, columns[-1]] < known)
-        places = _separate_origins(complete.sum(0), columns[-1] + 1, fitted - record.first)
-        latest = np.cumsum(complete[:, places[::-1]].sum(0)) * len(columns) <= MOST_VALUES
-        places = places[len(places) - latest.sum() :]
-        place, row = np.nonzero(complete[:, places].T)
-        if len(row) * len(columns) < _FEWEST_VALUES:
-            return None
-        windows = (sites[row], places[place])
-        return cls(
-            site=sites[row],
-            origin=record.origins[places[place]],
-            steps=columns + 1,
-            y=record.y[windows][:, columns],
-            X=np.moveaxis(record.X[windows][:, columns], -1, 0).astype(float),
-            width=record.pooled_width[windows][:, columns],
-            volatility=volatility(record)[windows],
-        )
-
-    @cached_property
-    def same_origin(self) -> Float[ndarray, "window origin"]:
-        """1 where a window belongs to an origin."""
-        return (self.origin[:, None] == np.unique(self.origin)).astype(float)
+        kept = seen.any((1, 2))
+        return cls(places[kept], sites, columns + 1, seen[kept])
 
 
-def _sites(record: Record, fitted: int) -> Int[ndarray, " site"]:
-    """Those that the members had served by the fit, and that move. A large panel is represented by every size."""
-    steps = np.diff(record.history.observed[:, record.first : fitted])
+def _sites(record: Record, places: Int[ndarray, " origin"], most: int) -> Int[ndarray, " site"]:
+    """Those that the members served, and that move. A large panel is represented by every size."""
+    origins = record.origins[places]
+    steps = np.diff(record.history.observed[:, origins])
     moving = (steps == 0).sum(1) <= _MOST_TIES * np.isfinite(steps).sum(1)
-    served = np.flatnonzero(record.served[:, : fitted - record.first].any(1) & moving)
-    by_size = served[np.argsort(record.history.last[served, fitted - 1], kind="stable")]
-    return _spread(by_size, _MOST_SITES)
+    served = np.flatnonzero(record.served[:, places].any(1) & moving)
+    return _spread(served[np.argsort(record.history.last[served, origins[-1]], kind="stable")], most)
 
 
 def _spread(items: Int[ndarray, " item"], most: int) -> Int[ndarray, " kept"]:
     return items[np.linspace(0, len(items) - 1, min(len(items), most)).round().astype(int)]
 
 
-def _usual_horizons(seen: Bool[ndarray, "site origin horizon"]) -> Int[ndarray, " column"]:
-    """The pattern of reported horizons that yields the most values: all of them, or the weekdays, say."""
-    if not seen.any():
-        return np.zeros(0, int)
-    reporting = seen.any(-1).sum(0)
-    patterns, counts = np.unique(2 * seen.sum(0) > reporting[:, None], axis=0, return_counts=True)
-    return _spread(np.flatnonzero(patterns[(counts * patterns.sum(1) ** 2).argmax()]), _MOST_HORIZONS)
+def _one_in_each_block(
+    forecasts: Int[ndarray, " origin"], periods: Int[ndarray, " origin"], horizon: int
+) -> Int[ndarray, " kept"]:
+    """The calendar is cut into blocks a horizon long. Each gives the first of its origins with the most forecasts."""
+    block = periods // horizon
+    order = np.lexsort((-forecasts, block))
+    best = order[np.unique(block[order], return_index=True)[1]]
+    return best[forecasts[best] > 0]
 
 
-def _separate_origins(windows: Int[ndarray, " origin"], reach: int, fitted: int) -> Int[ndarray, " kept"]:
-    """Origins at least `reach` apart, backward from the end of the fit and then forward.
+@dataclass(frozen=True, eq=False)
+class Observations:
+    """In anchored units, with zeros where nothing is seen."""
 
-    One with under half the windows of the best within reach of it is passed over.
-    """
+    cells: Cells
+    y: Float[ndarray, "origin site horizon"]
+    X: Float[ndarray, "member origin site horizon"]
+    design: Design
+    colourer: Float[ndarray, "origin site horizon horizon"]  # L
 
-    def worthwhile(place: int) -> bool:
-        return 2 * windows[place] > windows[max(place - reach, 0) : place + 1].max()
+    @classmethod
+    def of(
+        cls,
+        record: Record,
+        cells: Cells,
+        weights: Float[ndarray, " member"],
+        since: Int[ndarray, " member"],
+        volatility: Float[ndarray, "site origin regressor"] | None = None,
+    ) -> Self:
+        """`weights` pool the members' widths, and stand in for a missing forecast. `volatility` is at the cells."""
+        columns, seen = cells.steps - 1, cells.seen
+        forecast = blend(record, cells.sites, cells.places, weights, since)
 
-    last = fitted - 1 - reach  # whose window ends with the fit
-    places: list[int] = []
-    for place in range(min(last, len(windows) - 1), -1, -1):
-        if (not places or place + reach <= places[-1]) and worthwhile(place):
-            places.append(place)
-    places.reverse()
-    for place in range(max(last + 1, 0), len(windows)):
-        if (not places or place - reach >= places[-1]) and worthwhile(place):
-            places.append(place)
-    return np.array(places, int)
+        def observed(values: ndarray, otherwise: float = 0) -> ndarray:
+            return np.where(seen, values.swapaxes(-3, -2)[..., columns], otherwise).astype(float)
+
+        rooted_width = np.maximum(forecast.width, 1e-9) * np.sqrt(np.arange(1, record.horizon + 1))
+        rows = moving_average(rooted_width.swapaxes(0, 1))[..., columns, :]
+        both = seen[..., :, None] & seen[..., None, :]
+        colourer = np.linalg.cholesky(
+            np.where(both, rows @ rows.swapaxes(-1, -2), 0) + np.eye(len(columns)) * (~seen[..., None] + 1e-9)
+        )
+        regressors = np.zeros((*seen.shape[:2], len(REGRESSORS))) if volatility is None else volatility.swapaxes(0, 1)
+        design = Design(
+            seen=seen.astype(float),
+            width=observed(forecast.width, 1),
+            stated_skew=observed(forecast.skew),
+            volatility=faded(regressors, cells.steps, record),
+            whitener=np.linalg.inv(colourer) * both,
+            trend=(colourer * both).sum(-1) / np.sqrt(len(columns)),
+            log_determinant=np.log(np.linalg.diagonal(colourer)).sum((1, 2)),
+        )
+        y = observed(record.y[np.ix_(cells.sites, cells.places)])
+        return cls(cells, y, observed(np.moveaxis(forecast.members, -1, 0)), design, colourer * both)
+
+    def noise(self, parameters: Parameters) -> Noise:
+        return Noise(parameters, self.design, self.cells.steps)
+
+    def errors(self, weights: Float[ndarray, " member"]) -> Float[ndarray, "origin site horizon"]:
+        return self.y - np.tensordot(weights, self.X, 1)

@@ -6,10 +6,14 @@ import numpy as np
 from jaxtyping import Float, Int
 from numpy import ndarray
 
-from bayesbed.bma.metamodel.noise import Parameters, correlations, scale
+from bayesbed.bma.gprior.predictive import log_density
+from bayesbed.bma.metamodel.noise import FORCE_CHANCES, FORCES, Together, norm, scale, skewed, unskewed
+from bayesbed.bma.metamodel.parameters import Parameters
+from bayesbed.bma.metamodel.persistence import moving_average
 from bayesbed.core.distribution import Errors
 
-_SITES_AT_ONCE = 64
+_VALUES_AT_ONCE = 2_000_000
+_LEAST_WIDTH = 1e-9  # stands for none, where a logarithm is taken
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,47 +24,56 @@ class PredictiveErrors(Errors):
     weight_errors: Float[ndarray, "draw member"]  # about the weights' mean
     members: Float[ndarray, "site horizon member"]  # their forecast changes
     width: Float[ndarray, "site horizon"]
-    volatility: Float[ndarray, "site regressor"]
+    skew: Float[ndarray, "site horizon"]  # the members' own
+    volatility: Float[ndarray, "site horizon regressor"]
     order: Int[ndarray, " reporting"]  # the sites that get paths, in an order that does not depend on their names
     seed: int
 
     def draw(self, count: int) -> Float[ndarray, "site horizon path"]:
-        """The second half of the paths mirrors the first half's noise, which makes the median exact."""
+        """The second half of the paths has the first half's shocks with their signs changed, so the median is exact."""
         sites, horizon = self.width.shape
         steps = np.arange(1, horizon + 1)
+        half = -(-count // 2)
         draws = len(self.parameters["nu"])
-        each = -(-count // (2 * draws))
-        shocks = self._shocks((len(self.order), draws, horizon, each))
-        parameters = {name: values[:, None, None] for name, values in self.parameters.items()}
-        own, shared = correlations(parameters, steps)
-        root_own = np.linalg.cholesky(own).astype(np.float32)
-        root_all = np.linalg.cholesky(own + len(self.order) * shared).astype(np.float32)
-        common = (root_all - root_own) @ shocks.mean(0)
-        weight_errors = self.weight_errors[np.arange(count) % len(self.weight_errors)].T.astype(np.float32)
+        taken = np.arange(half) % draws if draws > 1 else np.zeros(1, int)
+        parameters = {name: values[taken, None].astype(np.float32) for name, values in self.parameters.items()}
+        weight_errors = self.weight_errors[np.arange(count) % half % len(self.weight_errors)].astype(np.float32)
+        medians = {name: np.median(values) for name, values in self.parameters.items()}
+        shocks = self._shocks(parameters, half)
 
         paths = np.full((sites, horizon, count), np.nan, np.float32)
-        for first in range(0, len(self.order), _SITES_AT_ONCE):
-            block = slice(first, first + _SITES_AT_ONCE)
+        at_once = max(_VALUES_AT_ONCE // (horizon * max(half, horizon)), 1)
+        for first in range(0, len(self.order), at_once):
+            block = slice(first, first + at_once)
             rows = self.order[block]
-            errors = root_own @ shocks[block] + common
-            errors *= self._scale(rows, steps)[..., None]
-            half = errors.transpose(0, 2, 3, 1).reshape(len(rows), horizon, -1)
-            doubt = self.members[rows].astype(np.float32) @ weight_errors
-            doubt[..., : count // 2] += half[..., : count // 2]
-            doubt[..., count // 2 :] -= half[..., : count - count // 2]
-            paths[rows] = doubt
+            typical = scale(medians, self.width[rows], self.volatility[rows], steps)
+            colourer = moving_average(np.maximum(typical, _LEAST_WIDTH)).astype(np.float32)
+            trend = colourer.sum(-1)[:, None] / np.float32(np.sqrt(horizon))
+            e = shocks[block] @ colourer.swapaxes(1, 2) / norm(parameters, trend)
+            size = scale(parameters, self.width[rows, None], self.volatility[rows, None], steps).astype(np.float32)
+            skew = (self.skew[rows, None] + parameters["skew"]).astype(np.float32)
+            errors = np.concatenate([size * skewed(e, skew), size * skewed(-e, skew)], axis=1)[:, :count]
+            paths[rows] = errors.swapaxes(1, 2) + self.members[rows].astype(np.float32) @ weight_errors.T
         return paths
 
-    def _shocks(self, shape: tuple[int, int, int, int]) -> Float[ndarray, "site draw horizon path"]:
-        """Multivariate t over the horizon, and independent otherwise."""
-        rng = np.random.default_rng(self.seed)
-        nu = self.parameters["nu"][:, None, None]
-        shocks = rng.standard_normal(shape, np.float32)
-        shocks *= np.sqrt(nu / rng.chisquare(nu, (*shape[:2], 1, shape[3]))).astype(np.float32)
-        return shocks
+    def log_density(self, errors: Float[ndarray, "site horizon path"]) -> Float[ndarray, "site horizon path"]:
+        """Of each value's noise by itself, taken as a skewed t, under the parameters of each path."""
+        count = errors.shape[-1]
+        taken = np.arange(count) % -(-count // 2) % len(self.parameters["nu"])
+        parameters = {name: values[taken, None] for name, values in self.parameters.items()}
+        size = scale(parameters, self.width[:, None], self.volatility[:, None], np.arange(1, errors.shape[1] + 1))
+        size = np.maximum(size, _LEAST_WIDTH)
+        e, slope = unskewed(errors.swapaxes(1, 2) / size, self.skew[:, None] + parameters["skew"])
+        return (log_density(e, parameters["nu"]) + np.log(slope / size)).swapaxes(1, 2)
 
-    def _scale(
-        self, rows: Int[ndarray, " site"], steps: Int[ndarray, " horizon"]
-    ) -> Float[ndarray, "site draw horizon"]:
-        parameters = {name: values[:, None, None] for name, values in self.parameters.items()}
-        return scale(parameters, self.width[rows], self.volatility[rows], steps).swapaxes(0, 1).astype(np.float32)
+    def _shocks(self, parameters: Parameters, count: int) -> Float[ndarray, "reporting path horizon"]:
+        """Multivariate t over the horizon, and tied together between the sites."""
+        rng = np.random.default_rng(self.seed)
+        sites, horizon = len(self.order), self.width.shape[1]
+        shocks = rng.standard_normal((sites, count, horizon), np.float32)
+        nu = parameters["nu"]
+        shocks *= np.sqrt(nu / rng.chisquare(nu, (sites, count, 1))).astype(np.float32)
+        force = rng.choice(FORCES, (count, 1), p=FORCE_CHANCES)
+        mean = shocks.mean(0)
+        shocks += Together.of(parameters, np.full(horizon, sites), force, horizon).apply(mean) - mean
+        return shocks

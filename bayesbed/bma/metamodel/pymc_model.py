@@ -1,120 +1,117 @@
 """The meta-model in PyMC. docs/model.md has its equations and its graph.
 
-    model ~ Categorical over the subsets of members        g ~ its prior, bounded
-    coef  ~ N(prior shares, g (X̃ᵀX̃)⁻¹) on the model's members, and 0 elsewhere: Zellner's prior
-    y     = X coef + error,  with the error of `noise.py`, which also whitens X to X̃
+    model ~ Categorical over the subsets of members        g ~ its prior
+    coef  ~ the g-prior of `gprior/shares.py` on the model's members, and 0 elsewhere
+    y     = X coef + offset + error,  with the error of `noise.py`
 
-With X̃ᵀX̃ = L Lᵀ and P the projection onto the model's rows of L, the weights are read from a free vector,
-
-    direction ~ N(0, I + g P),    coef = prior shares + √(g / (1 + g)) · (X̃ᵀX̃)⁻¹ L direction
-
-whose posterior has unit variance under every model and every g.
+The prior's independent coordinates θ ~ N(0, 1 / a) are sampled as z = √p · (θ − t / p), with the p and t of the closed
+form. That is only a change of variables. It makes z's posterior about standard normal under every model and every g,
+so that any sampler can move from one model to another.
 """
-
-from functools import partial
-from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pytensor.tensor import TensorVariable
 
-from bayesbed.bma.gprior.model import Priors, g_variable, refuse_unknown_priors
+from bayesbed.bma.gprior.model import g_variable, refuse_unknown_priors
 from bayesbed.bma.gprior.priors import Prior
 from bayesbed.bma.gprior.problem import Problem
-from bayesbed.bma.gprior.shares import bounded, candidate_models, prior_shares
-from bayesbed.bma.metamodel.noise import PRIORS, Noise, NormalPrior, Operations, Parameters
+from bayesbed.bma.gprior.shares import Shares
+from bayesbed.bma.metamodel.noise import FORCE_CHANCES, FORCES, Design, Noise, Operations
 from bayesbed.bma.metamodel.observations import Observations
+from bayesbed.bma.metamodel.parameters import PRIORS, USUAL, FractionPrior, NormalPrior, Parameters
 from bayesbed.bma.metamodel.volatility import REGRESSORS
+from bayesbed.bma.protocol import Priors
 from bayesbed.bma.record import Record
 
-AT_FIT = "at_fit_"  # Zellner's prior reads its own copy of the data, so `pm.set_data` moves forecasts and not weights
+VALUE = ("origin", "site", "horizon")
+_DIMS = Design(
+    seen=VALUE,
+    width=VALUE,
+    stated_skew=VALUE,
+    volatility=(*VALUE, "regressor"),
+    whitener=(*VALUE, "other_horizon"),
+    trend=VALUE,
+    log_determinant=("origin",),
+)
+_TENSORS = Operations(pt, pt.gammaln, pt.logsumexp)
 
-_TENSORS = Operations(pt, pt.gammaln, lambda root: pt.linalg.solve_triangular(root, pt.eye(root.shape[-1]), lower=True))
-_JITTER = 1e-12  # of the largest sum of squares, so that collinear members still have a Cholesky factor
 
+def build_model(
+    record: Record, observations: Observations, problem: Problem, prior: Prior, fixed: Parameters, priors: Priors
+) -> pm.Model:
+    """`problem` is the whitened regression, whose XᵀX the g-prior takes.
 
-def build_model(record: Record, observations: Observations, prior: Prior, fixed: Parameters, priors: Priors) -> Any:
-    """`priors` replaces the prior of g or of a noise parameter. Each is called with that name inside the model."""
-    refuse_unknown_priors(priors, ["g", *PRIORS])
-    space, models = candidate_models(_unwhitened(observations, record.names), prior)
-    held = space.includes(models)
-    probability = np.exp(space.log_prior[models])
-    panel = record.history.panel
-    dates = map(panel.calendar.label, panel.dates(observations.origin))
+    `priors` replaces the prior of g or of a noise parameter. Each is called with that name inside the model.
+    """
+    refuse_unknown_priors(priors, ["g", *USUAL])
+    panel, cells = record.history.panel, observations.cells
     coords = {
-        "window": [f"{panel.sites[site]}, {date}" for site, date in zip(observations.site, dates, strict=True)],
-        "horizon": observations.steps,
+        "origin": panel.dates(record.origins[cells.places]),
+        "site": [panel.sites[site] for site in cells.sites],
+        "horizon": cells.steps,
+        "other_horizon": cells.steps,
         "member": record.names,
+        "axis": range(len(record.names)),
         "regressor": REGRESSORS,
-        "occasion": range(observations.same_origin.shape[1]),
-        "subset": models,
-    }
-    arrays = {
-        "forecast": (("member", "window", "horizon"), observations.X),
-        "width": (("window", "horizon"), observations.width),
-        "volatility": (("window", "regressor"), observations.volatility),
-        "same_origin": (("window", "occasion"), observations.same_origin),
     }
     with pm.Model(coords=coords) as model:
-        data = {name: pm.Data(name, values, dims=dims) for name, (dims, values) in arrays.items()}
-        design = {name: pm.Data(AT_FIT + name, values) for name, (_, values) in arrays.items()}
-        outcome = pm.Data("outcome", observations.y, dims=("window", "horizon"))
-        subsets = pm.Data("subsets", held.astype(float), dims=("subset", "member"))
+        forecast = pm.Data("forecast", observations.X, dims=("member", *VALUE))
+        offset = pm.Data("offset", np.zeros(observations.y.shape[1:]), dims=("site", "horizon"))
+        outcome = pm.Data("outcome", observations.y, dims=VALUE)
+        colourer = pm.Data("colourer", observations.colourer, dims=_DIMS.whitener)
+        parts = zip(Design._fields, observations.design, _DIMS, strict=True)
+        design = Design(*(pm.Data(name, values, dims=dims) for name, values, dims in parts))
 
-        parameters = fixed | {
-            name: _variable(name, own) for name, own in PRIORS.items() if name not in (*fixed, *priors)
-        }
-        parameters |= {name: make(name) for name, make in priors.items() if name != "g"}
+        usual = {name: _variable(name, PRIORS[name]) for name in PRIORS if name not in (*fixed, *priors)}
+        parameters = fixed | usual | {name: make(name) for name, make in priors.items() if name != "g"}
+        g = g_variable(prior, problem.n, len(record.names), priors)
+        coef = _weights(Shares.solve(problem, prior, record.families), g)
 
-        def noise(of: dict[str, Any]) -> Noise:
-            return Noise.of(parameters, of["width"], of["volatility"], observations.steps, of["same_origin"], _TENSORS)
-
-        columns = noise(design).whiten(design["forecast"]).reshape((len(record.names), -1))
-        gram = columns @ columns.T
-        bound = partial(bounded, gram=gram, families=record.families)
-        g = g_variable(prior, observations.y.size, len(record.names), priors, bound)
-        subset = pm.Categorical("model", probability / probability.sum())
-        included = pm.Deterministic("included", subsets[subset], dims="member")
-        centre = pt.as_tensor(prior_shares(held, record.families))[subset]
-        coef = pm.Deterministic("coef", centre + _zellner(gram, included, g), dims="member")
-        _observe(outcome, pt.tensordot(coef, data["forecast"], 1), noise(data))
+        mean = design.seen * (pt.tensordot(coef, forecast, 1) + offset)
+        _observe(outcome, mean, Noise(parameters, design, cells.steps, _TENSORS), colourer)
     return model
 
 
-def _variable(name: str, prior: NormalPrior) -> Any:
-    if prior.link == "logit":
-        return pm.LogitNormal(name, prior.mean, prior.sd, default_transform=pm.distributions.transforms.logodds)
-    family = pm.LogNormal if prior.link == "log" else pm.Normal
-    if prior.least is None:
-        return family(name, prior.mean, prior.sd)
-    return pm.Truncated(name, family.dist(prior.mean, prior.sd), lower=prior.least)
+def _variable(name: str, prior: NormalPrior | FractionPrior) -> TensorVariable:
+    if isinstance(prior, FractionPrior):
+        return pm.Deterministic(name, prior.of_fraction(pm.Beta(f"{name}_fraction", 1, prior.b)))
+    if prior.link == "log":
+        return pm.LogNormal(name, np.log(prior.median), prior.sd)
+    return pm.Normal(name, prior.median, prior.sd)
 
 
-def _unwhitened(observations: Observations, names: tuple[str, ...]) -> Problem:
-    """Whitening changes no column's independence, so this tells which models have a g-prior."""
-    y = observations.y.ravel()
-    X = observations.X.reshape(len(names), -1).T
-    return Problem(X, y, names, np.ones(len(y)), np.zeros(len(names)), False, np.ones(len(y)))
+def _weights(shares: Shares, g: TensorVariable) -> TensorVariable:
+    models = shares.models
+    subset = pm.Categorical("model", np.exp(shares.log_prior)) if len(models.held) > 1 else 0
+    tables = (models.held.astype(float), models.centre, models.basis, models.information, models.pull)
+    held, centre, basis, information, pull = (pt.as_tensor(table)[subset] for table in tables)
+    before = 1 + information / g
+    after = before + information
+    z = pm.Normal("z", -pull / pt.sqrt(after), pt.sqrt(after / before), dims="axis")
+    pm.Deterministic("included", held, dims="member")
+    return pm.Deterministic("coef", centre + basis @ (pull / after + z / pt.sqrt(after)), dims="member")
 
 
-def _zellner(gram: Any, included: Any, g: Any) -> Any:
-    """The weights' distance from their prior mean."""
-    identity = pt.eye(gram.shape[0])
-    gram += _JITTER * gram.max() * identity
-    root = included[:, None] * pt.linalg.cholesky(gram)
-    to_weights = pt.linalg.solve(gram * pt.outer(included, included) + pt.diag(1 - included), root, assume_a="pos")
-    direction = pm.MvNormal("direction", 0 * included, identity + g * (root.T @ to_weights), dims="member")
-    return included * pt.sqrt(g / (1 + g)) * (to_weights @ direction)
+def _observe(outcome: TensorVariable, mean: TensorVariable, noise: Noise, colourer: TensorVariable) -> None:
+    """The log density has one term for each origin, since its values depend on one another."""
 
+    def noise_of(parts: tuple[TensorVariable, ...]) -> Noise:
+        parameters = dict(zip(USUAL, parts, strict=False))
+        return Noise(parameters, Design(*parts[len(USUAL) :]), noise.steps, _TENSORS)
 
-def _observe(outcome: Any, mean: Any, noise: Noise) -> None:
-    def log_density(value: Any, mean: Any, *parts: Any) -> Any:
-        return Noise(_TENSORS, *parts).log_density(value - mean)
+    def log_density(
+        value: TensorVariable, mean: TensorVariable, colourer: TensorVariable, *parts: TensorVariable
+    ) -> TensorVariable:
+        return noise_of(parts).log_density(value - mean)
 
-    def draw(mean: Any, nu: Any, scale: Any, root_own: Any, root_all: Any, same_origin: Any, size: Any) -> Any:
-        precision = pm.Gamma.dist(nu / 2, nu / 2, shape=(mean.shape[0], 1))
-        shocks = pm.Normal.dist(shape=mean.shape) / pt.sqrt(precision)
-        return mean + Noise(_TENSORS, nu, scale, root_own, root_all, same_origin).colour(shocks)
+    def draw(mean: TensorVariable, colourer: TensorVariable, *parts_and_size: TensorVariable) -> TensorVariable:
+        given = noise_of(parts_and_size[:-1])
+        nu = given.parameters["nu"]
+        precision = pm.Gamma.dist(nu / 2, nu / 2, shape=(mean.shape[0], mean.shape[1], 1))
+        force = pt.as_tensor(FORCES)[pm.Categorical.dist(FORCE_CHANCES, shape=(mean.shape[0], 1, 1))]
+        return mean + given.errors(pm.Normal.dist(shape=mean.shape) / pt.sqrt(precision), force, colourer)
 
-    parts = (pt.as_tensor(noise.nu, dtype="float64"), noise.scale, noise.root_own, noise.root_all, noise.same_origin)
-    pm.CustomDist("y", mean, *parts, dist=draw, logp=log_density, observed=outcome, dims=("window", "horizon"))
+    parts = (*(pt.as_tensor(noise.parameters[name], dtype="float64") for name in USUAL), *noise.design)
+    pm.CustomDist("y", mean, colourer, *parts, dist=draw, logp=log_density, observed=outcome, dims=VALUE)

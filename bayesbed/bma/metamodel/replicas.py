@@ -1,41 +1,58 @@
-"""The groups of a meta-model's DataTree that follow from its draws: replicas of the record, and their labels."""
+"""Replicas of the record under a meta-model's draws, in beds and with their dates."""
 
 import numpy as np
 import xarray as xr
+from jaxtyping import Float
+from numpy import ndarray
 
-from bayesbed.bma.metamodel.mode import noise_of
-from bayesbed.bma.metamodel.noise import PRIORS, Parameters
+from bayesbed.bma.metamodel.noise import FORCE_CHANCES, FORCES
 from bayesbed.bma.metamodel.observations import Observations
-from bayesbed.core.panel import Panel
+from bayesbed.bma.metamodel.parameters import USUAL, Parameters
+from bayesbed.bma.record import Record
+from bayesbed.past.frames import Frame
 
-_PRECISION = 128  # replicas are kept to this fraction of a random walk's spread, so that they compress
+_MOST_VALUES = 400  # the latest ones; a run's file holds each of them for every draw
+
+
+def simulate(
+    observations: Observations, parameters: Parameters, weights: Float[ndarray, " member"], rng: np.random.Generator
+) -> Float[ndarray, "origin site horizon"]:
+    """One draw of y."""
+    shape, nu = observations.y.shape, parameters["nu"]
+    shocks = rng.standard_normal(shape) / np.sqrt(rng.chisquare(nu, (*shape[:2], 1)) / nu)
+    force = rng.choice(FORCES, (shape[0], 1, 1), p=FORCE_CHANCES)
+    errors = observations.noise(parameters).errors(shocks, force, observations.colourer)
+    return np.tensordot(weights, observations.X, 1) + errors
 
 
 def with_replicas(
-    tree: xr.DataTree, observations: Observations, fixed: Parameters, panel: Panel, seed: int
+    tree: xr.DataTree, observations: Observations, fixed: Parameters, record: Record, seed: int
 ) -> xr.DataTree:
-    """With a posterior_predictive group, and with each window's site and origin, and each value's date."""
+    """With `occupancy` as observed data and as a posterior predictive, by site, date and horizon."""
+    cells, panel = observations.cells, record.history.panel
+    shown = tuple(axis[-_MOST_VALUES:] for axis in np.nonzero(cells.seen))
+    place, site, step = cells.places[shown[0]], cells.sites[shown[1]], cells.steps[shown[2]]
+    frame = Frame(record.frame.transform, record.frame.anchor[site, place, 0], record.frame.unit[site, place, step - 1])
+
     posterior = tree["posterior"].to_dataset()
-    draws = {name: posterior[name].to_numpy() for name in (*PRIORS, "coef") if name in posterior}
-    replicas = np.empty((*draws["coef"].shape[:2], *observations.y.shape), np.float32)
+    draws = {name: posterior[name].to_numpy() for name in (*USUAL, "coef") if name in posterior}
+    replicas = np.empty((*draws["coef"].shape[:2], len(site)), np.float32)
     rng = np.random.default_rng(seed)
     for draw in np.ndindex(replicas.shape[:2]):
-        noise = noise_of(observations, fixed | {name: values[draw] for name, values in draws.items()})
-        precision = rng.chisquare(noise.nu, (len(observations.y), 1)) / noise.nu
-        shocks = rng.standard_normal(observations.y.shape) / np.sqrt(precision)
-        replicas[draw] = np.tensordot(draws["coef"][draw], observations.X, 1) + noise.colour(shocks)
-    groups = {name: group.to_dataset() for name, group in tree.children.items()}
-    groups["posterior_predictive"] = groups["log_likelihood"].copy(
-        data={"y": (replicas * _PRECISION).round() / _PRECISION}
-    )
+        parameters = fixed | {name: values[draw] for name, values in draws.items()}
+        replicas[draw] = frame.occupancy(simulate(observations, parameters, draws["coef"][draw], rng)[shown])
+    origin = record.origins[place]
+    replicas = np.where(record.history.whole[site, origin], replicas.round(), replicas)
 
-    targets = observations.origin[:, None] + observations.steps
     labels = {
-        "site": ("window", np.array(panel.sites, object)[observations.site]),
-        "origin": ("window", panel.dates(observations.origin)),
-        "date": (("window", "horizon"), panel.dates(targets.ravel()).to_numpy().reshape(targets.shape)),
+        "value_site": ("value", np.array(panel.sites, object)[site]),
+        "date": ("value", panel.dates(origin + step)),
+        "value_horizon": ("value", step),
     }
-    labelled = {name: own.assign_coords(labels) if "window" in own.dims else own for name, own in groups.items()}
-    for name in ("log_likelihood", "posterior_predictive"):
-        labelled[name]["y"].encoding = {"zlib": True, "complevel": 1, "shuffle": True}
-    return xr.DataTree.from_dict(labelled)
+    groups = {name: group.to_dataset() for name, group in tree.children.items()}
+    observed = xr.DataArray(record.outcome[site, place, step - 1], labels, "value")
+    groups["observed_data"] = groups["observed_data"].assign(occupancy=observed)
+    coords = {"chain": posterior["chain"], "draw": posterior["draw"], **labels}
+    groups["posterior_predictive"] = xr.Dataset({"occupancy": (("chain", "draw", "value"), replicas)}, coords)
+    groups["posterior_predictive"]["occupancy"].encoding = {"zlib": True, "complevel": 1, "shuffle": True}
+    return xr.DataTree.from_dict(groups)

@@ -9,7 +9,7 @@ import xarray as xr
 MAX_RHAT = 1.01
 MIN_ESS = 400
 SELDOM = 0.2  # of the draws
-_AUXILIARY = {"model", "included", "inclusion", "model_probability", "direction", "z", "g", "nu_excess"}
+_AUXILIARY = {"model", "included", "inclusion", "model_probability", "z", "g", "nu_excess"}
 
 
 def varying(draws: xr.Dataset) -> xr.Dataset:
@@ -25,7 +25,7 @@ def varying(draws: xr.Dataset) -> xr.Dataset:
 
 def quantities(posterior: xr.Dataset) -> list[str]:
     """The variables that mean something to a reader. The mean of g can be infinite, so log g stands for it."""
-    return [str(name) for name in posterior.data_vars if name not in _AUXILIARY]
+    return [str(name) for name in posterior.data_vars if name not in _AUXILIARY and not str(name).endswith("_fraction")]
 
 
 def watched(posterior: xr.Dataset) -> xr.Dataset:

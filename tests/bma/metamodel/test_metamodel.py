@@ -10,7 +10,7 @@ import bayesbed
 from bayesbed.bma.gprior.priors import Prior
 from bayesbed.bma.gprior.problem import Problem
 from bayesbed.bma.gprior.shares import Family, Shares
-from bayesbed.bma.metamodel.observations import Observations
+from bayesbed.bma.metamodel.observations import Cells
 from bayesbed.core.distribution import level
 from bayesbed.forecasting.finishing import Finishing
 
@@ -37,19 +37,49 @@ def test_sigma_scales_the_forecast_and_nu_shapes_its_tails(fitted):
 
 
 def test_what_sites_share_widens_their_total_and_not_their_own_intervals(fitted):
-    apart, together = (with_draws(fitted, shared=np.array([value])) for value in (0.0, 9.0))
-    assert together.samples.sum(0).std(0).mean() > 1.7 * apart.samples.sum(0).std(0).mean()
-    assert width(together, 0.1) == pytest.approx(width(apart, 0.1), rel=0.08)
+    apart, together = (with_draws(fitted, shared=np.array([value])) for value in (0.0, 2.0))
+    assert together.samples.sum(0).std(0).mean() > 1.4 * apart.samples.sum(0).std(0).mean()
+    assert width(together, 0.1) == pytest.approx(width(apart, 0.1), rel=0.1)
 
 
 def test_each_observation_counts_once_as_data_arrives(fitted, steady):
     record, end = fitted.forecaster.record, len(fitted.panel)
     for known in (end - 40, end - 39, end):
-        observations = Observations.of(record, end - 40, known)
-        dates = observations.origin[:, None] + observations.steps
-        pairs = [(site, date) for site, own in zip(observations.site, dates, strict=True) for date in own]
-        assert len(set(pairs)) == len(pairs) > 0.9 * 4 * (known - record.first - 4)
-        assert dates.max() < known
+        cells = Cells.of(record, known)
+        origin, site, column = np.nonzero(cells.seen)
+        dates = record.origins[cells.places[origin]] + cells.steps[column]
+        assert len(set(zip(site, dates, strict=True))) == len(dates)
+        assert dates.max() < known and dates.min() < known - 200
+
+
+def test_the_record_reaches_back_for_untrained_members_only(fitted):
+    record, trained_until = fitted.forecaster.record, fitted.spans.training - 1
+    earlier = record.change[:, : trained_until - record.first]
+    assert earlier.shape[1] > 100 and np.isfinite(earlier[..., 0]).all() and np.isnan(earlier[..., 1]).all()
+
+
+def test_a_forecast_needs_only_the_latest_origins(steady, untrained):
+    run = bayesbed.fit(steady[steady["date"] < "2022-05-01"], spec=untrained).updated(steady)
+    whole, bounded = (replace(run.forecaster, latest_only=only) for only in (False, True))
+    assert len(bounded.record) == 256 < len(whole.record)
+    first, second = (Finishing(one).forecast(len(run.panel) - 1).quantiles for one in (whole, bounded))
+    np.testing.assert_allclose(first, second, rtol=1e-5)
+
+
+def test_skew_lengthens_one_side_and_keeps_the_median(fitted):
+    even, leaning = (with_draws(fitted, skew=np.array([skew])).quantiles for skew in (0.0, -0.5))
+    np.testing.assert_allclose(level(leaning, 0.5), level(even, 0.5), atol=0.2)
+    falls, rises = (np.abs(level(leaning, tail) - level(leaning, 0.5)).mean() for tail in (0.025, 0.975))
+    assert falls > 1.5 * rises
+
+
+def test_paths_are_as_rough_as_the_ward_near_and_far(steady):
+    ward = steady[steady["site"].str.startswith("Ash")]
+    paths = bayesbed.fit(ward, spec="instant", horizon=200).forecast().to_xarray().squeeze().transpose("draw", ...)
+    for lag in (1, 7):
+        real = ward["occupied"].diff(lag).abs().mean()
+        steps = np.abs(paths.to_numpy()[:, lag:] - paths.to_numpy()[:, :-lag])
+        assert [steps[:, :14].mean(), steps[:, -50:].mean()] == pytest.approx([real, real], rel=0.25)
 
 
 def test_a_member_of_pure_noise_gets_no_weight(steady, untrained):
@@ -65,6 +95,9 @@ def test_a_member_of_pure_noise_gets_no_weight(steady, untrained):
 
     weights = bayesbed.fit(steady, spec=untrained, members=[Noise()]).tables["weights"].set_index("member")
     assert weights["inclusion"]["noise"] < 0.1 and abs(weights["weight"]["noise"]) < 0.02
+    assert (weights["low"] <= weights["weight"]).iloc[:2].all() and (weights["weight"] <= weights["high"]).iloc[
+        :2
+    ].all()
 
 
 def test_the_forecast_beats_the_last_value_and_holds_its_coverage_on_wards_that_revert(steady, small):

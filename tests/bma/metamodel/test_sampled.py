@@ -11,9 +11,9 @@ import pymc as pm
 import pytest
 
 import bayesbed
-from bayesbed.bma.metamodel.combiner import medians
-from bayesbed.bma.metamodel.mode import noise_of
-from bayesbed.bma.metamodel.observations import Observations
+from bayesbed.bma.metamodel.evidence import Evidence
+from bayesbed.bma.metamodel.kept import medians
+from bayesbed.bma.metamodel.parameters import GAINS
 from bayesbed.core.distribution import level
 from bayesbed.forecasting.finishing import Finishing
 
@@ -47,23 +47,26 @@ def test_the_draws_supply_the_weights_and_agree_with_the_closed_form(nuts, stead
 def test_the_saved_tree_is_small_labelled_and_fit_for_arviz(sampled):
     assert (sampled / "posterior.nc").stat().st_size < 6e6
     with az.from_netcdf(sampled / "posterior.nc") as tree:
-        assert {"site", "date", "horizon"} < set(tree["log_likelihood"].coords)
+        assert tree["log_likelihood"]["y"].dims == ("chain", "draw", "origin")
+        beds = tree["posterior_predictive"]["occupancy"]
+        assert beds["date"].dt.year.max() == 2023
+        assert np.abs(beds.mean(["chain", "draw"]) - tree["observed_data"]["occupancy"]).mean() < 7 < 80 < beds.mean()
         assert list(tree["posterior"]["member"]) == ["structural", "ridge"]
         assert 2 < az.loo(tree).p < 15
-        assert az.psense_summary(tree, var_names=["sigma"])["likelihood"].item() > 0.02
+        with np.errstate(invalid="ignore"):  # a member that every draw includes has a constant
+            sensitivity = az.psense_summary(tree)
+        assert (sensitivity["diagnosis"] == "✓").all() and sensitivity["likelihood"]["sigma"] > 0.02
 
 
 def test_pymc_computes_the_saved_log_densities_and_so_does_numpy(nuts, few):
     assert [variable.name for variable in nuts.model.observed_RVs] == ["y"]
     options = QUIET | {"model": nuts.model, "extend_inferencedata": False}
     np.testing.assert_allclose(pm.compute_log_likelihood(few, **options)["y"], few["log_likelihood"]["y"], atol=1e-4)
-    np.testing.assert_allclose(pm.stats.compute_log_prior(few, **options)["nu"], few["log_prior"]["nu"])
+    np.testing.assert_allclose(pm.stats.compute_log_prior(few, **options)["sigma"], few["log_prior"]["sigma"])
     draw = {name: values.to_numpy() for name, values in few["posterior"].to_dataset().isel(chain=0, draw=0).items()}
-    observations = Observations.of(nuts.forecaster.record, len(nuts.panel), len(nuts.panel))
-    errors = observations.y - np.tensordot(draw["coef"], observations.X, 1)
-    np.testing.assert_allclose(
-        noise_of(observations, draw).log_density(errors), few["log_likelihood"]["y"][0, 0], atol=1e-4
-    )
+    observations = Evidence.of(nuts.forecaster.record, len(nuts.panel), nuts.forecaster.combiner.prior).observations
+    found = observations.noise(GAINS | draw).log_density(observations.errors(draw["coef"]))
+    np.testing.assert_allclose(found, few["log_likelihood"]["y"][0, 0], atol=1e-4)
 
 
 def test_pymc_draws_from_the_model_and_intervenes_in_it(nuts, few):
@@ -75,21 +78,16 @@ def test_pymc_draws_from_the_model_and_intervenes_in_it(nuts, few):
         return float(drawn(model, **options).std(["chain", "draw"]).median())
 
     model = nuts.model.copy()
-    assert pm.sample_prior_predictive(5, model=model, **QUICK)["prior_predictive"]["y"].dims[2:] == (
-        "window",
-        "horizon",
-    )
+    prior = pm.sample_prior_predictive(5, model=model, **QUICK)["prior_predictive"]["y"]
+    assert prior.dims[2:] == ("origin", "site", "horizon")
     usual = spread(model)
-    assert usual == pytest.approx(
-        float(nuts.posterior["posterior_predictive"]["y"].std(["chain", "draw"]).median()), rel=0.1
-    )
-    assert spread(pm.do(model, {"sigma": 10.0}), freeze_vars=["direction"]) > 5 * usual
+    errors = drawn(model).mean(["chain", "draw"]) - few["observed_data"]["y"]
+    assert usual == pytest.approx(float(errors.std()), rel=0.2)
+    assert spread(pm.do(model, {"sigma": 10.0})) > 5 * usual
     pm.set_data({"width": 3 * model["width"].get_value()}, model=model)
     assert spread(model) > 2.5 * usual
-    new = {"forecast": np.ones((2, 1, 4)), "width": np.full((1, 4), 1e-9), "outcome": np.zeros((1, 4))}
-    new |= {"volatility": np.zeros((1, 3)), "same_origin": np.ones((1, 1))}
-    pm.set_data(new, model=model, coords={"window": ["next"], "occasion": [0]})
-    np.testing.assert_allclose(drawn(model)[..., 0, 0], few["posterior"]["coef"].sum("member"), atol=1e-6)
+    pm.set_data({"forecast": 1 + 0 * model["forecast"].get_value(), "width": 1e-9 * model["width"].get_value()}, model)
+    np.testing.assert_allclose(drawn(model)[..., 1, 0, 0], few["posterior"]["coef"].sum("member"), atol=1e-6)
     assert "coef -> y" in pm.model_to_graphviz(model).source
 
 
@@ -106,7 +104,7 @@ def test_diagnose_passes_it(sampled, cli):
     code, output, _ = cli("diagnose", sampled)
     assert code == 0 and "NUTS converged" in output and "no check found a problem" in output and "simulated" in output
     figures = {path.stem for path in (sampled / "diagnose").glob("*.png")}
-    assert figures == {"rank", "forest", "energy", "predictive", "calibration"}
+    assert figures == {"rank", "forest", "energy", "predictive", "calibration", "pit"}
 
 
 def test_a_prior_given_to_fit_is_used_and_a_wrong_one_is_named(steady, untrained, tmp_path):
