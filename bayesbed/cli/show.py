@@ -132,7 +132,7 @@ def stated_chances(scores: "pd.DataFrame") -> None:
 def alerts(issue: "Issue", probability: float | None) -> None:
     threshold = issue.thresholds[-1]
     for site in issue.alerts:
-        capped = threshold >= 100 and issue.forecast.capped[issue.forecast.sites.index(site)]
+        capped = threshold == 100 or (threshold > 100 and issue.forecast.capped[issue.forecast.sites.index(site)])
         event = "is full" if capped else f"passes {threshold:g}% of capacity"
         line(f"ALERT: {site} {event} with probability {probability:g} or more.")
     if probability and issue.stale and not issue.alerts:
@@ -163,7 +163,7 @@ def _medians(issued: "Forecast", label: str) -> None:
         table(f"{title} for {issued.sites[0]}, in {unit}", rows[["date", *columns]], len(rows))
     elif len(rows):
         last = _groups_first(rows.drop_duplicates("site", keep="last"), issued)  # not all sites report on all days
-        dated = ["date"] * (last["date"].nunique() > 1)
+        dated = ["date"] if last["date"].nunique() > 1 else []
         title += f" for {issued.calendar.label(last['date'].max())}, in {unit}{label}"
         table(title, last[["site", *dated, "latest", *columns]], _SITES)
 
@@ -178,13 +178,14 @@ def _risks(issued: "Forecast", thresholds: Sequence[float], label: str) -> None:
     if risk["capacity"].isna().all():
         title = f"The peak {issued.when}"
         chances = []
+        risk = risk.drop(columns=["capacity", "beds_to_open"], errors="ignore")
     risk = _groups_first(risk.sort_values(chances[::-1], ascending=False), issued)
     if (abs(issued.capacity - issued.capacity[:, :1]) > 0).any():
         risk["capacity"] = [
             f"{beds:g} on {issued.calendar.label(day)}" if beds >= 0 and day == day else ""
             for beds, day in risk[["capacity", "capacity_date"]].to_numpy()
         ]
-    columns = ["site", *["capacity"] * bool(chances), "peak", "beds_needed", "beds_saved", *chances]
+    columns = ["site", "capacity", "peak", "beds_needed", "beds_to_open", "beds_saved", *chances]
     table(title + label, risk.filter(columns), _SITES // 2 + min(len(issued.hierarchy.groups), _SITES))
 
 

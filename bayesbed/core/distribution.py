@@ -10,11 +10,14 @@ from jaxtyping import Bool, Float
 from numpy import ndarray
 from scipy import special
 
+from bayesbed.core.beds import Beds, in_share
 from bayesbed.core.transforms import Power
 
 LEVELS = np.round([0.01, 0.025, *np.arange(0.05, 0.951, 0.05), 0.975, 0.99], 3)  # the forecast hubs'
 MEMBER_DF = 5  # members state their widths as the scale of a Student-t with these degrees of freedom
 PATHS = 2000  # as a rule; with this many, Monte Carlo error adds 0.05% to the weighted interval score
+_SITES_AT_ONCE = 16
+_KEPT_VALUES = 20_000_000
 _MOST_PATHS = 10_000
 _CHEAP_VALUES = 500_000  # a small forecast draws more paths, up to this many values in all
 _COSTLY_VALUES = 50_000_000  # and one that would have more than this draws half as many
@@ -58,6 +61,19 @@ def _ordered(errors: Errors, count: int) -> Float[ndarray, "site horizon path"]:
     return paths
 
 
+@lru_cache(maxsize=1)  # members, scenarios and demand all start from the same errors
+def _kept(errors: Errors, count: int) -> Float[ndarray, "site horizon path"]:
+    return errors.draw(count)
+
+
+def _drawn(errors: Errors, count: int, values: int) -> Float[ndarray, "site horizon path"]:
+    """A country's paths are held only once."""
+    if values <= _KEPT_VALUES:
+        return _kept(errors, count).copy()
+    _ordered.cache_clear()
+    return errors.draw(count)
+
+
 @dataclass(frozen=True, eq=False)
 class NormalErrors(Errors):
     """Independent between sites, and correlated between horizons as a random walk's are."""
@@ -74,25 +90,23 @@ class NormalErrors(Errors):
         return self.sd[..., None] * special.ndtri(levels)
 
 
-@dataclass(frozen=True, eq=False)
-class _Jumps(Errors):
-    """Other errors, with each site's jump added to a share of the paths."""
+class Jump(NamedTuple):
+    """A move of the location, on its own scale, in a share of the paths."""
 
-    errors: Errors
-    jump: Float[ndarray, " site"]
+    size: Float[ndarray, "site _"]  # for each horizon, or for all
     share: Float[ndarray, " site"]
 
-    def draw(self, count: int) -> Float[ndarray, "site horizon path"]:
-        paths = self.errors.draw(count)
-        for site in np.flatnonzero(self.jump):
-            jumps = np.random.default_rng(site).permutation(count) < self.share[site] * count
-            paths[site][:, jumps] += self.jump[site]
-        return paths
+
+class Joint(NamedTuple):
+    """One path is one possible future for all sites. Beds that are the same in every path are held once."""
+
+    patients: Float[ndarray, "site horizon path"]
+    beds: Float[ndarray, "site horizon _"]
 
 
 @dataclass(frozen=True, eq=False)
 class Distribution:
-    """Occupancy = factor · transform⁻¹(location + stretch · error), but no more than `ceiling` nor less than `floor`.
+    """Occupancy = factor · transform⁻¹(location + stretch · error + jumps), no less than `floor`, and within `beds`.
 
     It is rounded at the sites that count whole beds, which gives small counts their mass at zero and their skew.
     """
@@ -103,8 +117,9 @@ class Distribution:
     whole: Bool[ndarray, " site"]
     stretch: Float[ndarray, "#site #horizon"] | float = 1.0
     factor: Float[ndarray, "site horizon"] | float = 1.0
-    ceiling: Float[ndarray, "site horizon"] | float = np.inf
     floor: Float[ndarray, "site horizon"] | float = 0.0
+    jumps: tuple[Jump, ...] = ()
+    beds: Beds | None = None
 
     @property
     def path_count(self) -> int:
@@ -113,27 +128,48 @@ class Distribution:
             return PATHS // 2
         return int(np.clip(_CHEAP_VALUES // self.location.size // PATHS * PATHS, PATHS, _MOST_PATHS))
 
+    @property
+    def needs_paths(self) -> bool:
+        """Whether its quantiles are other than those of its errors, transformed."""
+        return bool(self.jumps) or not (self.beds is None or self.beds.is_plain)
+
     def quantiles(self, levels: Float[ndarray, " level"]) -> Float[ndarray, "site horizon level"]:
-        return self._occupancy(self.errors.quantiles(levels, self.path_count))
+        if self.needs_paths:
+            return order_statistics(np.sort(self.paths(self.path_count)), levels)
+        quantiles = self._patients(self.errors.quantiles(levels, self.path_count))
+        if self.beds:
+            self.beds.cut(quantiles, self.beds.planned[..., None])
+        return quantiles
 
     def paths(self, count: int) -> Float[ndarray, "site horizon path"]:
-        """One path is one possible future for all sites, so a total's paths are the sum over sites."""
-        _ordered.cache_clear()  # so that a country's paths are held once
-        return self._occupancy(self.errors.draw(count))
+        if self.beds and not self.beds.habits.ceiling_chance.any():  # the patients then need no paths of beds
+            return replace(self, beds=self.beds.held()).joint(count).patients
+        return self.joint(count).patients
 
-    def with_jumps(self, jump: Float[ndarray, " site"], share: Float[ndarray, " site"]) -> Self:
-        """A mixture, in which a site's location moves by its jump with probability `share`."""
-        return replace(self, errors=_Jumps(self.errors, jump, share)) if jump.any() else self
+    def joint(self, count: int) -> Joint:
+        patients = self._patients(_drawn(self.errors, count, self.location.size * count))
+        if self.beds is None:
+            return Joint(patients, np.full((*self.location.shape, 1), np.nan))
+        beds = self.beds.open_for(patients)
+        self.beds.cut(patients, beds)
+        return Joint(patients, beds)
 
     def without_rounding(self) -> Self:
         return replace(self, whole=np.zeros_like(self.whole))
 
-    def _occupancy(self, errors: Float[ndarray, "site horizon value"]) -> Float[ndarray, "site horizon value"]:
-        """In place and site by site, because a country's paths take gigabytes."""
-        parts = (self.stretch, self.factor, self.ceiling, self.floor)
-        stretch, factor, ceiling, floor = (np.broadcast_to(part, self.location.shape)[..., None] for part in parts)
-        for site, own in enumerate(errors):
-            values = factor[site] * self.transform.inverse(self.location[site, :, None] + stretch[site] * own)
-            np.minimum(np.round(values) if self.whole[site] else values, ceiling[site], out=own)
-            np.maximum(own, floor[site], out=own)
+    def _patients(self, errors: Float[ndarray, "site horizon value"]) -> Float[ndarray, "site horizon value"]:
+        """In place and a few sites at a time, because a country's paths take gigabytes."""
+        parts = (self.location, self.stretch, self.factor, self.floor)
+        location, stretch, factor, floor = (
+            np.broadcast_to(part, self.location.shape)[..., None].astype(errors.dtype) for part in parts
+        )
+        errors *= stretch
+        errors += location
+        for size, share in self.jumps:
+            for site in np.flatnonzero(size.any(1)).tolist():
+                errors[site] += size[site, :, None] * in_share(site, share[site], errors.shape[2])
+        for first in range(0, len(errors), _SITES_AT_ONCE):
+            block = slice(first, first + _SITES_AT_ONCE)
+            values = factor[block] * self.transform.inverse(errors[block])
+            errors[block] = np.maximum(np.where(self.whole[block, None, None], values.round(), values), floor[block])
         return errors

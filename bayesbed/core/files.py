@@ -140,9 +140,6 @@ def write_table(path: Path, table: pd.DataFrame, *, even_data: bool = False) -> 
             )
 
 
-write_csv = write_table
-
-
 def _guarded_table(table: pd.DataFrame) -> pd.DataFrame:
     safe = table.rename(columns=lambda name: guarded(str(name)))
     for name in safe.select_dtypes(["object", "str", "category"]):

@@ -8,7 +8,7 @@ from bayesbed.core.panel import Panel
 from bayesbed.outputs.description import describe_panel
 from bayesbed.outputs.findings import Findings, saved_in
 from bayesbed.reading.keywords import ReadingKeywords
-from bayesbed.reading.read import Source, read_first
+from bayesbed.reading.read import Source, read_to_show
 from bayesbed.runs.prepare import described
 
 
@@ -19,7 +19,7 @@ def describe(
     """Statistics, tests of stationarity and normality, and the PACF, for each site. The keywords are `read`'s."""
 
     def findings() -> Findings:
-        reading = read_first(data, described(keywords))
+        reading = read_to_show(data, described(keywords))
         return replace(describe_panel(Panel.from_frame(reading.periods(), unit=reading.unit)), notices=reading.notices)
 
     return saved_in(out, findings)

@@ -8,6 +8,7 @@ from jaxtyping import Bool, Float
 from numpy import ndarray
 
 from bayesbed.bma.record import Record
+from bayesbed.core.beds import Start
 from bayesbed.core.errors import listing
 from bayesbed.core.hierarchy import Hierarchy
 from bayesbed.core.notices import Notice
@@ -20,7 +21,6 @@ _ENOUGH = 4
 _DRIFT = 2.5  # times the errors' size at the fit
 _ONE_SIDED_DRIFT = 1.5  # enough, if all the recent errors lean one way
 _ONLY_INFORMS = ("new site", "no report due", "stand-in")
-_CAPACITY_JUMP = 4  # times; more likely a slip than building work
 
 
 def site_notices(
@@ -37,7 +37,6 @@ def site_notices(
     history = record.history
     place = origin - record.first
     absent = np.isnan(record.change[:, place, 0][:, [record.names.index(name) for name in used]])
-    capacity = panel.extra("capacity", origin + 1)
     drift = _drift(record, place, fitted_end)
     fitted = set(fitted_sites)
     reported = history.last_report(origin)
@@ -54,7 +53,6 @@ def site_notices(
         texts["odd data"] = _oddity(panel, history, row, origin)
         if site not in fitted:
             texts["new site"] = "first seen after the fit"
-        texts["doubted capacity"] = _capacity_jump(capacity[row])
         if not scheduled[row].all():
             texts["no report due"] = f"{panel.calendar.period}s on which it never reports are left out"
         texts["stand-in"] = _stand_ins(absent[row], used, bool(record.served[row, place]))
@@ -66,6 +64,14 @@ def site_notices(
             if text
         ]
     return notices
+
+
+def capacity_notices(sites: Sequence[str], start: Start) -> list[Notice]:
+    text = "the latest capacity, {:g} after {:g}, may be real or an entry error, and the forecast allows for both"
+    return [
+        Notice("doubted capacity", text.format(start.doubted_beds[row], start.beds[row, -1]), site=sites[row])
+        for row in np.flatnonzero(np.isfinite(start.doubted_beds)).tolist()
+    ]
 
 
 def group_notices(hierarchy: Hierarchy, forecast: Panel) -> list[Notice]:
@@ -131,12 +137,6 @@ def _stand_ins(absent: Bool[ndarray, " member"], used: Sequence[str], served: bo
     if not served or absent.all():
         return "the last value stands in for the models"
     return f"the other members stand in for {', '.join(np.array(used)[absent])}" if absent.any() else ""
-
-
-def _capacity_jump(capacity: Float[ndarray, " time"]) -> str:
-    beds = capacity[capacity > 0][-2:]
-    jumped = len(beds) == 2 and beds.max() > _CAPACITY_JUMP * beds.min()
-    return f"the capacity went from {beds[0]:g} to {beds[1]:g}: check it" if jumped else ""
 
 
 def _drift(record: Record, place: int, fitted_end: int) -> Float[ndarray, " site"]:

@@ -117,6 +117,6 @@ def _risk_records(forecast: Forecast, thresholds: Sequence[float]) -> list[dict[
         }
     )
     by_period = {name: forecast.joint.chance_by_period(own) for name, own in events(thresholds).items()}
-    by_period["peak"] = forecast.demand.joint.peak_periods()
+    by_period["peak"] = forecast.demand.peak_periods()
     risk = risk.assign(**{f"{name}_by_period": list(chances) for name, chances in by_period.items()})
     return json.loads(risk.to_json(orient="records", double_precision=4))

@@ -5,6 +5,8 @@ import pandas as pd
 from jaxtyping import Bool, Float
 from numpy import ndarray
 
+from bayesbed.past.gaps import lagged
+
 _LEVEL_SPAN = 5  # periods whose median is the recent level
 _STEP_SPAN = 30  # periods whose steps say what is usual
 _FEWEST_STEPS = 6  # with fewer, only a fourfold change startles
@@ -12,6 +14,8 @@ _LARGE_STEP = 0.85  # this quantile of the steps is 1.44 standard deviations, if
 _STARTLING_STEPS = 4  # so this is nearly six
 _SMALLEST_SHARE = 0.1  # of the level on the root scale: a change under a fifth of the occupancy never startles
 _SMALLEST_COUNT = 2.5  # on the root scale: nor do three patients in an empty ward, or seven more beside five
+SLIP_GOES_ON = 0.8  # the chance that a feed which sent zero for "no report" does so again
+_LONGEST_SLIP = 14  # zeros in a row; by then they are real with a chance of 95%
 _PRIOR_CASES = 2  # real ones, and as many slips, that the count of earlier cases starts from
 
 
@@ -33,7 +37,35 @@ def startling(rooted: Float[ndarray, "site time"], season: int, counts: bool) ->
         return (values - reference).abs() > margin
 
     recurs = [~far(earlier) & earlier.notna() for earlier in (values.shift(season), values.shift(2 * season))]
-    return (far(level) & far(before) & ~recurs[0] & ~recurs[1]).to_numpy().T
+    return (far(level) & far(before) & ~recurs[0] & ~recurs[1]).to_numpy(bool, copy=True).T
+
+
+def may_startle(rooted: Float[ndarray, "site time"]) -> Bool[ndarray, " site"]:
+    """The sites with a step large enough to be worth screening."""
+    return (np.abs(np.diff(rooted)) > _SMALLEST_COUNT).any(1)
+
+
+def partial_returns(
+    values: Float[ndarray, "site time"], beds: Float[ndarray, "site time"], doubted_beds: Bool[ndarray, "site time"]
+) -> Bool[ndarray, "site time"]:
+    """Counts that went at least half as far as a doubted capacity, as when a return lacks some wards."""
+    found = np.zeros(values.shape, bool)
+    site, time = np.nonzero(doubted_beds)
+    patients, capacity = (np.log((grid[site, time] + 1) / (grid[site, time - 1] + 1)) for grid in (values, beds))
+    found[site, time] = patients * capacity > capacity**2 / 2
+    return found
+
+
+def zeros_for_no_report(
+    values: Float[ndarray, "site time"], beds: Float[ndarray, "site time"], doubted: Bool[ndarray, "site time"]
+) -> Bool[ndarray, "site time"]:
+    """A doubted fall to zero stays in doubt while the zeros go on and the site still has all its beds."""
+    zero = (values == 0) & (beds > 0) & (beds == lagged(beds, 1))
+    found = latest = zero & doubted
+    for _ in range(_LONGEST_SLIP - 1 if found.any() else 0):
+        latest = zero & np.pad(latest, ((0, 0), (1, 0)))[:, :-1]
+        found = found | latest
+    return found
 
 
 def chance_of_real(

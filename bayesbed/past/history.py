@@ -9,7 +9,14 @@ from numpy import ndarray
 
 from bayesbed.core.panel import Panel
 from bayesbed.core.transforms import Power
-from bayesbed.past.doubt import startling
+from bayesbed.past.doubt import (
+    SLIP_GOES_ON,
+    chance_of_real,
+    may_startle,
+    partial_returns,
+    startling,
+    zeros_for_no_report,
+)
 from bayesbed.past.gaps import carry, smooth
 
 MIN_HISTORY = 4  # values; with fewer, a model has nothing to go on
@@ -50,7 +57,39 @@ class History:
         panel = self.panel
         if not self.screen:
             return np.zeros(panel.values.shape, bool)
-        return startling(self.root.forward(panel.values) - ROOT_AT_ZERO, panel.calendar.season, panel.unit == "beds")
+        rooted = self.root.forward(panel.values) - ROOT_AT_ZERO
+        doubted = startling(rooted, panel.calendar.season, panel.unit == "beds")
+        if "capacity" not in panel.extras:
+            return doubted
+        beds = panel.capacity(len(panel))
+        explained = zeros_for_no_report(panel.values, beds, doubted) | partial_returns(
+            panel.values, beds, self.doubted_beds
+        )
+        rows = explained.any(1)
+        rest = np.where(explained[rows], np.nan, rooted[rows])
+        doubted[rows] = explained[rows] | startling(rest, panel.calendar.season, counts=True)
+        return doubted
+
+    @cached_property
+    def doubted_beds(self) -> Bool[ndarray, "site time"]:
+        """Startling capacities. A capacity of zero is believed at once."""
+        panel = self.panel
+        doubted = np.zeros(panel.values.shape, bool)
+        if self.screen and "capacity" in panel.extras:
+            rooted = 2 * np.sqrt(panel.capacity(len(panel)))
+            rows = may_startle(rooted)
+            doubted[rows] = startling(rooted[rows], panel.calendar.season, counts=True) & (rooted[rows] > 0)
+        return doubted
+
+    def chance_of_real(self, origin: int) -> Float[ndarray, " site"]:
+        """Of each site's doubted latest value. A run of doubted zeros is likelier to be real the longer it lasts."""
+        past = slice(origin + 1)
+        rooted = self.root.forward(self.panel.values[:, past])
+        by_way = chance_of_real(rooted, self.anchor[:, past], self.doubted[:, past])
+        latest = self.in_doubt(origin)
+        chance = by_way[(latest > self.last[:, origin]).astype(int)]
+        repeats = np.where(latest == 0, self.last_report(origin) - self.last_seen[:, origin] - 1, 0).clip(0)
+        return chance / (chance + (1 - chance) * SLIP_GOES_ON**repeats)
 
     @cached_property
     def observed(self) -> Float[ndarray, "site time"]:

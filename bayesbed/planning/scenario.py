@@ -10,7 +10,6 @@ from jaxtyping import Bool, Float
 from numpy import ndarray
 
 from bayesbed.core.calendar import DAYS_A_YEAR, HOURS_A_DAY
-from bayesbed.core.distribution import Distribution
 from bayesbed.core.errors import InputError, listing
 from bayesbed.core.options import option
 from bayesbed.core.panel import STAYS_SO_FAR
@@ -63,18 +62,9 @@ def with_scenario(
     other = flow.changed(arrivals[:, None], stay[:, None] / period)
     factor = (other.expected().sum(0)[:, 0] + _EMPTY) / (flow.expected().sum(0)[:, 0] + _EMPTY)
 
-    distribution = _scaled(forecast.distribution, np.where(chosen[:, None], factor, 1))
+    outlook = forecast.outlook.changed(share=np.where(chosen[:, None], factor, 1))
     assumptions = (*(change.words for change in changes), *_assumptions(history, usual[chosen], mean_stay))
-    return replace(
-        forecast, scenario=replace(forecast, distribution=distribution, as_reported=None), assumptions=assumptions
-    )
-
-
-def _scaled(distribution: Distribution, factor: Float[ndarray, "site horizon"]) -> Distribution:
-    """The median moves by the factor. The errors stay as they are on the root scale, as a count's do."""
-    transform = distribution.transform
-    moved = transform.forward(factor * transform.inverse(distribution.location))
-    return replace(distribution, location=np.where(factor == 1, distribution.location, moved))
+    return replace(forecast, scenario=replace(forecast, outlook=outlook), assumptions=assumptions)
 
 
 def _flow(history: History, horizon: int, mean_stay: float | None) -> Flow:

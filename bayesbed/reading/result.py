@@ -30,10 +30,6 @@ class Reading:
     reasons: dict[str, str] = field(default_factory=dict)  # for each field of the description that was guessed
     booked: pd.DataFrame | None = None  # a stay list's admissions to come: date, site, admissions, stay (in days)
 
-    @property
-    def options(self) -> Description:
-        return self.description
-
     def periods(self) -> pd.DataFrame:
         """The rows in the periods that are forecast."""
         return self._periods.copy(deep=False)

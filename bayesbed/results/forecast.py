@@ -21,7 +21,8 @@ from bayesbed.core.options import option
 from bayesbed.core.panel import Panel
 from bayesbed.results.fan_plot import fan_plot
 from bayesbed.results.hubs import hub_file
-from bayesbed.results.risk import FULL, SAFE, THRESHOLDS, Paths, events, percentages
+from bayesbed.results.outlook import Outlook
+from bayesbed.results.risk import FULL, SAFE, THRESHOLDS, Paths, events, headline, percentages
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -40,20 +41,18 @@ class Sites(NamedTuple):
     past: Panel  # it ends at the origin
     rows: Int[ndarray, " site"]  # their places in the distribution
     latest: Float[ndarray, " site"]
-    capacity: Float[ndarray, "site horizon"]  # NaN where unknown
     scheduled: Bool[ndarray, "site horizon"]  # false for a weekday or hour on which a site never reports
 
 
 @dataclass(frozen=True, eq=False)
 class Forecast:
-    """What will be observed in the periods after `origin`. Every figure is read from `distribution`.
+    """What will be observed in the periods after `origin`. Every figure is read from `outlook`.
 
     Groups of sites follow the sites, as further rows of every array and table.
     """
 
     known: Sites
-    distribution: Distribution
-    as_reported: Distribution | None  # if every doubted latest value is real; None where there is none
+    outlook: Outlook
     hierarchy: Hierarchy
     coverages: tuple[int, ...]  # of the bands, in percent
     weights: pd.Series  # of the members
@@ -97,7 +96,7 @@ class Forecast:
 
     @cached_property
     def dates(self) -> pd.DatetimeIndex:
-        return self.known.past.dates(len(self.known.past) + np.arange(self.known.capacity.shape[1]))
+        return self.known.past.dates(len(self.known.past) + np.arange(self.known.scheduled.shape[1]))
 
     @cached_property
     def past(self) -> Panel:
@@ -109,7 +108,8 @@ class Forecast:
 
     @cached_property
     def capacity(self) -> Float[ndarray, "site horizon"]:
-        return self._summed(self.known.capacity)
+        """Today's beds, or those stated for each date. NaN where unknown."""
+        return self._summed(self.outlook.beds.planned[self.known.rows])
 
     @cached_property
     def scheduled(self) -> Bool[ndarray, "site horizon"]:
@@ -119,8 +119,7 @@ class Forecast:
     @cached_property
     def capped(self) -> Bool[ndarray, " site"]:
         """Where capacity binds, so that demand may be higher than any count has shown."""
-        ceiling = np.broadcast_to(self.distribution.ceiling, self.distribution.location.shape)
-        return self._summed(np.isfinite(ceiling[self.known.rows]).any(1))
+        return self._summed(self.outlook.beds.habits.ceiling_chance[self.known.rows] >= LIKELY)
 
     def _summed(self, values: Shaped[ndarray, "site ..."]) -> Shaped[ndarray, "row ..."]:
         return self.hierarchy.summed(self.known.past.sites, values)
@@ -181,21 +180,23 @@ class Forecast:
             raise InputError("No site ever reports in the periods of that window, so they have no forecast.")
         return replace(self, window=window, scenario=self.scenario and self.scenario.between(first, last))
 
+    # Its arrays
+
     @property
-    def demand(self) -> Self:
-        """As if no site turned patients away."""
-        return self._uncapped if self.capped.any() else self
+    def distribution(self) -> Distribution:
+        return self.outlook.occupancy
 
     @cached_property
-    def _uncapped(self) -> Self:
-        return replace(self, distribution=replace(self.distribution, ceiling=np.inf))
-
-    # Its arrays
+    def demand(self) -> Paths:
+        """The patients who want a bed, as if no site turned any away, beside today's beds or the stated ones."""
+        if self.outlook.beds.habits.ceiling_chance.any():
+            return self._drawn(self.outlook.demand, self.distribution.path_count)
+        return replace(self.joint, capacity=self.capacity[..., None].astype(self.joint.values.dtype))
 
     def at(self, levels: Float[ndarray, " level"]) -> Float[ndarray, "site horizon level"]:
         """Quantiles at any levels."""
-        if self.hierarchy.groups or self.hierarchy.parts:
-            return np.array([order_statistics(np.sort(own), levels) for own in self.joint.values])
+        if self.hierarchy.groups or self.hierarchy.parts or self.distribution.needs_paths:
+            return np.array([order_statistics(np.sort(paths), levels) for paths in self.joint.values])
         return self.distribution.quantiles(levels)[self.known.rows]
 
     @cached_property
@@ -223,9 +224,10 @@ class Forecast:
         vars(self).pop("joint", None)
 
     def _drawn(self, distribution: Distribution, count: int) -> Paths:
-        paths = distribution.paths(count)
-        paths = paths if len(self.known.rows) == len(paths) else paths[self.known.rows]
-        return Paths(self.hierarchy.joint(self.known.past.sites, paths), self.capacity, self.scheduled & self.window)
+        rows = self.known.rows
+        patients, beds = (paths if len(rows) == len(paths) else paths[rows] for paths in distribution.joint(count))
+        beds = self._summed(beds) if distribution.beds else self.capacity[..., None].astype(patients.dtype)
+        return Paths(self.hierarchy.joint(self.known.past.sites, patients), beds, self.scheduled & self.window)
 
     # Its tables
 
@@ -241,13 +243,17 @@ class Forecast:
         return table.assign(scenario=self.scenario.to_frame()["value"]) if self.scenario else table
 
     def paths(self, count: int = PATHS) -> pd.DataFrame:
-        """site, origin, date, horizon, path, value. One path is one possible future for all sites."""
+        """site, origin, date, horizon, path, value, and any capacity. One path is one possible future for all sites."""
         most = min(MOST_PATHS, _MOST_PATH_VALUES // self.capacity.size)
         if not 0 < count <= most:
             raise InputError(f"A forecast of this size gives from 1 to {most:,} paths; {count:,} were asked for.")
         enough = count <= self.distribution.path_count
         joint = self.joint if enough else self._drawn(self.distribution, count)
-        table = self.table(joint.values[..., :count], "path", np.arange(1, count + 1))
+        patients = joint.values[..., :count].astype(float)
+        table = self.table(patients, "path", np.arange(1, count + 1))
+        if np.isfinite(self.capacity).any():
+            beds = np.broadcast_to(joint.capacity[..., :count], patients.shape)
+            table["capacity"] = beds[self.scheduled].ravel().astype(float)
         return table.assign(scenario=self.scenario.paths(count)["value"]) if self.scenario else table
 
     def summary(self) -> pd.DataFrame:
@@ -268,7 +274,7 @@ class Forecast:
 
     def peak_dates(self) -> pd.DataFrame:
         """The probability that each period has a site's peak."""
-        table = self.table(self.demand.joint.peak_periods()[..., None], "path", np.zeros(1))
+        table = self.table(self.demand.peak_periods()[..., None], "path", np.zeros(1))
         return table.drop(columns="path").rename(columns={"value": "probability"})
 
     def risk(self, thresholds: Sequence[float] = THRESHOLDS) -> pd.DataFrame:
@@ -276,8 +282,8 @@ class Forecast:
 
         docs/planning.md defines the columns.
         """
-        demand = self.demand.joint
-        tightest = demand.tightest()
+        demand = self.demand
+        tightest = self.joint.tightest()
         low, middle, high = self.joint.peak(0.1, 0.5, 0.9)
         peaked_by = demand.peak_periods().cumsum(1)
 
@@ -302,6 +308,8 @@ class Forecast:
             "peak_date_low_80": dated((peaked_by >= 0.1).argmax(1)),
             "peak_date_high_80": dated((peaked_by >= 0.9).argmax(1)),
         }
+        if self.unit == "beds":
+            columns["beds_to_open"] = np.ceil(demand.shortfall(SAFE)).astype(float)
         if self.hierarchy.groups and self.unit == "beds":
             columns["beds_saved"] = self._summed(needed[: len(self.known.rows)]) - needed
         return pd.DataFrame(columns).assign(note=[self.notes.get(site, "") for site in self.sites])
@@ -312,30 +320,30 @@ class Forecast:
         chances = pd.Series(self.joint.chance(None)[: len(self.known.rows)])
         rows = []
         for site in chances[chances >= AT_RISK].nlargest(_FULLEST).index:
-            shared = [own for own in self.hierarchy.groups.values() if index[site] in own and len(own) > 1]
+            shared = [held for held in self.hierarchy.groups.values() if index[site] in held and len(held) > 1]
             others = index.get_indexer([other for other in min(shared, key=len, default=()) if other != index[site]])
             free = self.joint.free_while_full(site, others)
             found = zip((free >= 1).mean(1), np.median(free, axis=1), index[others], strict=True)
-            best = sorted((own for own in found if own[0] >= LIKELY), reverse=True)[:_SPARES]
+            best = sorted((spare for spare in found if spare[0] >= LIKELY), reverse=True)[:_SPARES]
             rows += [(index[site], chances[site], other, chance, beds) for chance, beds, other in best]
         return pd.DataFrame(rows, columns=["site", FULL, "spare_at", "chance_of_a_bed", "free_beds"])
 
     def alerts(self, threshold: float, probability: float) -> list[str]:
-        """The sites that pass a percentage of capacity, at some time, with at least this probability.
+        """The sites that pass a percentage of their open beds, at some time, with at least this probability.
 
-        A site that cannot pass its capacity alerts on being full. Doubt about a latest value never silences an
-        alert that the value would raise if it were real.
+        At 100, and at a site that cannot pass its capacity, being full is enough. Doubt about a latest count never
+        silences an alert that the count would raise if it were real.
         """
         if not 0 < probability <= 1:
-            raise InputError(
-                f"{option('alert')} is a probability above 0 and up to 1, such as 0.2; got {probability:g}."
-            )
-        (threshold,) = percentages([threshold])
-        futures = [self.joint, *([self._drawn(self.as_reported, PATHS)] if self.as_reported else [])]
-        chance = np.max([np.fmax(own.chance(threshold), own.chance(None) * self.capped) for own in futures], axis=0)
+            raise InputError(f"{option('alert', probability)} is no probability above 0 and up to 1, such as 0.2.")
+        event = headline(percentages([threshold]))
+        futures = [self.joint]
+        if self.outlook.counted.jumps:
+            futures.append(self._drawn(self.outlook.as_reported().occupancy, PATHS))
+        chance = np.max([np.fmax(paths.chance(event), paths.chance(None) * self.capped) for paths in futures], axis=0)
         if np.isnan(chance).all():
             raise InputError(f"An alert needs a capacity. Give {option('capacity')} a column or a number of beds.")
-        return [site for site, own in zip(self.sites, chance, strict=True) if own >= probability]
+        return list(compress(self.sites, chance >= probability))
 
     def hubverse(
         self,
@@ -366,7 +374,7 @@ class Forecast:
         return fan_plot(self, sites)
 
     def __repr__(self) -> str:
-        label = ", simulated" * self.simulated
+        label = ", simulated" if self.simulated else ""
         return f"<Forecast: {len(self.sites)} site(s) {self.when}, from {self.calendar.label(self.origin)}{label}>"
 
     def _repr_html_(self) -> str:

@@ -27,6 +27,12 @@ def percentages(thresholds: Sequence[float] | float | None) -> tuple[float, ...]
     return tuple(sorted(set(given or THRESHOLDS)))
 
 
+def headline(thresholds: Sequence[float]) -> float | None:
+    """The event that alerts and headlines are about: passing the highest threshold or, if that is 100, being full."""
+    highest = max(thresholds)
+    return None if highest == 100 else highest
+
+
 def events(thresholds: Sequence[float] = THRESHOLDS) -> dict[str, float | None]:
     """By column name: being strictly above each percentage of capacity, and being full, which has no threshold."""
     return {f"above_{threshold:g}": threshold for threshold in percentages(thresholds)} | {FULL: None}
@@ -34,30 +40,38 @@ def events(thresholds: Sequence[float] = THRESHOLDS) -> dict[str, float | None]:
 
 @dataclass(frozen=True, eq=False)
 class Paths:
-    """Only the `counted` periods are asked about."""
+    """Patients and open beds. Only the `counted` periods are asked about."""
 
     values: Float[ndarray, "site horizon path"]
-    capacity: Float[ndarray, "site horizon"]  # NaN where unknown
+    capacity: Float[ndarray, "site horizon #path"]  # NaN where unknown
     counted: Bool[ndarray, "site horizon"]
 
     def over(self, periods: Bool[ndarray, "#site horizon"]) -> Self:
         return replace(self, counted=np.broadcast_to(periods, self.counted.shape))
 
+    @property
+    def asked(self) -> Bool[ndarray, "site horizon"]:
+        return self.counted & np.isfinite(self.capacity[..., 0])
+
     def happens(self, threshold: float | None) -> Bool[ndarray, "site horizon path"]:
-        """Being above a percentage of capacity or, without one, being full. An empty ward is never full."""
-        capacity = np.where(self.counted, self.capacity, np.nan)[..., None]
-        if threshold is None:
-            return self.values > capacity * (1 - _ROUNDING)
-        return self.values > capacity * threshold / 100 * (1 + _ROUNDING)
+        """Being above a percentage of the open beds or, without one, being full. An empty ward is never full."""
+        share = 1 - _ROUNDING if threshold is None else threshold / 100 * (1 + _ROUNDING)
+        happens = self.values > self.capacity * share
+        happens[~self.counted] = False
+        return happens
 
     def chance_by_period(self, threshold: float | None) -> Float[ndarray, "site horizon"]:
         """NaN without a capacity, or in a period that is not counted."""
-        return np.where(self.counted & np.isfinite(self.capacity), self.happens(threshold).mean(2), np.nan)
+        return np.where(self.asked, np.count_nonzero(self.happens(threshold), 2) / self.values.shape[2], np.nan)
 
     def chance(self, threshold: float | None) -> Float[ndarray, " site"]:
         """At any time."""
-        asked = (self.counted & np.isfinite(self.capacity)).any(1)
-        return np.where(asked, self.happens(threshold).any(1).mean(1), np.nan)
+        return np.where(self.asked.any(1), self.happens(threshold).any(1).mean(1), np.nan)
+
+    def shortfall(self, level: float) -> Float[ndarray, " site"]:
+        """A quantile of the most patients that are ever without a bed."""
+        most = (self.values - self.capacity).max(1, where=self.asked[..., None], initial=0)
+        return np.where(self.asked.any(1), np.quantile(most, level, axis=1, method="inverted_cdf"), np.nan)
 
     def peak(self, *levels: float) -> Float[ndarray, "level site"]:
         """Quantiles of the highest value."""
@@ -69,9 +83,9 @@ class Paths:
         """The chance that each period has the highest value. Periods that tie share it."""
         chances = np.zeros(self.counted.shape)
         for site in np.flatnonzero(self.counted.any(1)):
-            own = self.values[site, self.counted[site]]
-            highest = own == own.max(0)
-            chances[site, self.counted[site]] = highest @ (1 / highest.sum(0)) / own.shape[1]
+            values = self.values[site, self.counted[site]]
+            highest = values == values.max(0)
+            chances[site, self.counted[site]] = highest @ (1 / highest.sum(0)) / values.shape[1]
         return chances
 
     def busiest(self) -> Int[ndarray, " site"]:
@@ -80,12 +94,13 @@ class Paths:
 
     def tightest(self) -> Int[ndarray, " site"]:
         """The period in which being full is likeliest; among equals, that with the fewest free beds expected."""
-        free = np.nan_to_num(self.capacity - self.values.mean(2), nan=np.inf)
-        return np.lexsort((free, -self.happens(None).mean(2).round(2), ~self.counted))[:, 0]
+        free = np.nan_to_num(self.capacity.mean(2) - self.values.mean(2), nan=np.inf)
+        return np.lexsort((free, -np.nan_to_num(self.chance_by_period(None)).round(2), ~self.counted))[:, 0]
 
     def free_while_full(self, site: int, others: Int[ndarray, " other"]) -> Float[ndarray, "other case"]:
         """The other sites' free beds, in paths and periods in which one site is full."""
         row = slice(site, site + 1)
         step, path = np.nonzero(Paths(self.values[row], self.capacity[row], self.counted[row]).happens(None)[0])
-        step, path = (own[:: len(own) // _MOST_CASES + 1] for own in (step, path))
-        return np.maximum(self.capacity[others][:, step] - self.values[others[:, None], step, path], 0)
+        step, path = (cases[:: len(cases) // _MOST_CASES + 1] for cases in (step, path))
+        cases = others[:, None], step, path
+        return np.maximum(np.broadcast_to(self.capacity, self.values.shape)[cases] - self.values[cases], 0)

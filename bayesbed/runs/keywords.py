@@ -7,9 +7,9 @@ A group's docstring is its heading in the help.
 from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any, TypedDict
 
-from bayesbed.core.keywords import Name
 from bayesbed.core.options import Help
 from bayesbed.reading.keywords import ReadingKeywords
+from bayesbed.runs.output_keywords import HubKeywords, OutputKeywords, RiskKeywords
 
 type Date = Any  # text such as "2025-01-31", a date, or a time stamp
 
@@ -58,34 +58,6 @@ class QuestionKeywords(TypedDict, total=False):
     ]
     mean_stay: Annotated[float, Help("DAYS", "For a scenario, where the data has no admissions.")]
     window: Annotated[Any, Help("FROM..TO", "Give risks and peaks for these dates or months only, such as dec..feb.")]
-
-
-class RiskKeywords(TypedDict, total=False):
-    """Risks and the page."""
-
-    threshold: Annotated[float | Sequence[float], Help("PERCENT", "Of capacity; 85, 92 and 100 by default.")]
-    title: Annotated[str, Help("TEXT", "The page's title.")]
-
-
-class OutputKeywords(TypedDict, total=False):
-    """Files and alerts."""
-
-    out: Annotated[Name, Help("FILE", "Write the quantiles, as .csv or .parquet.")]
-    excel: Annotated[Name, Help("FILE.xlsx", "Write a workbook.")]
-    paths: Annotated[Name, Help("FILE", "Write 500 joint sample paths.")]
-    json: Annotated[Name, Help("FILE.json", "Write the risks; - for standard output.")]
-    report: Annotated[Name, Help("FILE.html", "Write the page for the bed meeting.")]
-    alert: Annotated[float, Help("PROBABILITY", "Exit 3 if a site passes the highest threshold with this probability.")]
-
-
-class HubKeywords(TypedDict, total=False):
-    """Forecast hubs."""
-
-    hubverse: Annotated[Name, Help("FILE", "Write the hubverse format, as .csv or .parquet.")]
-    target: Annotated[str, Help("NAME", "The hub's name for what is forecast.")]
-    reference_date: Annotated[Date, Help("DATE", "The date that horizons count from; by default, the open round's.")]
-    samples: Annotated[int, Help("N", "Add this many joint sample paths to the hub's file.")]
-    tasks: Annotated[Name, Help("tasks.json", "Fit the hub's file to this, and refuse it if the hub would.")]
 
 
 class RefitKeywords(HorizonKeywords, TotalKeywords, ModelKeywords, total=False):

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayesbed.core.calendar import DAYS_A_YEAR
-from bayesbed.core.distribution import Distribution
+from bayesbed.core.distribution import Jump
 from bayesbed.core.notices import Notice
 from bayesbed.reading.cells.clocks import DAY, HOUR, has_times
 from bayesbed.reading.days import STATISTIC
@@ -48,7 +48,7 @@ def _so_far(forecast: Forecast, ledger: Ledger, how: str) -> pd.DataFrame:
 
 
 def _raised(forecast: Forecast, periods: pd.DataFrame) -> Forecast:
-    usual = forecast.distribution
+    usual = forecast.outlook.counted
     row, step = periods["row"].to_numpy(), periods["step"].to_numpy()
     cell = row, np.maximum(step - 1, 0)
     floor = np.zeros(usual.location.shape)
@@ -61,7 +61,5 @@ def _raised(forecast: Forecast, periods: pd.DataFrame) -> Forecast:
     rise = np.zeros(len(floor))
     np.maximum.at(rise, row, above_forecast(periods["so_far"]) * (above_forecast(periods["least"]) > 0))
 
-    def raised(distribution: Distribution, share: float) -> Distribution:
-        return replace(distribution, floor=floor).with_jumps(rise, np.full(len(rise), share))
-
-    return replace(forecast, distribution=raised(usual, _LASTS), as_reported=raised(forecast.as_reported or usual, 1))
+    jumps = (*usual.jumps, Jump(rise[:, None], np.full(len(rise), _LASTS))) if rise.any() else usual.jumps
+    return replace(forecast, outlook=replace(forecast.outlook, counted=replace(usual, floor=floor, jumps=jumps)))

@@ -15,14 +15,13 @@ from bayesbed.members.series import SeriesModel
 from bayesbed.reading.cells import dates
 from bayesbed.reading.description import Description
 from bayesbed.reading.keywords import ReadingKeywords
-from bayesbed.reading.read import Source, read_first
+from bayesbed.reading.read import Source, read_first, source_name
 from bayesbed.reading.result import Reading
 from bayesbed.runs.arrangement import arrangement
 from bayesbed.runs.choices import Choices, refuse_idle_holidays
 from bayesbed.runs.keywords import Date
 from bayesbed.runs.ledger.ledger import Ledger
 from bayesbed.runs.ledger.rows import cut
-from bayesbed.runs.updates.enter import source_name
 
 
 class Prepared(NamedTuple):

@@ -20,6 +20,7 @@ from bayesbed.core.options import command, option
 from bayesbed.core.overwriting import STUDY
 from bayesbed.core.panel import Panel
 from bayesbed.core.spec import Spec
+from bayesbed.forecasting.beds.ahead import BedsAhead
 from bayesbed.forecasting.covariates import require_known_covariates
 from bayesbed.forecasting.finishing import Finishing
 from bayesbed.forecasting.forecaster import FIT, Forecaster, require_own_members
@@ -27,7 +28,7 @@ from bayesbed.members.neural.windows.examples import Spans
 from bayesbed.members.series import SeriesModel
 from bayesbed.past.history import History
 from bayesbed.planning.questions import Questions
-from bayesbed.reading import dates
+from bayesbed.reading.cells import dates
 from bayesbed.reading.description import Description
 from bayesbed.reading.read import Source
 from bayesbed.results.forecast import Forecast
@@ -144,6 +145,13 @@ class Run:
     def model(self) -> Any:
         """The `pm.Model` of the members' record. `posterior` holds its free variables."""
         return self.forecaster.model()
+
+    @cached_property
+    def beds_model(self) -> Any:
+        """The `pm.Model` of how the sites' beds move, for the latest data."""
+        from bayesbed.forecasting.beds.pymc_model import build_beds_model
+
+        return build_beds_model(BedsAhead(self.forecaster).record(len(self.panel) - 1), self.panel.sites)
 
     @property
     def history(self) -> History:

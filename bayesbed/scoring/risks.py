@@ -27,7 +27,7 @@ def outcomes(panel: Panel, origin: int, horizon: int, sites: Sequence[str], chan
     rows = panel.rows(sites)
     ahead = slice(origin + 1, origin + 1 + horizon)
     values = np.where(rows[:, None] >= 0, panel.values[rows, ahead], np.nan)
-    happened = stated(Paths(values[..., None], panel.capacity(len(panel))[rows, ahead], np.isfinite(values)))
+    happened = stated(Paths(values[..., None], panel.capacity(len(panel))[rows, ahead, None], np.isfinite(values)))
     keys = {"site": sites, "origin": panel.dates(np.array([origin]))[0]}
     tables = [
         pd.DataFrame(keys | {"event": name, "probability": chances[name], "happened": happened[name]}).dropna()

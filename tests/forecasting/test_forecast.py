@@ -94,7 +94,9 @@ def awkward(early):
         "closed": y.where(t < len(t) - 5, 0),
         "silent": y.where(t < 120),
     }
-    return pd.concat([early, *(base.assign(site=name, occupied=values) for name, values in sites.items())])
+    return pd.concat([early, *(base.assign(site=name, occupied=values) for name, values in sites.items())]).eval(
+        "capacity = capacity.where(site != 'closed')", engine="python"
+    )
 
 
 def test_awkward_sites_get_sensible_forecasts_and_spoil_no_other(run, awkward, small):

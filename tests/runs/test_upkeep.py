@@ -84,7 +84,10 @@ def test_a_renamed_site_keeps_everything(run, saved, tmp_path, weeks, name_came_
     new = "Nord"  # it sorts into the same place, so it gets the same random paths
     bayesbed.issue(saved)
     bayesbed.issue(saved, weeks[0])
-    steps = [lambda: bayesbed.rename(saved, NORTH, new), lambda: bayesbed.issue(saved, weeks[1].replace(NORTH, new))]
+    steps = [
+        lambda: bayesbed.rename(saved, NORTH, new),
+        lambda: bayesbed.issue(saved, weeks[1].replace(NORTH, new), accept=True),
+    ]
     for step in reversed(steps) if name_came_first else steps:
         step()
     renamed = bayesbed.issue(saved, weeks[2])

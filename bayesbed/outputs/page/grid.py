@@ -40,8 +40,8 @@ class Grid(NamedTuple):
 
 def grid(forecast: Forecast, holidays: Mapping[Any, str]) -> Grid:
     columns = list(_columns(forecast, holidays))
-    high = level(forecast.demand.quantiles, SAFE)
-    peaks = forecast.demand.joint.peak_periods()
+    high = np.quantile(forecast.demand.values, SAFE, axis=2, method="inverted_cdf")
+    peaks = forecast.demand.peak_periods()
 
     def highest(values: Float[ndarray, "site horizon"]) -> Float[ndarray, "site column"]:
         reported = np.where(forecast.scheduled, values, np.nan)

@@ -69,7 +69,8 @@ def _with_total(forecast: Forecast) -> Forecast:
     counted = forecast.hierarchy.counted(forecast.known.past.sites)
     held = any(len(sites) == len(counted) for sites in forecast.hierarchy.groups.values())
     held |= bool(forecast.hierarchy.overlapping) and not forecast.hierarchy.groups
-    return forecast.with_total() if forecast.unit == "beds" and len(counted) > 1 and not held else forecast
+    adds_up = forecast.unit == "beds" and not forecast.hierarchy.may_be_percent
+    return forecast.with_total() if adds_up and len(counted) > 1 and not held else forecast
 
 
 def _rows(contents: PageContents, axis: chart.Axis, thresholds: Sequence[float]) -> list[dict[str, Any]]:
@@ -77,7 +78,7 @@ def _rows(contents: PageContents, axis: chart.Axis, thresholds: Sequence[float])
     forecast = contents.forecast
     rows = forecast.risk(thresholds).to_dict("records")
     others = forecast.scenario.risk(thresholds).to_dict("records") if forecast.scenario else [None] * len(rows)
-    medians = level(forecast.demand.quantiles, 0.5)
+    medians = level(forecast.quantiles, 0.5)
     for number, (row, other) in enumerate(zip(rows, others, strict=True)):
         name = row["site"]
         kinds = {"As issued": contents.issued, "Tested at fitting": contents.tested}

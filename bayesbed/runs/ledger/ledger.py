@@ -41,8 +41,8 @@ class Ledger:
         dates = rows["date"][rows["occupied"].notna()]
         first, last = (panel.calendar.label(date) for date in (dates.min(), dates.max()))
         summary = f"{len(dates):,} values at {len(panel.sites):,} site(s), {first} to {last}"
-        entry = Entry("fit", summary, reading.options, panel.dates()[-1], source, len(dates), groups=reading.groups)
-        if reading.options.weekly or (has_times(dates.to_numpy()) and not dates.isin(panel.dates()).all()):
+        entry = Entry("fit", summary, reading.description, panel.dates()[-1], source, len(dates), groups=reading.groups)
+        if reading.description.weekly or (has_times(dates.to_numpy()) and not dates.isin(panel.dates()).all()):
             return cls(panel, (replace(entry, end=dates.max()),), reported.stacked([rows.assign(**{ENTRY: 0})]))
         return cls(panel, (entry,))
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from bayesbed.core.panel import Panel
-from bayesbed.reading.clocks import has_times
+from bayesbed.reading.cells.clocks import has_times
 from bayesbed.reading.coarsen import coarsen
 from bayesbed.reading.description import Description
 from bayesbed.runs.ledger.rows import merged

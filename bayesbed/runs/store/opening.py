@@ -26,6 +26,7 @@ from bayesbed.runs.store import journal
 from bayesbed.runs.store.folder import locate
 from bayesbed.runs.store.manifest import read_spec, unpack_states, unsealed
 from bayesbed.runs.store.migrations import format1_ledger, format1_states, format2_ledger
+from bayesbed.runs.store.migrations.description import described
 from bayesbed.runs.store.schema import FORMAT
 
 if TYPE_CHECKING:
@@ -101,7 +102,7 @@ def read_ledger(folder: Path) -> Ledger:
     require_run(folder)
     with_journal: Callable[[Ledger, journal.Arrays], Ledger]
     with _arrays(folder, ARRAYS) as arrays:
-        match journal.format_of(arrays):
+        match found := journal.format_of(arrays):
             case 1:
                 with _blaming(folder, MANIFEST):
                     ledger = format1_ledger.fitted_ledger(read_manifest(folder), arrays)
@@ -112,10 +113,10 @@ def read_ledger(folder: Path) -> Ledger:
             case _:
                 ledger = journal.unpack_fitted(arrays)
                 with_journal = partial(journal.with_journal, fetch=partial(_read_figures, folder.absolute()))
-    if not locate(folder, JOURNAL).exists():
-        return ledger
-    with _arrays(folder, JOURNAL) as arrays:
-        return with_journal(ledger, arrays)
+    if locate(folder, JOURNAL).exists():
+        with _arrays(folder, JOURNAL) as arrays:
+            ledger = with_journal(ledger, arrays)
+    return ledger if found == FORMAT else described(ledger)
 
 
 def figures_file(forecast_id: str) -> str:

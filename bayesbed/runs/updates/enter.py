@@ -1,7 +1,6 @@
 """Newer data becomes an entry in a run's ledger."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
@@ -11,7 +10,7 @@ from bayesbed.core.errors import InputError, listing
 from bayesbed.core.notices import Notice
 from bayesbed.core.options import command, option
 from bayesbed.reading.description import Description
-from bayesbed.reading.read import Source
+from bayesbed.reading.read import source_name
 from bayesbed.runs.ledger import rows as reported
 from bayesbed.runs.ledger.ledger import Ledger
 from bayesbed.runs.updates import mismatches
@@ -49,17 +48,26 @@ def with_data(ledger: Ledger, update: Update, limit: pd.Timestamp | None, known_
 
 
 def with_capacity(ledger: Ledger, update: Update) -> Entered:
-    """Without data, a given capacity holds from the latest report of each site that is chosen."""
+    """Without data, a given capacity holds from the next period on, at each site that is chosen."""
     capacity = update.description.capacity
     if capacity is None or (isinstance(capacity, str) and capacity == ledger.reading.capacity):
         return Entered(ledger, [])
     where = [f"site={site}" for site in update.selection(ledger) or ()]
     beds = capacity_rows(ledger, Description().given(capacity=capacity, where=where))
-    return Entered(ledger if beds is None else _entered(ledger, beds, ledger.reading, "", {})[0], [])
+    if beds is None:
+        return Entered(ledger, [])
+    return Entered(_entered(ledger, _from_tomorrow(beds, ledger), ledger.reading, "", {})[0], [])
 
 
-def source_name(data: Source) -> str:
-    return str(data) if isinstance(data, str | Path) else ""
+def _from_tomorrow(beds: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
+    """A capacity that comes without counts is a plan. The past stays as it was reported."""
+    beds = beds.dropna(subset="capacity").sort_values("date", kind="stable")
+    calendar = ledger.panel.calendar
+    following = calendar.dates(calendar.number(pd.DatetimeIndex([ledger.end])) + 1)[0]
+    if ledger.coarsened(ledger.reading):
+        following = ledger.end.normalize() + pd.Timedelta(days=1) + (beds["date"] - beds["date"].dt.normalize())
+    beds = beds.assign(date=beds["date"].mask(beds["date"] <= ledger.end, following), occupied=float("nan"))
+    return beds.drop_duplicates(reported.KEYS, keep="last")
 
 
 def back_to(ledger: Ledger, limit: pd.Timestamp, known_ahead: Sequence[str]) -> Entered:

@@ -7,9 +7,9 @@ from typing import Any, Self
 from bayesbed.core.errors import InputError, listing
 from bayesbed.core.keywords import among
 from bayesbed.core.options import option
+from bayesbed.reading.cells.numbers import is_number
 from bayesbed.reading.description import Description
 from bayesbed.reading.keywords import ReadingKeywords
-from bayesbed.reading.numbers import is_number
 from bayesbed.reading.read import Source
 from bayesbed.runs.keywords import Date
 from bayesbed.runs.ledger.ledger import Ledger

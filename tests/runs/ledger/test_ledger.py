@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import bayesbed
 from bayesbed import InputError
 from bayesbed.core.panel import Panel
-from bayesbed.reading.dates import last_moment
+from bayesbed.reading.cells.dates import last_moment
 from bayesbed.reading.description import Description
 from bayesbed.reading.read import read_first
 from bayesbed.runs.ledger.ledger import Ledger

@@ -53,7 +53,7 @@ def test_weekly_updates_may_break_off_in_mid_week(wards, small, tmp_path):
     for first, last in (("2023-12-07", "2023-12-08"), ("2023-12-09", "2023-12-20"), ("2023-12-21", "2023-12-31")):
         panel = bayesbed.issue(tmp_path / "run", between(first, last)).run.panel
     np.testing.assert_allclose(panel.to_frame().dropna()["occupied"], bayesbed.read(wards, weekly="mean")["occupied"])
-    with pytest.raises(bayesbed.InputError, match="--weekly mean"):
+    with pytest.raises(bayesbed.InputError, match="weekly='mean'"):
         bayesbed.issue(tmp_path / "run", wards, weekly="peak")
 
 

@@ -1,0 +1,101 @@
+"""From what the members expect to be counted, to the patients who want a bed and those who will have one.
+
+    demand    = share · (counted + turned away) + extra
+    occupancy = counted + Erlang(demand, beds ahead) − Erlang(counted + turned away, beds lately)
+
+`share` and `extra` are 1 and 0 but for bookings and scenarios. So while neither they nor the beds change, occupancy is
+what the members forecast. A site that turns nobody away has occupancy = demand.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+from jaxtyping import Float
+from numpy import ndarray
+
+from bayesbed.core.beds import Beds
+from bayesbed.core.distribution import Distribution, Jump
+from bayesbed.core.turned_away import count_of
+
+type Grid = Float[ndarray, "#site #horizon"] | float
+
+_ONE_SD = np.array([0.16, 0.84])
+_NOBODY = 0.05  # patients; fewer who are turned away do not count
+
+
+class TurnedAway(NamedTuple):
+    """Lately: how many more patients would have been in, had the site had more than these beds."""
+
+    patients: Float[ndarray, " site"]
+    beds: Float[ndarray, " site"]
+
+
+@dataclass(frozen=True, eq=False)
+class Outlook:
+    counted: Distribution
+    beds: Beds
+    turned_away: TurnedAway
+    share: Grid = 1.0
+    extra: Grid = 0.0
+
+    @cached_property
+    def occupancy(self) -> Distribution:
+        return replace(self._within(self.beds.planned), beds=self.beds)
+
+    @cached_property
+    def demand(self) -> Distribution:
+        """As if no site turned patients away."""
+        return self._within(None)
+
+    def as_reported(self) -> Self:
+        """As if every doubted count were real."""
+        jumps = tuple(jump._replace(share=np.ones_like(jump.share)) for jump in self.counted.jumps)
+        return replace(self, counted=replace(self.counted, jumps=jumps))
+
+    def changed(self, share: Grid = 1.0, extra: Grid = 0.0, beds: Grid = 0.0) -> Self:
+        """With demand multiplied and then added to, and with beds added."""
+        more_beds = replace(self.beds, added=self.beds.added + beds)
+        return replace(self, beds=more_beds, share=self.share * share, extra=self.extra * share + extra)
+
+    def _within(self, beds: Float[ndarray, "site horizon"] | None) -> Distribution:
+        counted = self.counted
+        hidden = self.turned_away.patients > _NOBODY
+        if beds is not None:
+            beds = np.where(beds > 0, beds, self.turned_away.beds[:, None])  # a closed ward's patients still show
+            hidden &= self._asks_more() | (beds != self.turned_away.beds[:, None]).any(1)
+        if not (hidden.any() or self._asks_more()):
+            return counted
+        location, widening = self._moved(counted.location, hidden, beds)
+        jumps = tuple(
+            Jump(self._moved(counted.location + jump.size, hidden, beds)[0] - location, jump.share)
+            for jump in counted.jumps
+        )
+        return replace(counted, location=location, stretch=counted.stretch * widening * self._thinning(), jumps=jumps)
+
+    def _asks_more(self) -> bool:
+        return bool(np.any(self.share != 1) or np.any(self.extra != 0))
+
+    def _moved(self, location: ndarray, hidden: ndarray, beds: ndarray | None) -> tuple[ndarray, ndarray]:
+        """A location on the root scale after the change, and the factor on the spread round it."""
+        root, factor = self.counted.transform, self.counted.factor
+        usual = factor * root.inverse(location)
+        load = usual + (self.turned_away.patients * hidden)[:, None]
+        demand = np.maximum(self.share * load + self.extra, 0)
+        median, widening = demand.copy(), np.ones(demand.shape)
+        if hidden.any():
+            mean_lately, variance_lately = count_of(load[hidden], self.turned_away.beds[hidden, None])
+            mean, variance = (demand[hidden],) * 2 if beds is None else count_of(demand[hidden], beds[hidden])
+            median[hidden] = np.clip(usual[hidden] + mean - mean_lately, 0, demand[hidden])
+            widening[hidden] = np.sqrt((variance + 0.5) / (mean + 0.5) * (mean_lately + 0.5) / (variance_lately + 0.5))
+        return np.where(median == usual, location, root.forward(median / factor)), widening
+
+    def _thinning(self) -> Grid:
+        """Doubt about the level scales with the share. Poisson noise, of variance 1 on the root scale, does not."""
+        if np.all(self.share == 1):
+            return 1.0
+        counted = self.counted
+        variance = (np.diff(counted.errors.quantiles(_ONE_SD, counted.path_count))[..., 0] / 2) ** 2
+        poisson = 1 / np.fmax(variance, 1)
+        return np.sqrt(poisson + self.share * (1 - poisson))
