@@ -9,6 +9,8 @@ from jaxtyping import Float, Int
 from numpy import ndarray
 from numpy.typing import DTypeLike
 
+type BySite = Float[ndarray, "site time"]
+
 
 def smooth(values: Float[ndarray, "site time *rest"], half_life: float) -> Float[ndarray, "site time *rest"]:
     """The exponentially weighted mean so far."""

@@ -12,11 +12,9 @@ from jaxtyping import Float, Int
 from numpy import ndarray
 
 from bayesbed.core.panel import STAYS_SO_FAR, Panel
-from bayesbed.past.gaps import lagged, ratio, smooth
+from bayesbed.past.gaps import BySite, lagged, ratio, smooth
 from bayesbed.past.history import History
 from bayesbed.past.seasons import phase_sums
-
-type BySite = Float[ndarray, "site time"]
 
 _HALF_LIVES = (0.25, 0.75, 2, 6, 18)  # of the rate of arrivals, as multiples of the calendar's `step_half_life`
 _SLOWER = 4  # a hazard changes this many times more slowly than that rate

@@ -8,11 +8,10 @@ import numpy as np
 from jaxtyping import Float, Int
 from numpy import ndarray
 
-from bayesbed.past.gaps import Running, lagged, smooth
+from bayesbed.past.gaps import BySite, Running, lagged, smooth
 from bayesbed.past.history import ROOT_AT_ZERO, History
 from bayesbed.past.seasons import Profile, cycle_deviations, following_change, phase_sums
 
-type BySite = Float[ndarray, "site time"]
 type Origins = Int[ndarray, " origin"]
 type Horizons = Int[ndarray, "origin horizon"]
 

@@ -51,8 +51,8 @@ class Recipe:
 
 class Progress(NamedTuple):
     step: int
-    parameters: Any
-    optimiser: Any
+    parameters: dict
+    optimiser: optax.OptState
 
 
 def interval_score(
@@ -76,7 +76,7 @@ def _trained(recipe: Recipe, number: int, folder: Path, say: Callable[[str], Non
     network = GatedNetwork(**recipe.sizes, dtype=jnp.bfloat16)
     optimiser = _optimiser(recipe)
 
-    def loss(parameters: Any, batch: TrainingSet) -> tuple[Array, Array]:
+    def loss(parameters: dict, batch: TrainingSet) -> tuple[Array, Array]:
         """Each score counts relative to its forecast's width, so that calm wards matter as much as wild ones."""
         location, scale = cast(tuple[Array, Array], network.apply(parameters, batch.inputs))
         seen = ~jnp.isnan(batch.target)

@@ -12,7 +12,7 @@ from numpy import ndarray
 from bayesbed.core.calendar import DAYS_A_WEEK, DAYS_A_YEAR
 from bayesbed.core.panel import Panel
 from bayesbed.members.structural.effect import Effect, precision
-from bayesbed.past.gaps import lagged, ratio
+from bayesbed.past.gaps import lagged, ratio, smooth
 from bayesbed.past.history import History
 from bayesbed.past.seasons import Profile, centred_mean, cycle_deviations, following_change, phase_sums
 
@@ -24,6 +24,7 @@ _USUAL_YEARLY_SWING = 0.03  # of the log root; far larger swings are more likely
 _PRIOR_EVIDENCE = 15  # on the gains, in independent observations
 _PRIOR_PAIRS = 0.5  # on the noise ratio, in pairs of values a cycle apart
 _MOST_GAIN = 2
+_LEAST_UNREST = 1e-7
 
 
 class SeasonalBand(NamedTuple):
@@ -32,8 +33,11 @@ class SeasonalBand(NamedTuple):
     short: int
     long: int
     earlier: Int[ndarray, " ahead"]  # for each position, the same point of the cycle before; negative if there is none
-    decay: float
-    usual_swing: float = np.inf
+    yearly: bool
+
+    @property
+    def decay(self) -> float:
+        return _YEARLY_DECAY if self.yearly else _CYCLE_DECAY
 
     @property
     def reach(self) -> int:
@@ -74,12 +78,12 @@ def _bands(panel: Panel, length: int) -> Iterator[SeasonalBand]:
     cycles = calendar.frequency.cycles
     for count, cycle in enumerate(cycles, 1):
         for short, long in pairwise((1, *cycles[:count])):
-            yield SeasonalBand(short, long, positions - cycle, _CYCLE_DECAY)
+            yield SeasonalBand(short, long, positions - cycle, yearly=False)
     last_year = calendar.number(panel.dates(positions) - pd.DateOffset(years=1)) - panel.start
     if last_year[-1] >= 0:
         widths = {max(round(days / DAYS_A_YEAR * calendar.per_year), 1) for days in (0, *_YEARLY_WIDTHS)}
         for short, long in pairwise(sorted(widths)):
-            yield SeasonalBand(short, long, last_year, _YEARLY_DECAY, _USUAL_YEARLY_SWING)
+            yield SeasonalBand(short, long, last_year, yearly=True)
 
 
 def _recurring(
@@ -93,6 +97,8 @@ def _recurring(
     length = logs.shape[1]
     values = np.where(np.isnan(logs), np.nan, centred_mean(logs, band.short) - centred_mean(logs, band.long))
     weight = precision(values, history.forecastable, _PRECISION_WIDTHS * band.long)
+    if band.yearly:
+        weight *= _calm(values, history.panel.calendar.per_year)
     values = np.where(weight > 0, values, 0)
     noise_ratio = _noise_ratio(values, weight, band)
 
@@ -110,6 +116,17 @@ def _recurring(
         past=local_gain * local[:, :length] + pooled_gain * pooled[:length],
         future=local_gain[origins, None] * local[:, targets] + pooled_gain[origins, None] * pooled[targets],
     )
+
+
+def _calm(values: Float[ndarray, "site time"], year: float) -> Float[ndarray, "site time"]:
+    """1 in an ordinary year, and next to 0 during a shock, which is then not taken for a season.
+
+    calm = min(1, 2 · usual unrest / unrest)², where unrest is the mean square of the last few months.
+    """
+    unrest = smooth(values**2, year / 4) + _LEAST_UNREST
+    usual = np.exp(smooth(np.log(unrest), 4 * year))
+    years_seen = np.cumsum(np.isfinite(values), axis=1) / year
+    return np.where(years_seen > 2, np.fmin(2 * usual / unrest, 1) ** 2, 1)
 
 
 def _noise_ratio(
@@ -154,7 +171,8 @@ def _gains(
     gram = np.array([[so_far(first, second) for second in patterns] for first in patterns])
     moments = np.array([so_far(pattern, values) for pattern in patterns])
     variance = lagged((weight > 0).sum(0).cumsum() / (weight.sum(0).cumsum() + 1), band.reach, fill=0)
-    prior = 0.5 / (1 + variance / band.usual_swing**2)
+    usual_swing = _USUAL_YEARLY_SWING if band.yearly else np.inf
+    prior = 0.5 / (1 + variance / usual_swing**2)
     gains = np.linalg.solve(gram.T + _PRIOR_EVIDENCE * np.eye(2), (moments + _PRIOR_EVIDENCE * prior).T[..., None])
     return np.clip(gains[..., 0].T, 0, _MOST_GAIN)
 

@@ -158,3 +158,10 @@ def test_a_ward_that_has_begun_to_close_at_weekends_is_followed():
     closed = np.isin(np.arange(210) % 7, (2, 3))
     values[0, -35:] *= ~closed[:35]
     assert median(values, 7)[0] == pytest.approx(30 * ~closed[:7], abs=4)
+
+
+def test_a_past_shock_is_not_taken_for_a_season():
+    season = 1 + 0.05 * np.cos(2 * np.pi * np.arange(114) / 12)
+    values = 400 * season[:108] * np.random.default_rng(10).normal(1, 0.015, (8, 108))
+    values[:, 86:108] *= 1 - 0.35 * 0.7 ** np.arange(22)  # from the March before last
+    assert median(values, 6, "monthly").mean(0) == pytest.approx(400 * season[108:], rel=0.025)

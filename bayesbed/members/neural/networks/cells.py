@@ -17,7 +17,7 @@ from jaxtyping import Float
 ACTIVATIONS = ("tanh", "relu", "leaky-relu")
 LEAK = 0.2
 
-type State = tuple[Array, ...]  # each (direction, batch, unit)
+type Carry = tuple[Array, ...]  # each (direction, batch, unit)
 type Matrices = tuple[Array, ...]  # for each stage, (direction, unit + input, gate × unit)
 
 
@@ -31,25 +31,25 @@ def _sigmoid(x: Array) -> Array:
     return 0.5 * jnp.tanh(0.5 * x) + 0.5
 
 
-def _rnn(product: Array, state: State, activation: Array) -> State:
+def _rnn(product: Array, state: Carry, activation: Array) -> Carry:
     """h = act(W x + U h + b)."""
     return (activate(product, activation),)
 
 
-def _gru_gates(product: Array, state: State, activation: Array) -> State:
+def _gru_gates(product: Array, state: Carry, activation: Array) -> Carry:
     """z and r. The reset gate acts before the next matrix."""
     (hidden,) = state
     update, reset = jnp.split(product, 2, axis=-1)
     return _sigmoid(reset) * hidden, hidden, _sigmoid(update)
 
 
-def _gru_candidate(product: Array, state: State, activation: Array) -> State:
+def _gru_candidate(product: Array, state: Carry, activation: Array) -> Carry:
     """h = z·h + (1 − z)·act(W x + U (r·h) + b)."""
     _, hidden, update = state
     return (update * hidden + (1 - update) * activate(product, activation),)
 
 
-def _lstm(product: Array, state: State, activation: Array) -> State:
+def _lstm(product: Array, state: Carry, activation: Array) -> Carry:
     """c = f·c + i·act(W x + U h + b), and h = o·act(c)."""
     forget, write, output, candidate = jnp.split(product, 4, axis=-1)
     memory = _sigmoid(forget) * state[1] + _sigmoid(write) * activate(candidate, activation)
@@ -57,7 +57,7 @@ def _lstm(product: Array, state: State, activation: Array) -> State:
 
 
 class Cell(NamedTuple):
-    stages: tuple[Callable[..., State], ...]  # each takes a product, a state and an activation
+    stages: tuple[Callable[..., Carry], ...]  # each takes a product, a state and an activation
     gates: tuple[int, ...]  # served by each stage's matrix
     states: int
     unroll: int = 1  # periods to a turn of the compiled loop
@@ -79,7 +79,7 @@ def scan_cell(
 ) -> tuple[tuple[Array, Array], Any]:
     """From a zero state: the hidden state at every time and at the last, and what the gradient needs of each time."""
 
-    def step(before: State, x: Array) -> tuple[State, Any]:
+    def step(before: Carry, x: Array) -> tuple[Carry, Any]:
         state = before
         products = []
         for stage, matrix in zip(cell.stages, matrices, strict=True):
@@ -113,7 +113,7 @@ def _backward(cell: Cell, saved: Any, cotangents: tuple[Array, Array]) -> tuple[
     units = mask.shape[-1]
     transposed = [matrix[:, :units].mT for matrix in matrices]
 
-    def step_back(d_state: State, now: Any) -> tuple[State, Any]:
+    def step_back(d_state: Carry, now: Any) -> tuple[Carry, Any]:
         (state, products), d_hidden = now
         pulls, fed, d_products = [], [], []
         for stage, product in zip(cell.stages, products, strict=True):

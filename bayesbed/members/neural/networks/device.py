@@ -44,7 +44,7 @@ def single_precision() -> Iterator[None]:
         yield
 
 
-def devices() -> list[Any]:
+def devices() -> list[jax.Device]:
     """Every accelerator of this host, or else its CPU."""
     _configure()
     found = jax.local_devices()
@@ -65,6 +65,6 @@ def compiler_options(kind: str) -> dict[str, bool | int]:
     return _COMPILER_OPTIONS.get(kind, {})
 
 
-def memory_bytes(device: Any) -> float:
+def memory_bytes(device: jax.Device) -> float:
     """The memory that JAX may use on an accelerator. It does not vary with timing, so neither do batch sizes."""
     return (device.memory_stats() or {}).get("bytes_limit", math.inf)

@@ -70,7 +70,7 @@ class Trained:
     def _traced_settings(self) -> tuple[np.int32, np.float32]:
         return np.int32(ACTIVATIONS.index(self.activation)), np.float32(self.dropout)
 
-    def _uploaded(self) -> list[Any]:
+    def _uploaded(self) -> list[dict]:
         return jax.device_put([{"params": unflatten_dict(flat, sep=".")} for flat in self.weights + self.refits])
 
 
@@ -87,7 +87,7 @@ def _blocks(inputs: Inputs, size: int) -> Iterator[Inputs]:
 
 
 @cache
-def _jitted(function: Callable, *static: Any) -> Callable:
+def _jitted(function: Callable, *static: Network | int) -> Callable:
     return jax.jit(partial(function, *static), compiler_options=compiler_options(platform()))
 
 
@@ -96,7 +96,7 @@ def _roll_out(apply: Callable[[Inputs], tuple[Array, Array]], inputs: Inputs, ho
     if inputs.ahead.shape[1] == horizon:
         return jnp.stack(apply(inputs))
 
-    def step(sequence: Any, _: None) -> tuple[Any, Array]:
+    def step(sequence: Array, _: None) -> tuple[Array, Array]:
         location, log_width = apply(inputs._replace(sequence=sequence))
         moved = jnp.concatenate([sequence[:, 1:], location[:, :, None]], axis=1)
         return moved, jnp.stack([location[:, 0], log_width[:, 0]])
@@ -104,12 +104,12 @@ def _roll_out(apply: Callable[[Inputs], tuple[Array, Array]], inputs: Inputs, ho
     return jnp.moveaxis(jax.lax.scan(step, inputs.sequence, length=horizon)[1], 0, -1)
 
 
-def _deterministic(network: Any, horizon: int, params: Any, inputs: Inputs, activation: Any, rate: Any) -> Array:
+def _deterministic(network: Any, horizon: int, params: dict, inputs: Inputs, activation: Array, rate: Array) -> Array:
     return _roll_out(lambda batch: network.apply(params, batch, activation, rate), inputs, horizon)
 
 
 def _stochastic(
-    network: Any, horizon: int, passes: int, params: Any, window: Inputs, activation: Any, rate: Any, seed: Any
+    network: Any, horizon: int, passes: int, params: dict, window: Inputs, activation: Array, rate: Array, seed: Array
 ) -> Array:
     """(pass, horizon). Each pass is one thinned network, kept along the window and along the path it feeds back."""
     copies = jax.tree.map(lambda part: jnp.broadcast_to(part, (passes, *part.shape[1:])), window)

@@ -26,7 +26,7 @@ _USABLE_MEMORY = 0.8  # the rest is lost between allocations, or goes to cuBLAS
 class Place:
     """A device, the turn that a job must hold to use it, and the signal to give up."""
 
-    device: Any = field(default_factory=lambda: devices()[0])
+    device: jax.Device = field(default_factory=lambda: devices()[0])
     turn: AbstractContextManager = field(default_factory=nullcontext)
     cancel: threading.Event = field(default_factory=threading.Event)
 
@@ -54,7 +54,7 @@ def train(program: Program, trials: Sequence[Trial], data: Data, lanes: int, pla
     return [outcomes[trial] for trial in trials]
 
 
-def _that_fits(program: Program, data: Data, lanes: int, device: Any) -> Epoch:
+def _that_fits(program: Program, data: Data, lanes: int, device: jax.Device) -> Epoch:
     """The program with `lanes` lanes, or with as many as a job's share of the memory holds by XLA's own figure."""
     epoch = compiled(program, data, lanes, device)
     available = _USABLE_MEMORY * memory_bytes(device) / JOBS_AT_ONCE

@@ -69,7 +69,7 @@ class LaneState(NamedTuple):
     weights: Float[Any, "lane weight"]
     smoothed: Float[Any, "lane weight"]
     best: Float[Any, "lane weight"]
-    optimiser: Any
+    optimiser: optax.OptState
 
 
 def _optimiser(training: TrainingSpec) -> optax.GradientTransformation:
@@ -173,7 +173,7 @@ def traceable(program: Program, settings: LaneSettings, train: Examples, check: 
     return Epoch(layout, jax.jit(epoch, donate_argnums=0), (state, initial, settings, train, check))
 
 
-def compiled(program: Program, data: Data, lanes: int, device: Any) -> Epoch:
+def compiled(program: Program, data: Data, lanes: int, device: jax.Device) -> Epoch:
     """The epoch, compiled for a device. Threads that want the same one wait for the first to compile it."""
     arrays = (blank_settings(program, data.count, lanes), data.train, data.check)
     shapes = jax.tree.map(lambda array: jax.ShapeDtypeStruct(array.shape, array.dtype), arrays)
@@ -182,7 +182,7 @@ def compiled(program: Program, data: Data, lanes: int, device: Any) -> Epoch:
 
 
 @cache
-def _compiled(program: Program, shapes: tuple[LaneSettings, Examples, Examples], device: Any) -> Epoch:
+def _compiled(program: Program, shapes: tuple[LaneSettings, Examples, Examples], device: jax.Device) -> Epoch:
     epoch = traceable(program, *shapes)
     placed = jax.sharding.make_single_device_sharding(device)
     arguments = jax.tree.map(lambda shape: shape.update(sharding=placed), epoch.arguments)

@@ -18,15 +18,15 @@ from bayesbed.members.neural.search.program import Data
 from bayesbed.members.neural.search.trials import Outcome, Setting, Trial, draw, grid, repeats
 
 
-class Round(NamedTuple):
+class _Round(NamedTuple):
     """Shares of the grid that a round trains, and of the epochs that it runs."""
 
     settings: float
     epochs: float
 
 
-_WHOLE = (Round(1, 1),)
-_HALVING = (Round(1, 0.03), Round(1 / 6, 0.1), Round(1 / 27, 1))
+_WHOLE = (_Round(1, 1),)
+_HALVING = (_Round(1, 0.03), _Round(1 / 6, 0.1), _Round(1 / 27, 1))
 _FEWEST_SETTINGS = 2  # of each network, in a later round
 _SHORT_REPEATS = 2  # at most, in a round that is cut short
 _LONG_SEARCH = 100  # trials
@@ -134,7 +134,7 @@ class Tuner:
         return [setting for kind in kinds for setting in grid(self.spec, kind)]
 
 
-def _rounds(method: str) -> tuple[Round, ...]:
+def _rounds(method: str) -> tuple[_Round, ...]:
     return _HALVING if method == "halving" else _WHOLE
 
 
