@@ -71,7 +71,9 @@ def main() -> None:
     rows = pd.read_csv(arguments.keep, index_col=0).to_dict("index") if kept else {}
     for task in (tasks.development if arguments.development else tasks.load)(arguments.tasks, arguments.only):
         if task.name not in rows:
-            rows[task.name] = measure(task, arguments.informed, spec=arguments.spec, **given({"set": arguments.set}))
+            rows[task.name] = measure(
+                task, arguments.informed, spec=arguments.spec, **given({"settings": arguments.set})
+            )
         if arguments.keep:
             pd.DataFrame(rows).T.to_csv(arguments.keep)
     table = pd.DataFrame(rows).T

@@ -148,20 +148,27 @@ def searched(problem: Problem, prior: Prior, families: Sequence[Family]) -> tupl
         narrowing = np.log(np.linalg.diagonal(roots[1]) / np.linalg.diagonal(roots[0])).sum(-1)
         return np.logaddexp.reduce((explained - squares) / 2 - narrowing - np.log1p(g)[:, None] / 2)
 
-    held = np.ones((_CHAINS, members), bool)
-    current = np.full(_CHAINS, -np.inf)
+    # The chains start from the best member alone, from all of them, and from sizes between.
+    errors = np.diag(problem.gram)[:-1] - 2 * problem.gram[-1, :-1]
+    held = errors.argsort().argsort() < np.geomspace(1, members, _CHAINS).round()[:, None]
+    current = rough_log_evidence(held) + log_model_prior(held, families, prior)
     visited = []
     for sweep in range(_WARM_UP_SWEEPS + _SWEEPS):
+        neighbours = np.zeros(_CHAINS)  # the log of the mass round a chain's model, over that model's own
         for some in np.array_split(rng.permutation(members), _KEPT_A_SWEEP):
             for member in some:
                 flipped = held ^ (np.arange(members) == member)
                 flipped = np.where(flipped.any(1, keepdims=True), flipped, held)
                 proposed = rough_log_evidence(flipped) + log_model_prior(flipped, families, prior)
                 moves = rng.logistic(size=_CHAINS) < proposed - current
+                neighbours += np.logaddexp(0, np.where(moves, current - proposed, proposed - current))
                 held = np.where(moves[:, None], flipped, held)
                 current = np.where(moves, proposed, current)
             if sweep >= _WARM_UP_SWEEPS:
                 visited.append(held)
+        if sweep == _WARM_UP_SWEEPS - 2:  # chains that have settled in a poor region give way to the others
+            kept = rng.choice(_CHAINS, _CHAINS, p=softmax(current + neighbours))
+            held, current = held[kept], current[kept]
     held, visits = np.unique(np.concatenate(visited), axis=0, return_counts=True)
     return held, np.log(visits) - rough_log_evidence(held)
 

@@ -30,6 +30,7 @@ def blend(
     places: Int[ndarray, " origin"],
     weights: Float[ndarray, " member"],
     since: Int[ndarray, " member"],
+    with_disagreement: bool = True,
 ) -> Blend:
     """From some places in the record. A member's forecasts count from its place in `since`."""
     cells = np.ix_(sites, places)
@@ -45,11 +46,12 @@ def blend(
     served = record.served[cells][..., None]
     location = np.where(served, np.nan_to_num(pooled(change, counts)), 0)
     members = np.where(counts & served[..., None], change, location[..., None])
-    disagreement = np.nan_to_num(pooled((members - location[..., None]) ** 2, counts))
 
     widths = record.width[cells].astype(np.float32)
     stated = counts & np.isfinite(widths)
     width = pooled(widths, stated)
     width = np.where(served & np.isfinite(width), width, record.stand_in_width[cells])
     skew = np.zeros_like(width) if record.skew is None else np.nan_to_num(pooled(record.skew[cells], stated)) * served
-    return Blend(location, np.sqrt(width**2 + DISAGREEMENT * disagreement), skew, members)
+    if with_disagreement:
+        width = np.sqrt(width**2 + DISAGREEMENT * np.nan_to_num(pooled((members - location[..., None]) ** 2, counts)))
+    return Blend(location, width, skew, members)

@@ -14,7 +14,7 @@ from numpy import ndarray
 from bayesbed.bma.gprior.priors import Prior
 from bayesbed.bma.gprior.shares import Shares
 from bayesbed.bma.metamodel.breaks import Break, latest_breaks
-from bayesbed.bma.metamodel.mode import whitened
+from bayesbed.bma.metamodel.mode import rough_sigma, whitened
 from bayesbed.bma.metamodel.observations import Cells, Observations
 from bayesbed.bma.metamodel.parameters import SHARED, USUAL
 from bayesbed.bma.metamodel.volatility import volatility
@@ -40,12 +40,9 @@ class Evidence:
         if cells:
             # Judged by its best member, a period in which another member broke cannot pass for an outlier.
             candidates = np.vstack([pilot, np.eye(len(pilot))])
-            if problem := whitened(
-                Observations.of(record, cells, pilot, since),
-                USUAL | dict.fromkeys(SHARED, 0.0),
-                record.names,
-                candidates,
-            ):
+            stated = Observations.of(record, cells, pilot, since)
+            noise = USUAL | dict.fromkeys(SHARED, 0.0) | {"sigma": rough_sigma(stated, candidates)}
+            if problem := whitened(stated, noise, record.names, candidates):
                 pilot = Shares.solve(problem, prior, record.families).mean
 
         regressors = volatility(record, places, pilot, since)

@@ -101,9 +101,12 @@ class Observations:
         since: Int[ndarray, " member"],
         volatility: Float[ndarray, "site origin regressor"] | None = None,
     ) -> Self:
-        """`weights` pool the members' widths, and stand in for a missing forecast. `volatility` is at the cells."""
+        """`weights` pool the members' widths, and stand in for a missing forecast. `volatility` is at the cells.
+
+        Without it, widths are as the members state them, so that a wild member does not widen its own yardstick.
+        """
         columns, seen = cells.steps - 1, cells.seen
-        forecast = blend(record, cells.sites, cells.places, weights, since)
+        forecast = blend(record, cells.sites, cells.places, weights, since, with_disagreement=volatility is not None)
 
         def observed(values: ndarray, otherwise: float = 0) -> ndarray:
             return np.where(seen, values.swapaxes(-3, -2)[..., columns], otherwise).astype(float)

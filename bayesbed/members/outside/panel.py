@@ -1,12 +1,12 @@
 """The general way to write a member: a model that sees every site, with dates and covariates, as data frames."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Int
+from jaxtyping import Bool, Int
 from numpy import ndarray
 
 from bayesbed.core import progress
@@ -81,11 +81,7 @@ class OriginByOrigin:
 
     def _forecast(self, state: State, context: Context, origin: int) -> pd.DataFrame:
         panel = context.panel
-        history = _history(context, origin + 1)
-        future = _future(panel, origin, self.spec)
-        table = self.model.forecast(
-            state.arrays, history, future[future["site"].isin(history["site"])].reset_index(drop=True)
-        )
+        table = self.model.forecast(state.arrays, _history(context, origin + 1), _future(context, origin, self.spec))
         if not isinstance(table, pd.DataFrame):
             raise InputError(f"Member {self.name!r} must return a data frame with the columns date, site and value.")
         if table.empty:
@@ -97,13 +93,21 @@ class OriginByOrigin:
 
 
 def _history(context: Context, end: int) -> pd.DataFrame:
-    """The first `end` periods, without the doubted values."""
-    extras = {name: grid[:, :end] for name, grid in context.panel.extras.items()}
-    return replace(context.panel, values=context.history.observed[:, :end], extras=extras).to_frame()
+    """Every one of the first `end` periods, at the sites that have begun. A missing or doubted value is NaN."""
+    panel = context.panel
+    columns = {"occupied": context.history.observed[:, :end]} | {name: panel.extra(name, end) for name in panel.extras}
+    return _table(panel, np.arange(end), columns, context.history.count[:, end - 1] > 0)
 
 
-def _future(panel: Panel, origin: int, spec: Spec) -> pd.DataFrame:
+def _future(context: Context, origin: int, spec: Spec) -> pd.DataFrame:
     ahead = origin + 1 + np.arange(spec.steps_ahead)
-    table = pd.MultiIndex.from_product([panel.sites, panel.dates(ahead)], names=["site", "date"]).to_frame(index=False)
-    known = {name: panel.extra(name, ahead[-1] + 1)[:, ahead].ravel() for name in spec.data.known}
-    return table[["date", "site"]].assign(**known)
+    known = {name: context.panel.extra(name, ahead[-1] + 1)[:, ahead] for name in spec.data.known}
+    return _table(context.panel, ahead, known, context.history.count[:, origin] > 0)
+
+
+def _table(
+    panel: Panel, periods: Int[ndarray, " date"], columns: dict[str, ndarray], begun: Bool[ndarray, " site"]
+) -> pd.DataFrame:
+    sites = np.array(panel.sites, object)[begun]
+    keys = {"date": np.tile(panel.dates(periods), len(sites)), "site": sites.repeat(len(periods))}
+    return pd.DataFrame(keys | {name: values[begun].ravel() for name, values in columns.items()})
