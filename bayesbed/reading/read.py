@@ -210,7 +210,7 @@ def _reading(found: Found, proposal: Proposal, notes: Notes) -> Reading:
         why = "a sum over time cannot be compared with it" if unit == "beds" else "occupancy is already a share of it"
         notes.warn("capacity", f"no capacity is kept, since {why}")
         rows = rows.drop(columns="capacity")
-    rows = informative(rows.astype({"site": str}).sort_values(["site", "date"]), description.covariates)
+    rows = informative(rows.sort_values(["site", "date"]).astype({"site": str}), description.covariates)
     # A number or a table of beds stays with the rows it was given for, and holds until another is given.
     lasting = description.without("extract_date", "from_empty")
     if not found.has_capacity_column or description.is_summed:

@@ -65,7 +65,7 @@ def parse(
         raise days.bad(unlikely, "has an unlikely year", "Correct it.")
     each = [moments.get(i) for i in range(len(days.distinct))]
     midnights = days.spread(np.array([found and found.replace(tzinfo=None) for found in each], "datetime64[s]"))
-    values = _undrifted(midnights + time_of_day)
+    values = _undrifted(midnights + time_of_day) if time_of_day.any() else midnights
     if local := zone(timezone):
         offsets = days.spread(np.array([found and found.utcoffset() for found in each], "timedelta64[s]"))
         converted = pd.DatetimeIndex(values - offsets, tz=dt.UTC).tz_convert(local).tz_localize(None)

@@ -1,6 +1,7 @@
 """Site names. They stay as typed, except that spellings which differ only in case are one site."""
 
 import unicodedata
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ LONE_SITE = "hospital"
 _SHARED_DAYS = 0.25  # two spellings of one site seldom both report on a day
 
 
+@lru_cache(maxsize=2**16)
 def site_key(name: str) -> str:
     """What is left of a name when case, spacing, the kind of apostrophe, a full stop and a footnote mark go."""
     return " ".join(unicodedata.normalize("NFKC", bare_name(name)).casefold().replace("’", "'").rstrip(".").split())

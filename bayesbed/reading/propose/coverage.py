@@ -38,7 +38,9 @@ def ask_about_never_closed(extract: Extract, proposal: Proposal) -> None:
         return
     longest = max((stays.discharged - stays.admitted)[~is_open].max() / DAY, 7)
     open_for = np.where(is_open, (min(extract.time, stays.discharges[-1]) - stays.admitted) / DAY, 0)
-    if (open_for > 3 * longest).any() or (open_for > 2 * longest).sum() > 2:
+    # One or two real patients may have stayed that long. And in a short list, no long stay has had time to end.
+    several_or_far = any((open_for > times * longest).sum() >= count for times, count in ((2, 3), (3, 2), (6, 1)))
+    if several_or_far and (extract.time - stays.discharges[0]) / DAY > 2 * longest:
         limit = math.ceil(1.5 * longest)
         proposal.ask(
             f"The {(open_for > limit).sum():,} stay(s) in row {row_numbers(stays.rows[open_for > limit])} seem never "

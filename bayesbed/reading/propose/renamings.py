@@ -25,11 +25,13 @@ _LATE = 2  # periods for which a site may only be late
 def propose(rows: pd.DataFrame, proposal: Proposal, new: Collection[str] | None = None) -> None:
     """One site's reports end before another's begin, with about as many patients. In an update, that one is `new`."""
     counted = rows[rows["occupied"].notna() & ~rows["site"].isin(proposal.description.totals)]
+    if (counted["date"] == counted["date"].max()).sum() == counted["site"].nunique():  # none has ended
+        return
     period, dates = pd.factorize(counted["date"], sort=True)
     counted = counted.reindex(columns=["site", "occupied", "capacity"]).assign(period=period)
     spans = counted.groupby("site", observed=True)["period"].agg(["min", "max"])
     _propose_relabelled(counted, spans, proposal, new)
-    if spans.empty or spans["max"].min() >= spans["min"].max():
+    if spans["max"].min() >= spans["min"].max():
         return
     by_site = counted.sort_values("period", kind="stable").groupby("site", observed=True)
     first, last = (end.to_numpy(float) for end in (by_site.first(), by_site.last()))
@@ -85,7 +87,9 @@ def _propose_relabelled(
     others = others if new is None else others[others["site"].isin(new)]
     same = last[last["occupied"] > 0].merge(others, on=["period", "occupied"], suffixes=("", "_new"))
     pairs = same.groupby(["site", "site_new"], observed=True)["occupied"].agg(["size", "sum", "nunique"])
-    for (old, successor), size, _, distinct in pairs[pairs["sum"] >= _NO_COINCIDENCE].itertuples():
+    for (old, successor), size, _, distinct in pairs[
+        (pairs["sum"] >= _NO_COINCIDENCE) & (pairs["size"] > 1)
+    ].itertuples():
         begins, goes_on_to = spans.loc[successor]
         end = spans["max"][old]
         repeats_all = size == _COMPARED and distinct > 2

@@ -96,19 +96,20 @@ def propose_by_size(rows: pd.DataFrame, proposal: Proposal) -> None:
     values = rows["occupied"].dropna()
     beds = rows.reindex(columns=["capacity"])["capacity"].where(lambda capacity: capacity > 1)
     usual_share = (rows["occupied"] / beds).median()
-    beside = f"Occupancy is about {values.median():.3g} beside a capacity of {beds.median():g}"
+    fractions = are_fractions(values)
+    beside = "Occupancy is about {:.3g} beside a capacity of {:g}".format
     if _is_running_total(rows):
         proposal.ask(
             "The counts hardly ever fall, so they seem to be a running total and not occupied beds. Choose another "
             f"column with {option('value')}. If they are occupied beds after all, add {option('unit', 'beds')}.",
             unit="beds",
         )
-    elif are_fractions(values) and pd.isna(usual_share):
+    elif fractions and pd.isna(usual_share):
         proposal.guess("unit", "fraction", "The values are not whole, and lie mostly between 0.3 and 1.5.")
-    elif are_fractions(values) and usual_share < _IMPLAUSIBLY_EMPTY:
-        _ask(beside, "fraction", proposal)
+    elif fractions and usual_share < _IMPLAUSIBLY_EMPTY:
+        _ask(beside(values.median(), beds.median()), "fraction", proposal)
     elif usual_share > LARGEST_FRACTION and _like_percent(values):
-        _ask(beside, "percent", proposal)
+        _ask(beside(values.median(), beds.median()), "percent", proposal)
     elif pd.notna(usual_share) or not _may_be_percent(rows):
         proposal.guess("unit", "beds", "Nothing marks the numbers as shares, and they do not look like them.")
     elif proposal.adds_up:
@@ -117,7 +118,9 @@ def propose_by_size(rows: pd.DataFrame, proposal: Proposal) -> None:
 
 def _is_running_total(rows: pd.DataFrame) -> bool:
     """Whether the counts rise by uneven steps, and fall only for a rare correction or a new season."""
-    counted = rows[["date", "site", "occupied"]].dropna().sort_values("date", kind="stable")
+    sites = rows["site"].unique()
+    some = rows[rows["site"].isin(sites[:: len(sites) // 20 + 1])]
+    counted = some[["date", "site", "occupied"]].dropna().sort_values("date", kind="stable")
     steps = counted["occupied"].groupby(counted["site"], observed=True).diff()
     rises = steps[steps > 0].round(6)
     uneven = rises.groupby(counted["site"], observed=True).nunique().max() > 2
@@ -125,15 +128,15 @@ def _is_running_total(rows: pd.DataFrame) -> bool:
 
 
 def _like_percent(values: pd.Series) -> bool:
-    return bool(30 < values.median() <= 100 and values.max() <= _LARGEST_PERCENT)
+    return bool(values.max() <= _LARGEST_PERCENT and 30 < values.median() <= 100)
 
 
 def _may_be_percent(rows: pd.DataFrame) -> bool:
     """Whether several sites have decimals of the size of percentages, or all keep just under 100."""
     values = rows["occupied"].dropna()
-    levels = rows["occupied"].groupby(rows["site"], observed=True).median().dropna()
-    if len(levels) < 2 or not _like_percent(values):
+    if not _like_percent(values) or rows["site"].nunique() < 2:
         return False
+    levels = rows["occupied"].groupby(rows["site"], observed=True).median().dropna()
     return bool(levels.min() >= 60 and values.quantile(0.99) <= 100) if are_whole(values) else levels.median() >= 50
 
 
