@@ -137,6 +137,10 @@ def test_a_configuration_serves_a_run_and_a_corrected_one_is_kept(cli):
     assert cli("fit", "now.csv", "--spec", "instant", "--config", "beds.toml")[0] == 0
     assert cli("forecast", "run", "next.csv", "--config", "beds.toml")[0] == 0
     assert cli("forecast", "run", "--config", "beds.toml")[0] == 0
+    Path("shares.csv").write_text("date,Trust,census\n02/28/2024,Elm,85%\n")
+    assert (
+        "this data is in percent" in cli("forecast", "run", "shares.csv", "--config", "beds.toml", "--capacity", 9)[2]
+    )
     Path("beds.toml").write_text("# mine")
     assert cli("tidy", "now.csv", "--save-config", "beds.toml")[0] == 2
     assert Path("beds.toml").read_text() == "# mine"

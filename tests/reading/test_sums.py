@@ -113,8 +113,8 @@ def test_a_planned_change_holds_from_the_next_period_with_or_without_new_data():
         started(mondays, capacity=plan),
         updates.with_capacity(started(mondays), Update.among(None, {"capacity": plan})).ledger,
     ):
-        elm = ledger.panel.to_frame().query("site == 'Elm'").set_index("date")["capacity"]
-        assert elm["2024-04-29":].to_dict() == {pd.Timestamp("2024-04-29"): 10, pd.Timestamp("2024-05-06"): 6}
+        assert ledger.panel.capacity(len(ledger.panel) + 1)[:, -1].tolist() == [6, 20]
+    assert started(mondays, capacity=plan).panel.capacity(18)[0, -1] == 10
 
 
 @pytest.mark.parametrize(

@@ -39,6 +39,8 @@ def parse(layout: Layout, dialect: Dialect, description: Description, known: Kno
     value = numbers.parse(layout.value, description.decimal, dialect.separator)
     if np.isnan(value.values).all() and not (known and layout.extras):
         raise InputError(f"Column {layout.value.name!r} has no values. Choose the occupancy with {option('value')}.")
+    if value.unit and description.unit == "beds":
+        notes.warn("unit", f"the cells are marked as percentages, but are read as {option('unit', 'beds')} says")
     numbering = periods.Numbering(description.weeks, description.year_starts)
     when = dates.parse(layout.date, description.date_order, description.timezone, dialect.epoch, numbering)
     times = clocks.with_clock(when.values, layout.clock) if layout.clock else when.values

@@ -202,4 +202,6 @@ def _moved(now: pd.Series, before: pd.Series) -> bool:
 
 def _ask(finding: str, share: Unit, proposal: Proposal) -> None:
     choices = f"{option('unit', 'beds')} or {option('unit', share)}"
+    if proposal.known:
+        choices += f", or {option('accept', True)} for the run's"
     proposal.ask(f"{finding}. Which unit is it in? Add {choices}.", unit=share)

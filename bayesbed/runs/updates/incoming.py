@@ -60,6 +60,8 @@ def capacity_rows(ledger: Ledger, given: Description) -> pd.DataFrame | None:
 
 def _in_a_like_unit(data: Source, given: Description, known: Known, accept: bool) -> Reading:
     """Percent and fractions convert to each other. Where beds meet either, `accept` says that the unit is the run's."""
+    if given.date and (given.date, given.unit) == (known.description.date, known.description.unit):
+        given = given.without("unit")  # a saved description repeats the run's unit, and vouches for no later file
     reading = read_next(data, given, known, accept)
     if (reading.unit == "beds") == (known.unit == "beds"):
         return reading

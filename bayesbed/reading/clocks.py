@@ -1,1 +1,0 @@
-from bayesbed.reading.cells.clocks import *  # noqa: F403

@@ -1,1 +1,0 @@
-from bayesbed.reading.cells.dates import *  # noqa: F403

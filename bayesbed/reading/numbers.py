@@ -1,1 +1,0 @@
-from bayesbed.reading.cells.numbers import *  # noqa: F403

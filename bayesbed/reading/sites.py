@@ -1,1 +1,0 @@
-from bayesbed.reading.cells.sites import *  # noqa: F403
