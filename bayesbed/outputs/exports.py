@@ -4,19 +4,27 @@ import json
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from bayesbed.core.errors import InputError
 from bayesbed.core.files import replacing
 from bayesbed.core.options import option
+from bayesbed.outputs import by_period
+from bayesbed.outputs.levels import Levels
 from bayesbed.results.forecast import Forecast
-from bayesbed.results.risk import events
 
 _SHEET_ROWS = 1_048_575
 _CHANCES = ("above", "full", "chance", "probability")  # columns, by how their names begin
 _NOT_OCCUPANCY = ("horizon", "covered", "happened", "capacity_binds")
+
+
+class Alerts(NamedTuple):
+    sites: Sequence[str]
+    new: Sequence[str]
+    within: int | None  # periods
+    stale: bool
 
 
 def write_excel(
@@ -41,10 +49,9 @@ def write_excel(
         number.number_format = _number_format(name, value, forecast.unit)
         return number
 
-    chances = {
-        name: forecast.joint.chance_by_period(own)[forecast.scheduled] for name, own in events(thresholds).items()
-    }
-    sheets = {"Forecast": forecast.summary().assign(**chances), "Risk": forecast.risk(thresholds)}
+    answers = by_period.chances(forecast, thresholds) | by_period.beds(forecast)
+    columns = {name: values[forecast.scheduled] for name, values in answers.items()}
+    sheets = {"Forecast": forecast.summary().assign(**columns), "Risk": forecast.risk(thresholds)}
     if forecast.hierarchy.groups:
         sheets["Spare beds"] = forecast.spare_beds()
     if forecast.scenario:
@@ -82,9 +89,10 @@ def _number_format(column: str, value: float, unit: str) -> str:
     return "0.0%" if unit == "fraction" else '0.0"%"'
 
 
-def risk_json(forecast: Forecast, thresholds: Sequence[float], alerts: Sequence[str], stale: bool) -> str:
+def risk_json(forecast: Forecast, levels: Levels, alerts: Alerts) -> str:
     """docs/weekly-routine.md lists the fields. What is unknown is null."""
     label = forecast.calendar.label
+    thresholds = levels.thresholds
     fields = {
         "origin": label(forecast.origin),
         "dates": [label(date) for date in forecast.dates],
@@ -93,8 +101,12 @@ def risk_json(forecast: Forecast, thresholds: Sequence[float], alerts: Sequence[
         "thresholds": list(thresholds),
         "when": forecast.when,
         "tested_horizon": forecast.tested,
-        "alerts": list(alerts),
-        "stale": stale,
+        "levels": {name: percent for percent, name in levels.names.items()},
+        "headline": levels.event,
+        "alerts": list(alerts.sites),
+        "new_alerts": list(alerts.new),
+        "alert_within": alerts.within,
+        "stale": alerts.stale,
         "notices": [asdict(notice) for notice in forecast.notices],
         "not_reporting": forecast.not_reporting,
         "groups": dict(forecast.hierarchy.groups),
@@ -116,7 +128,7 @@ def _risk_records(forecast: Forecast, thresholds: Sequence[float]) -> list[dict[
             for name, own in risk.select_dtypes("datetime").items()
         }
     )
-    by_period = {name: forecast.joint.chance_by_period(own) for name, own in events(thresholds).items()}
-    by_period["peak"] = forecast.demand.peak_periods()
-    risk = risk.assign(**{f"{name}_by_period": list(chances) for name, chances in by_period.items()})
+    answers = by_period.chances(forecast, thresholds) | by_period.beds(forecast)
+    answers["peak"] = forecast.demand.peak_periods()
+    risk = risk.assign(**{f"{name}_by_period": list(values) for name, values in answers.items()})
     return json.loads(risk.to_json(orient="records", double_precision=4))

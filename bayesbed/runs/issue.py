@@ -23,6 +23,12 @@ class Issue:
     alerts: list[str] = field(default_factory=list)
     stale: bool = False  # a report is overdue, and no later one has just come
     selected: frozenset[str] | None = None  # the only sites and groups that may be shown
+    repeated: frozenset[str] = frozenset()  # the alerts that the run raised last time too
+
+    @property
+    def new_alerts(self) -> list[str]:
+        """The alerts that the run did not raise the last time that it was asked for the same."""
+        return [site for site in self.alerts if site not in self.repeated]
 
     @property
     def notices(self) -> tuple[Notice, ...]:

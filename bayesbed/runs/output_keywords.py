@@ -1,6 +1,6 @@
 """The keywords that name and shape a forecast's outputs. `keywords.py` says how they are used."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, TypedDict
 
 from bayesbed.core.keywords import Name
@@ -10,7 +10,10 @@ from bayesbed.core.options import Help
 class RiskKeywords(TypedDict, total=False):
     """Risks and the page."""
 
-    threshold: Annotated[float | Sequence[float], Help("PERCENT", "Of capacity; 85, 92 and 100 by default.")]
+    threshold: Annotated[
+        float | str | Sequence[float | str] | Mapping[str, float],
+        Help("[NAME=]PERCENT", "An escalation level, such as 92 or Red=95; 85, 92 and 100 by default."),
+    ]
     title: Annotated[str, Help("TEXT", "The page's title.")]
 
 
@@ -23,6 +26,7 @@ class OutputKeywords(TypedDict, total=False):
     json: Annotated[Name, Help("FILE.json", "Write the risks; - for standard output.")]
     report: Annotated[Name, Help("FILE.html", "Write the page for the bed meeting.")]
     alert: Annotated[float, Help("PROBABILITY", "Exit 3 if a site passes the highest threshold with this probability.")]
+    alert_within: Annotated[int, Help("N", "Alert only on the next N periods.")]
 
 
 class HubKeywords(TypedDict, total=False):

@@ -10,11 +10,12 @@ from pydantic import Field
 from bayesbed.core.errors import InputError
 from bayesbed.core.files import TABLE_SUFFIXES, check_outputs, check_suffix, write_table, write_text
 from bayesbed.core.options import option
-from bayesbed.core.request import Request, Several
+from bayesbed.core.request import Request
 from bayesbed.outputs import exports
+from bayesbed.outputs.levels import GivenLevels, Levels
 from bayesbed.results.forecast import MOST_PATHS, Forecast
 from bayesbed.results.hubs import hub_file
-from bayesbed.results.risk import percentages
+from bayesbed.runs.alerts import AlertRule
 from bayesbed.runs.issue import Issue
 from bayesbed.runs.page import PAGE_SUFFIXES, write_report
 
@@ -39,8 +40,9 @@ class Outputs(Request):
     hubverse: Path | None = None
     json_file: Annotated[Path | None, Field(alias="json")] = None
     report: Path | None = None
-    threshold: Several[float] = ()
+    threshold: GivenLevels = ()
     alert: float | None = None
+    alert_within: Annotated[int, Field(ge=1)] | None = None
     title: str | None = None
     target: str | None = None
     reference_date: Any = None
@@ -61,9 +63,19 @@ class Outputs(Request):
     def page(self) -> Path | None:
         return self.files.get("report")
 
+    @property
+    def levels(self) -> Levels:
+        return Levels.of(self.threshold)
+
+    @property
+    def alert_rule(self) -> AlertRule | None:
+        return None if self.alert is None else AlertRule(self.levels.thresholds[-1], self.alert, self.alert_within)
+
     def check(self) -> None:
         """Before any work is done."""
-        percentages(self.threshold)
+        Levels.of(self.threshold)
+        if self.alert_within and self.alert is None:
+            raise InputError(f"{option('alert_within')} limits an alert. Ask for one with {option('alert', 0.2)}.")
         check_outputs(*self.files.values(), checked_later=[self.hubverse] if self.tasks else [])
         for kind, path in self.files.items():
             check_suffix(path, _SUFFIXES[kind])
@@ -77,10 +89,10 @@ class Outputs(Request):
             raise InputError(
                 f"A threshold is a percentage of capacity. Give {option('capacity')} a column or a number."
             )
-        return percentages(self.threshold)
+        return self.levels.thresholds
 
     def alerts_of(self, forecast: Forecast) -> list[str]:
-        return [] if self.alert is None else forecast.alerts(percentages(self.threshold)[-1], self.alert)
+        return self.alert_rule.sites(forecast) if self.alert_rule else []
 
 
 def write_outputs(issue: Issue, outputs: Outputs) -> Issue:
@@ -98,7 +110,8 @@ def write_outputs(issue: Issue, outputs: Outputs) -> Issue:
     if "excel" in files:
         exports.write_excel(files["excel"], forecast, issue.track_record, issue.stated_chances, issue.thresholds)
     if "json" in files:
-        write_text(files["json"], exports.risk_json(forecast, issue.thresholds, issue.alerts, issue.stale))
+        alerts = exports.Alerts(issue.alerts, issue.new_alerts, outputs.alert_within, issue.stale)
+        write_text(files["json"], exports.risk_json(forecast, outputs.levels, alerts))
     if "report" in files:
         write_report(issue, files["report"], title=outputs.title)
     return issue

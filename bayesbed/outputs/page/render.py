@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bayesbed.core.distribution import level
+from bayesbed.outputs.levels import Levels
 from bayesbed.outputs.page import chart, words
 from bayesbed.outputs.page.changes import Earlier, changes
 from bayesbed.outputs.page.grid import coming_days, grid
@@ -61,6 +62,7 @@ def render(contents: PageContents, thresholds: Sequence[float]) -> str:
         spare=forecast.spare_beds().to_dict("records"),
         brier=risks.brier(contents.stated).to_dict("records"),
         thresholds=thresholds,
+        state=Levels(tuple(thresholds)).state,
     )
 
 
@@ -79,6 +81,7 @@ def _rows(contents: PageContents, axis: chart.Axis, thresholds: Sequence[float])
     rows = forecast.risk(thresholds).to_dict("records")
     others = forecast.scenario.risk(thresholds).to_dict("records") if forecast.scenario else [None] * len(rows)
     medians = level(forecast.quantiles, 0.5)
+    headline = Levels(tuple(thresholds)).chance(forecast)
     for number, (row, other) in enumerate(zip(rows, others, strict=True)):
         name = row["site"]
         kinds = {"As issued": contents.issued, "Tested at fitting": contents.tested}
@@ -86,6 +89,7 @@ def _rows(contents: PageContents, axis: chart.Axis, thresholds: Sequence[float])
         lately = next((own["lately"] for own in records.values() if own["n"] >= _ENOUGH), np.nan)
         row |= {
             "row": number,
+            "headline": headline[number],
             "chart": chart.Chart(axis, number),
             "chances": [row[event] for event in events(thresholds) if event != FULL],
             "records": records,
