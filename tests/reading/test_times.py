@@ -86,6 +86,11 @@ def test_the_present_is_that_of_the_datas_own_clock(zone):
     )
 
 
+def test_stays_are_counted_up_to_the_present_of_their_own_clock():
+    hours = pd.date_range(end=pd.Timestamp.now("Pacific/Kiritimati").floor("h"), periods=6, freq="h")
+    assert bayesbed.read(pd.DataFrame({"admitted": hours, "discharged": None}), hourly=True)["occupied"].max() == 6
+
+
 def test_stays_are_counted_up_to_now_and_data_from_the_future_is_refused():
     stays = pd.DataFrame({"admitted": days(-5, [0] * 9)["date"], "discharged": pd.NaT})
     stays.loc[0, "discharged"] = TODAY

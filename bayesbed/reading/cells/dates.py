@@ -72,12 +72,8 @@ def parse(
         values = np.where(np.isnat(offsets), values, converted.to_numpy())
     utc = not local and all(found.utcoffset() == dt.timedelta(0) for found in moments.values())
     latest = max(moments.values(), key=lambda found: found.replace(tzinfo=None), default=None)
-    return Dates(values, utc, now(local or (latest.tzinfo if latest else None)))
-
-
-def now(clock: dt.tzinfo | None) -> pd.Timestamp:
-    """The present moment in a zone, or else on this computer's clock."""
-    return pd.Timestamp.now(clock).tz_localize(None)
+    clock = local or (latest.tzinfo if latest else None)  # None is this computer's
+    return Dates(values, utc, pd.Timestamp.now(clock).tz_localize(None))
 
 
 def _undrifted(times: Shaped[ndarray, " row"]) -> Shaped[ndarray, " row"]:

@@ -35,7 +35,7 @@ class Proposal:
         """Fill in a field, or add an entry to one that is a list."""
         self.take(name, value)
         earlier = self.reasons.get(name, "")
-        self.reasons[name] = earlier if reason in earlier else f"{earlier} {reason}".strip()
+        self.reasons[name] = earlier if reason in earlier else f"{earlier}\n{reason}".strip()
 
     def suspect(self, name: str, value: object, finding: str, otherwise: str = "") -> None:
         """Guess for a first file. A run reads strictly, so what is new in an update is put to the user."""

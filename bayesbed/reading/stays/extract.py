@@ -51,8 +51,7 @@ def day_of(time: np.datetime64 | pd.Timestamp) -> str:
     return str(pd.Timestamp(time).date())
 
 
-def extract_of(stays: Stays, description: Description, notes: Notes) -> Extract:
-    now = dates.now(dates.zone(description.timezone)).to_datetime64().astype("datetime64[s]")
+def extract_of(stays: Stays, now: np.datetime64, description: Description, notes: Notes) -> Extract:
     if stays.admitted.min() > now:
         raise InputError("Every admission is dated after today. If the years were shifted, shift them back.")
     closed_at = None

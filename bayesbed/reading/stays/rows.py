@@ -58,9 +58,15 @@ def stays_only(table: Table, description: Description) -> Table:
     return table.rows(keep).blanked([end], description.missing)
 
 
-def read_stays(table: Table, description: Description, known: Known | None, notes: Notes) -> tuple[Stays, Groups]:
-    """The stays, each once, and the wards' groups."""
-    admitted, discharged = (_times(table, j, description) for j in _time_columns(table, description))
+class Listed(NamedTuple):
+    stays: Stays  # each once
+    groups: Groups
+    now: np.datetime64  # the present moment on the list's clock
+
+
+def read_stays(table: Table, description: Description, known: Known | None, notes: Notes) -> Listed:
+    came, left = (_times(table, j, description) for j in _time_columns(table, description))
+    admitted, discharged = came.values, left.values
     refuse_rows(table.body.index[np.isnat(admitted)], "there is no admission time")
     timed = clocks.has_times(discharged) or np.isnat(discharged).all()
     if (description.hourly or description.daily) and not (clocks.has_times(admitted) and timed):
@@ -86,7 +92,7 @@ def read_stays(table: Table, description: Description, known: Known | None, note
     repeated = _repeated(table, stays, description)
     if repeated.any():
         notes.warn("repeats", f"{repeated.sum():,} further row(s) of the same stays counted once")
-    return stays.only(~repeated), groups
+    return Listed(stays.only(~repeated), groups, np.datetime64(came.now, "s"))
 
 
 def refuse_rows(rows: pd.Index, reason: str) -> None:
@@ -105,15 +111,17 @@ def _time_columns(table: Table, description: Description) -> tuple[int, int]:
     )
 
 
-def _times(table: Table, j: int, description: Description) -> Shaped[ndarray, " stay"]:
+def _times(table: Table, j: int, description: Description) -> dates.Dates:
     column = table.column(j, private=True)
     # Some systems discharge a patient who is still here on a day in the year 9999.
     never = column.by_day[0].where(lambda cell: "9999" in as_text(cell)[:10] and not serial(cell))
     if never.any():
         column = Column(table.body[j].mask(never), column.name, private=True)
-    times = dates.parse(column, description.date_order, description.timezone, table.dialect.epoch).values
+    times = dates.parse(column, description.date_order, description.timezone, table.dialect.epoch)
     clock = time_column(table, description, j)
-    return times if clock is None else clocks.with_clock(times, table.column(clock, private=True))
+    if clock is None:
+        return times
+    return times._replace(values=clocks.with_clock(times.values, table.column(clock, private=True)))
 
 
 def _wards(table: Table, description: Description) -> pd.Categorical:
