@@ -96,7 +96,11 @@ def _propose_identifier(table: Table, start: int, among: list[int], proposal: Pr
     likely = [*table.matching(_OF_A_STAY, among), *table.matching(_OF_A_PATIENT, among)]
     likely += filter(seldom_recurs, table.matching(_OF_A_ROW, among))
     for j in likely:
-        if table.names[j] not in table.lacking and table.body[j].nunique() > 1 and not _numbers_rows(table, j, start):
+        if (
+            table.names[j] not in table.lacking
+            and table.column(j, private=True).codes.any()
+            and not _numbers_rows(table, j, start)
+        ):
             proposal.guess("stay_id", table.names[j], "It is named for a stay or a patient.")
             return
 

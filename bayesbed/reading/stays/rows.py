@@ -161,9 +161,9 @@ def _repeated(table: Table, stays: Stays, description: Description) -> Bool[ndar
     if description.stay_id is None:
         return _superseded(stays, file, bool(description.keep_later)) if file.any() else np.zeros(len(file), bool)
     j = table.position(description.stay_id, "stay_id")
-    if not file.any() and table.body[j].is_unique:
-        return np.zeros(len(file), bool)
     ids = table.column(j, private=True)
+    if not file.any() and not pd.DataFrame({"id": ids.codes, "came": stays.admitted}).duplicated().any():
+        return np.zeros(len(file), bool)
     # A workbook has the number 7 where a CSV file has the text.
     labels = ids.spread(pd.factorize(pd.Index([as_text(cell) for cell in ids.distinct]))[0])
     rows = pd.DataFrame({"id": labels, "came": stays.admitted, "left": stays.discharged})
