@@ -14,6 +14,7 @@ from bayesbed.members.neural.windows.cut import Inputs, Scaler, Windows
 from bayesbed.members.neural.windows.examples import Spans, windows_for
 from bayesbed.members.neural.windows.groups import group_sites
 from bayesbed.members.neural.windows.residual import Base, ResidualWindows
+from bayesbed.members.protocol import FAMILY
 from bayesbed.past.context import Context
 
 _WINDOWS_AT_ONCE = 8192
@@ -48,7 +49,7 @@ def grouped_state(kind: str, groups: Sequence[Windows], settings: dict, arrays: 
     if not isinstance(groups[0], ResidualWindows):
         return State(kind, 1, settings, scaling | arrays, sites)
     base = groups[0].base.state
-    settings = settings | {"base": {"version": base.version, "network": base.settings["network"]}}
+    settings = settings | {FAMILY: base.kind, "base": {"version": base.version, "network": base.settings["network"]}}
     weights = {f"base/{name}": values for name, values in base.arrays.items()}
     return State(kind, 2, settings, scaling | arrays | weights, sites)
 
