@@ -10,8 +10,10 @@ from .evaluation.backtest import backtest as backtest
 from .evaluation.compare import compare as compare
 from .evaluation.describe import describe as describe
 from .evaluation.diagnose import diagnose as diagnose
+from .members.outside.panel import PanelMember as PanelMember
 from .members.series import Member as Member
 from .members.simulation.examples import example as example
+from .planning.plan import Plan as Plan
 from .reading.read import read as read
 from .results.forecast import Forecast as Forecast
 from .runs.fit import fit as fit
@@ -20,6 +22,7 @@ from .runs.forecast import forecast as forecast
 from .runs.forecast import issue as issue
 from .runs.issue import Issue as Issue
 from .runs.page import write_report as write_report
+from .runs.plan import plan as plan
 from .runs.run import Run as Run
 from .runs.run import load as load
 from .runs.upkeep import history as history

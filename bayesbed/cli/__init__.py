@@ -5,7 +5,7 @@ import warnings
 
 import typer
 
-from bayesbed.cli import checking, forecasting, inspecting, upkeep
+from bayesbed.cli import checking, forecasting, inspecting, planning, upkeep
 from bayesbed.cli.command import Command
 from bayesbed.cli.spelling import Shell
 from bayesbed.core.errors import BayesbedError
@@ -25,6 +25,7 @@ for command in (
     forecasting.fit,
     forecasting.forecast,
     forecasting.report,
+    planning.plan,
     upkeep.history,
     upkeep.undo,
     upkeep.rename,

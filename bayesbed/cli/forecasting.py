@@ -14,7 +14,13 @@ from bayesbed.runs import keywords
 ALERT = 3
 STALE = 4
 FITTING = (keywords.HorizonKeywords, keywords.ModelKeywords, keywords.TotalKeywords)
-FORECASTING = (keywords.QuestionKeywords, keywords.HorizonKeywords, keywords.TotalKeywords, keywords.NewerDataKeywords)
+FORECASTING = (
+    keywords.QuestionKeywords,
+    keywords.CostKeywords,
+    keywords.HorizonKeywords,
+    keywords.TotalKeywords,
+    keywords.NewerDataKeywords,
+)
 
 RunFolder = Annotated[Path, Argument(metavar="RUN", help="A folder written by `bayesbed fit`.")]
 RunOrData = Annotated[
@@ -80,14 +86,15 @@ def forecast(run: RunOrData = None, data: NewerData = None, keep: Keep = True, *
 def report(
     run: RunOrData = None,
     data: NewerData = None,
-    out: Annotated[Path, Option(metavar="FILE.html", help="The page to write.")] = Path("report.html"),
+    out: Annotated[Path | None, Option(metavar="FILE.html", help="The page; report.html by default.")] = None,
     keep: Keep = True,
     **options: Any,
 ) -> None:
     """Write one self-contained page for the bed meeting, from a saved run or straight from data."""
-    show.notices(bayesbed.issue(*sources(run, data), keep=keep, report=out, **given(options)).notices)
-    if out != Path("-"):
-        show.line(f"Wrote {out}.")
+    page = out or (None if options.get("pages") else Path("report.html"))
+    show.notices(bayesbed.issue(*sources(run, data), keep=keep, report=page, **given(options)).notices)
+    for written in filter(None, (page, options.get("pages")) if page != Path("-") else ()):
+        show.line(f"Wrote {written}.")
 
 
 def sources(run: str | None, data: str | None) -> tuple[str, str | None]:

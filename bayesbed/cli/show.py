@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from bayesbed.outputs.findings import Findings
+    from bayesbed.planning.plan import Plan
     from bayesbed.results.forecast import Forecast
     from bayesbed.runs.issue import Issue
     from bayesbed.runs.run import Run
@@ -134,7 +135,8 @@ def alerts(issue: "Issue", probability: float | None) -> None:
     for site in issue.alerts:
         capped = threshold == 100 or (threshold > 100 and issue.forecast.capped[issue.forecast.sites.index(site)])
         event = "is full" if capped else f"passes {threshold:g}% of capacity"
-        line(f"ALERT: {site} {event} with probability {probability:g} or more.")
+        new = " This is new." if site in issue.new_alerts else ""
+        line(f"ALERT: {site} {event} with probability {probability:g} or more.{new}")
     if probability and issue.stale and not issue.alerts:
         line("STALE: no site alerts, but a report is overdue, so this is no all-clear.")
 
@@ -145,8 +147,8 @@ def forecast(issued: "Forecast", thresholds: Sequence[float]) -> None:
     _risks(issued, thresholds, label)
     if issued.hierarchy.groups and len(spare := issued.spare_beds()):
         table("Where there are likely to be beds when a site is full", spare, _SITES // 2)
-    if issued.scenario:
-        _risks(issued.scenario, thresholds, " under the scenario")
+    for name, scenario in issued.scenarios.items():
+        _risks(scenario, thresholds, " under the scenario" if name == "scenario" else f" under {name!r}")
     if issued.assumptions:
         line()
     for sentence in issued.assumptions:
@@ -198,6 +200,20 @@ def _groups_first(rows: "pd.DataFrame", issued: "Forecast") -> "pd.DataFrame":
 def _in_percent(rows: "pd.DataFrame", columns: list[str], unit: str) -> tuple["pd.DataFrame", str]:
     """People read 106%, though a workbook holds 1.06."""
     return (rows.assign(**(100 * rows[columns])), "percent") if unit == "fraction" else (rows, unit)
+
+
+def plan(found: "Plan") -> None:
+    period = found.forecast.calendar.period
+    label = simulated_label(found.forecast.simulated)
+    rows = found.table
+    begins = rows["beds"].ne(rows.groupby("site")["beds"].shift())
+    steps = rows[begins].rename(columns={"date": "from"})[["site", "from", "beds", "change"]]
+    table(f"The beds to have open, and their change from today's{label}", steps)
+    table(f"Expected bed-{period}s over the whole plan, and their cost", found.summary)
+    table(f"The trade-off: bed-{period}s short and empty as a missing bed grows dearer", found.curve)
+    line()
+    for sentence in found.forecast.assumptions:
+        line(sentence)
 
 
 def findings(found: "Findings") -> None:

@@ -154,6 +154,10 @@ class Distribution:
         self.beds.cut(patients, beds)
         return Joint(patients, beds)
 
+    def error_variance(self) -> Float[ndarray, "site horizon"]:
+        """On the transformed scale, as the middle two thirds of the errors imply it."""
+        return (np.diff(self.errors.quantiles(np.array([0.16, 0.84]), self.path_count))[..., 0] / 2) ** 2
+
     def without_rounding(self) -> Self:
         return replace(self, whole=np.zeros_like(self.whole))
 

@@ -26,7 +26,7 @@ from bayesbed.forecasting.learn import learn
 from bayesbed.forecasting.scorecard import Stretch, score
 from bayesbed.forecasting.task import Task
 from bayesbed.members.protocol import Resources
-from bayesbed.members.series import SeriesModel
+from bayesbed.members.series import UserModel
 from bayesbed.reading.cells import dates
 from bayesbed.reading.read import Source
 from bayesbed.results.forecast import MOST_PATHS, Forecast
@@ -83,7 +83,7 @@ class Backtest:
         """One origin at a time, from a copy of its forecast that takes the paths with it."""
         import pyarrow.parquet
 
-        frames = (replace(forecast).paths(count).drop(columns="date") for forecast in self.issued)
+        frames = (replace(forecast, drawn={}).paths(count).drop(columns="date") for forecast in self.issued)
         tables = (pyarrow.Table.from_pandas(frame, preserve_index=False) for frame in frames)
         first = next(tables)
         with replacing(path, even_data=ours) as draft, pyarrow.parquet.ParquetWriter(draft, first.schema) as writer:
@@ -100,7 +100,7 @@ def backtest(
     every: int = 1,
     refit_every: int | None = None,
     until: Date = None,
-    members: Sequence[SeriesModel] = (),
+    members: Sequence[UserModel] = (),
     against: Rivals = (),
     out: Name | None = None,
     paths: int = 0,

@@ -1,7 +1,8 @@
 """From the combiner's prediction to the forecast that is issued: holidays, doubt about the latest value, and beds."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import compress
 
 import numpy as np
@@ -15,6 +16,7 @@ from bayesbed.core.distribution import Distribution, Jump
 from bayesbed.core.errors import InputError
 from bayesbed.forecasting.beds.ahead import BedsAhead
 from bayesbed.forecasting.forecaster import FIT, Forecaster
+from bayesbed.forecasting.known_ahead import missed_effect
 from bayesbed.forecasting.notes import (
     capacity_notices,
     group_notices,
@@ -38,6 +40,10 @@ class Finishing:
         if origin not in self._beds_at:
             self._beds_at[origin] = self._beds.at(origin)
         counted = replace(distribution, factor=factor, jumps=self._doubted_jumps(distribution, origin))
+        if self.forecaster.spec.data.known:
+            root = counted.transform
+            expected = root.inverse(counted.location) + self._missed_effect(origin)
+            counted = replace(counted, location=root.forward(expected))
         return Outlook(counted, *self._beds_at[origin])
 
     def finished(self, distribution: Distribution, origin: int, held: bool = False) -> Distribution:
@@ -90,6 +96,10 @@ class Finishing:
     @cached_property
     def _beds(self) -> BedsAhead:
         return BedsAhead(self.forecaster)
+
+    @cached_property
+    def _missed_effect(self) -> Callable[[int], ndarray]:
+        return cache(partial(missed_effect, self.forecaster))
 
     def _doubted_jumps(self, distribution: Distribution, origin: int) -> tuple[Jump, ...]:
         """How far each doubted latest value lies from the last one believed, on the distribution's scale."""

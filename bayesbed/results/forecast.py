@@ -1,7 +1,7 @@
 """A forecast from one origin: the type that every layer shares."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
@@ -12,7 +12,7 @@ from jaxtyping import Bool, Float, Int, Shaped
 from numpy import ndarray
 
 from bayesbed.core.calendar import Calendar
-from bayesbed.core.distribution import LEVELS, PATHS, Distribution, level, order_statistics
+from bayesbed.core.distribution import LEVELS, PATHS, Distribution, Joint, level, order_statistics
 from bayesbed.core.errors import InputError
 from bayesbed.core.hierarchy import Hierarchy
 from bayesbed.core.keywords import Name
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 AT_RISK = 0.05  # the chance of being full from which a site is worth naming
 LIKELY = 0.5  # and the chance from which something is called likely
+UNNAMED = "scenario"
 MOST_PATHS = 10_000
 _MOST_PATH_VALUES = 200_000_000
 _FULLEST = 50  # sites for which spare beds are sought
@@ -60,8 +61,9 @@ class Forecast:
     not_reporting: tuple[str, ...]  # sites with a note and no figures
     tested: int  # the longest horizon at which a forecast of this data has met its outcome
     window: Bool[ndarray, " horizon"] | bool = True  # the periods that risks and peaks are about
-    scenario: "Forecast | None" = None
-    assumptions: tuple[str, ...] = ()  # of the scenario, in words
+    scenarios: dict[str, "Forecast"] = field(default_factory=dict)  # by name
+    assumptions: tuple[str, ...] = ()  # of the scenarios, in words
+    drawn: dict[tuple[Distribution, int], Joint] = field(default_factory=dict, repr=False)  # shared by its views
 
     # What it is about
 
@@ -77,6 +79,11 @@ class Forecast:
             if notice.site is not None:
                 clauses.setdefault(notice.site, []).append(notice.text)
         return {site: "; ".join(texts) for site, texts in clauses.items()}
+
+    @property
+    def scenario(self) -> "Forecast | None":
+        """The first of the scenarios."""
+        return next(iter(self.scenarios.values()), None)
 
     @property
     def calendar(self) -> Calendar:
@@ -158,14 +165,14 @@ class Forecast:
                 if notice.site in shown or not (notice.site or any(repr(site) in notice.text for site in others))
             ),
             not_reporting=tuple(site for site in self.not_reporting if site in shown),
-            scenario=self.scenario and self.scenario.only(sites),
+            scenarios={name: scenario.only(sites) for name, scenario in self.scenarios.items()},
         )
 
     def with_total(self) -> Self:
         """With the sum of all the sites."""
         sites = self.known.past.sites
-        scenario = self.scenario and self.scenario.with_total()
-        return replace(self, hierarchy=self.hierarchy.with_total(sites).among(sites), scenario=scenario)
+        scenarios = {name: scenario.with_total() for name, scenario in self.scenarios.items()}
+        return replace(self, hierarchy=self.hierarchy.with_total(sites).among(sites), scenarios=scenarios)
 
     def between(self, first: Any, last: Any) -> Self:
         """With risks and peaks about the periods from one moment to another, which the horizon must reach."""
@@ -178,7 +185,8 @@ class Forecast:
             )
         if not self.scheduled[:, window].any():
             raise InputError("No site ever reports in the periods of that window, so they have no forecast.")
-        return replace(self, window=window, scenario=self.scenario and self.scenario.between(first, last))
+        scenarios = {name: scenario.between(first, last) for name, scenario in self.scenarios.items()}
+        return replace(self, window=window, scenarios=scenarios)
 
     # Its arrays
 
@@ -222,10 +230,14 @@ class Forecast:
         """Keep the quantiles, and free the paths' memory. They are drawn again, the same, if they are needed."""
         _ = self.quantiles
         vars(self).pop("joint", None)
+        self.drawn.clear()
 
     def _drawn(self, distribution: Distribution, count: int) -> Paths:
         rows = self.known.rows
-        patients, beds = (paths if len(rows) == len(paths) else paths[rows] for paths in distribution.joint(count))
+        if (distribution, count) not in self.drawn:
+            self.drawn[distribution, count] = distribution.joint(count)
+        as_drawn = len(rows) == len(distribution.location) and not self.hierarchy.parts  # parts are cut in place
+        patients, beds = (paths if as_drawn else paths[rows] for paths in self.drawn[distribution, count])
         beds = self._summed(beds) if distribution.beds else self.capacity[..., None].astype(patients.dtype)
         return Paths(self.hierarchy.joint(self.known.past.sites, patients), beds, self.scheduled & self.window)
 
@@ -237,10 +249,15 @@ class Forecast:
         keys = {"site": np.array(self.sites, object)[site], "origin": self.origin, "date": self.dates[step]}
         return pd.DataFrame({**keys, "horizon": step + 1, name: labels[label], "value": values[self.scheduled].ravel()})
 
+    def _beside(self, table: pd.DataFrame, column: Callable[["Forecast"], pd.Series]) -> pd.DataFrame:
+        """With a column for each scenario."""
+        titles = {name: name if name == UNNAMED else f"{UNNAMED}: {name}" for name in self.scenarios}
+        return table.assign(**{titles[name]: column(scenario) for name, scenario in self.scenarios.items()})
+
     def to_frame(self) -> pd.DataFrame:
-        """site, origin, date, horizon, quantile, value; and beside that the scenario's, if there is one."""
+        """site, origin, date, horizon, quantile, value; and beside that each scenario's."""
         table = self.table(self.quantiles, "quantile", LEVELS)
-        return table.assign(scenario=self.scenario.to_frame()["value"]) if self.scenario else table
+        return self._beside(table, lambda scenario: scenario.to_frame()["value"])
 
     def paths(self, count: int = PATHS) -> pd.DataFrame:
         """site, origin, date, horizon, path, value, and any capacity. One path is one possible future for all sites."""
@@ -254,7 +271,7 @@ class Forecast:
         if np.isfinite(self.capacity).any():
             beds = np.broadcast_to(joint.capacity[..., :count], patients.shape)
             table["capacity"] = beds[self.scheduled].ravel().astype(float)
-        return table.assign(scenario=self.scenario.paths(count)["value"]) if self.scenario else table
+        return self._beside(table, lambda scenario: scenario.paths(count)["value"])
 
     def summary(self) -> pd.DataFrame:
         """One row for each site and period: the median, and the specification's bands."""
@@ -262,8 +279,7 @@ class Forecast:
         table = self.table(median, "quantile", LEVELS).drop(columns="quantile").rename(columns={"value": "median"})
         for coverage, bounds in self.bands.items():
             table[[f"low_{coverage}", f"high_{coverage}"]] = bounds[self.scheduled]
-        if self.scenario:
-            table["scenario"] = self.scenario.summary()["median"]
+        table = self._beside(table, lambda scenario: scenario.summary()["median"])
         return table.assign(note=[self.notes.get(site, "") for site in table["site"]])
 
     def risk_by_period(self, thresholds: Sequence[float] = THRESHOLDS) -> pd.DataFrame:

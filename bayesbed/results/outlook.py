@@ -21,7 +21,6 @@ from bayesbed.core.turned_away import count_of
 
 type Grid = Float[ndarray, "#site #horizon"] | float
 
-_ONE_SD = np.array([0.16, 0.84])
 _NOBODY = 0.05  # patients; fewer who are turned away do not count
 
 
@@ -95,7 +94,5 @@ class Outlook:
         """Doubt about the level scales with the share. Poisson noise, of variance 1 on the root scale, does not."""
         if np.all(self.share == 1):
             return 1.0
-        counted = self.counted
-        variance = (np.diff(counted.errors.quantiles(_ONE_SD, counted.path_count))[..., 0] / 2) ** 2
-        poisson = 1 / np.fmax(variance, 1)
+        poisson = 1 / np.fmax(self.counted.error_variance(), 1)
         return np.sqrt(poisson + self.share * (1 - poisson))

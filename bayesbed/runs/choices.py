@@ -42,6 +42,7 @@ class Choices(Request):
     priors: Mapping[str, Any] = {}
     scheduler: str | None = None
     restart: bool = False
+    forecasts: Any = None  # a source of other people's
 
     def specification(self, of_run: Spec | None = None) -> Spec:
         """The chosen one, or else a run's own or the default, with these choices laid over it."""

@@ -9,15 +9,14 @@ from bayesbed.core.keywords import Name, public
 from bayesbed.core.notices import Notice
 from bayesbed.core.options import command, option
 from bayesbed.forecasting.covariates import require_known_covariates
-from bayesbed.forecasting.forecaster import require_own_members
 from bayesbed.forecasting.learn import learn
 from bayesbed.members.protocol import Resources
-from bayesbed.members.series import SeriesModel
+from bayesbed.members.series import UserModel
 from bayesbed.reading.cells import dates
 from bayesbed.reading.read import Source
 from bayesbed.runs.choices import Choices, refuse_idle_holidays
 from bayesbed.runs.keywords import Date, FitKeywords, RefitKeywords
-from bayesbed.runs.prepare import Prepared, described, prepare, task_for
+from bayesbed.runs.prepare import Prepared, described, prepare, prepared_for
 from bayesbed.runs.resume import resumable
 from bayesbed.runs.run import Run
 from bayesbed.runs.store import saving
@@ -30,7 +29,7 @@ def fit(
     data: Source | None = None,
     *,
     example: str | None = None,
-    members: Sequence[SeriesModel] = (),
+    members: Sequence[UserModel] = (),
     until: Date = None,
     out: Name | None = None,
     overwrite: bool = False,
@@ -75,7 +74,7 @@ def fit(
 def refit(
     path: Name,
     *,
-    members: Sequence[SeriesModel] = (),
+    members: Sequence[UserModel] = (),
     until: Date = None,
     discard: bool = False,
     config: Name | None = None,
@@ -95,7 +94,6 @@ def refit(
     choices = Choices.of(keywords)
     contents = saving.read(folder)
     saving.check_destination(folder, overwrite=True)
-    require_own_members(contents.states, members)
     spec = choices.specification(contents.spec)
     ledger, notices = contents.ledger, list[Notice]()
     if until is not None:
@@ -109,7 +107,8 @@ def refit(
     summary = f"trained anew on {len(panel.sites):,} site(s), up to {panel.calendar.label(panel.dates()[-1])}"
     reading = ledger.reading.given(covariates=covariates)
     ledger = ledger.entered("refit", summary, reading=reading) if discard else ledger.refitted(summary, reading)
-    prepared = Prepared(task_for(ledger, spec, choices, members), ledger, tuple(notices))
+    prepared = prepared_for(ledger, spec, choices, members, Run.opened(contents, members).forecaster.forecasts)
+    prepared = prepared._replace(notices=(*notices, *prepared.notices))
     require_known_covariates(prepared.task.panel, prepared.task.spec)
     with resumable(folder, prepared.task, choices.restart) as checkpoints:
         return trained(prepared, Resources(choices.scheduler, checkpoints)).save(folder, True, discard)

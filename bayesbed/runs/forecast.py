@@ -1,21 +1,23 @@
 """The routine forecast: take in new data, forecast, write the results, and keep data and forecast in the run."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple, Unpack
+from typing import Any, NamedTuple, Unpack
 
 from bayesbed.core.errors import InputError
 from bayesbed.core.keywords import Name, public
 from bayesbed.core.notices import Notice
 from bayesbed.core.options import command, option
 from bayesbed.members.protocol import Resources
-from bayesbed.members.series import SeriesModel
+from bayesbed.members.series import UserModel
+from bayesbed.planning.plan import Costs
 from bayesbed.planning.questions import Questions
 from bayesbed.reading.read import Source
 from bayesbed.results.forecast import Forecast
+from bayesbed.runs.alerts import compare_alerts
 from bayesbed.runs.choices import Choices
 from bayesbed.runs.fit import trained
 from bayesbed.runs.issue import Issue
@@ -27,15 +29,24 @@ from bayesbed.runs.prepare import prepare
 from bayesbed.runs.publish import Outputs, write_outputs
 from bayesbed.runs.run import Run
 from bayesbed.runs.store import opening, saving
+from bayesbed.runs.updates.lists import with_bookings_file
 from bayesbed.runs.updates.update import Update
 from bayesbed.scoring import risks
 
 
-class _Asked(NamedTuple):
+class Asked(NamedTuple):
+    """All that one call asks for."""
+
     update: Update
     choices: Choices
     questions: Questions
+    costs: Costs
     outputs: Outputs
+
+    @classmethod
+    def among(cls, data: Source | None, keywords: Mapping[str, Any]) -> "Asked":
+        update = Update.among(data, keywords)
+        return cls(update, Choices.of(keywords), Questions.of(keywords), Costs.of(keywords), Outputs.of(keywords))
 
 
 @public
@@ -44,7 +55,7 @@ def issue(
     data: Source | None = None,
     *,
     keep: bool = True,
-    members: Sequence[SeriesModel] = (),
+    members: Sequence[UserModel] = (),
     config: Name | None = None,
     **keywords: Unpack[IssueKeywords],
 ) -> Issue:
@@ -58,14 +69,7 @@ def issue(
         config: A TOML file of further keywords.
         **keywords: The options of the command `forecast`.
     """
-    update = Update.among(data, keywords)
-    asked = _Asked(update, Choices.of(keywords), Questions.of(keywords), Outputs.of(keywords))
-    asked.outputs.check()
-    if isinstance(path, str | os.PathLike) and opening.holds_run(Path(path)):
-        return _from_run(Path(path), asked, members, keep)
-    run = _untrained(path, asked, members)
-    issued = _answered(run, run.latest_forecast(), asked)
-    return write_outputs(issued, asked.outputs)
+    return issued(path, Asked.among(data, keywords), members, keep)
 
 
 @public
@@ -74,15 +78,25 @@ def forecast(
     data: Source | None = None,
     *,
     keep: bool = True,
-    members: Sequence[SeriesModel] = (),
+    members: Sequence[UserModel] = (),
     config: Name | None = None,
     **keywords: Unpack[IssueKeywords],
 ) -> Forecast:
     """The forecast of `issue`: from a file or a DataFrame in seconds, or from a saved run and its newer data."""
-    return issue.__wrapped__(source, data, keep=keep, members=members, **keywords).forecast  # type: ignore[attr-defined]
+    return issued(source, Asked.among(data, keywords), members, keep).forecast
 
 
-def _untrained(source: Source, asked: _Asked, members: Sequence[SeriesModel]) -> Run:
+def issued(source: Source, asked: Asked, members: Sequence[UserModel], keep: bool) -> Issue:
+    asked.outputs.check()
+    if asked.costs.given():
+        asked.costs.checked()
+    if isinstance(source, str | os.PathLike) and opening.holds_run(Path(source)):
+        return _from_run(Path(source), asked, members, keep)
+    run = _untrained(source, asked, members)
+    return write_outputs(_answered(run, run.latest_forecast(asked.questions), asked), asked.outputs)
+
+
+def _untrained(source: Source, asked: Asked, members: Sequence[UserModel]) -> Run:
     update = asked.update
     is_path = isinstance(source, str | os.PathLike)
     if update.data is not None or update.accept:
@@ -97,10 +111,12 @@ def _untrained(source: Source, asked: _Asked, members: Sequence[SeriesModel]) ->
         if not is_path or Path(str(source)).suffix or Path(str(source)).is_file() or "://" in str(source):
             raise
         raise InputError(f"{source} is not a bayesbed run, which {command('fit')} makes. As data: {error}") from None
+    if update.bookings is not None:
+        prepared = prepared._replace(ledger=with_bookings_file(prepared.ledger, update.bookings, joins_entry=True))
     return trained(prepared, Resources(), scored=asked.outputs.page is not None)
 
 
-def _from_run(folder: Path, asked: _Asked, members: Sequence[SeriesModel], keep: bool) -> Issue:
+def _from_run(folder: Path, asked: Asked, members: Sequence[UserModel], keep: bool) -> Issue:
     notices = []
     if keep and os.access(folder, os.R_OK) and not os.access(folder, os.W_OK):
         notices.append(Notice("not kept", f"{folder} is read-only, so it will not remember this data or forecast."))
@@ -117,25 +133,30 @@ def _from_run(folder: Path, asked: _Asked, members: Sequence[SeriesModel], keep:
             notices.append(Notice("not kept", f"One capacity for several sites is not remembered. {advice}", "info"))
             keep = False
 
-        plain = replace(run).latest_forecast()  # from a copy, whose working arrays are freed before paths are drawn
+        plain = run.latest_forecast(asked.questions)
         ledger = _with_forecast(run.ledger, plain)
         brought_news = run.ledger.end > contents.ledger.end
-        issued = _answered(run.with_ledger(ledger), plain.with_notices(*notices), asked, brought_news)
+        result = _answered(run, plain.with_notices(*notices), asked, brought_news)
         if selected := asked.update.selection(ledger):
-            issued = issued.only(selected)
-        issued = write_outputs(issued, asked.outputs)
+            result = result.only(selected)
+        compared, ledger = compare_alerts(
+            replace(result, run=run.with_ledger(ledger)), asked.outputs.alert_rule, contents.ledger
+        )
+        result = replace(compared, run=run)
+        result = write_outputs(result, asked.outputs)
         if keep:
             upgraded = saving.remember(folder, replace(contents, ledger=ledger), contents.ledger)
-            issued = replace(issued, forecast=issued.forecast.with_notices(*upgraded))
-    return issued
+            result = replace(result, forecast=result.forecast.with_notices(*upgraded))
+    return replace(result, run=run.with_ledger(ledger))
 
 
-def _answered(run: Run, plain: Forecast, asked: _Asked, brought_news: bool = False) -> Issue:
+def _answered(run: Run, plain: Forecast, asked: Asked, brought_news: bool = False) -> Issue:
     """With the answers to the planner's questions, and the alerts. Nothing is written yet."""
     overdue = overdue_notices(plain, brought_news)
     answered = asked.questions.answered(plain.with_notices(*overdue), run.history)
     stale = any(notice.kind == "overdue" for notice in overdue)
-    return Issue(run, answered, asked.outputs.thresholds_for(answered), asked.outputs.alerts_of(answered), stale)
+    thresholds, alerts = asked.outputs.thresholds_for(answered), asked.outputs.alerts_of(answered)
+    return Issue(run, answered, thresholds, alerts, stale, costs=asked.costs)
 
 
 def _with_forecast(ledger: Ledger, plain: Forecast) -> Ledger:

@@ -7,9 +7,12 @@ from typing import Self
 import pandas as pd
 
 from bayesbed.core.notices import Notice
+from bayesbed.planning.explanation import explanation
+from bayesbed.planning.plan import Costs, Plan, plan_for
 from bayesbed.results.forecast import Forecast
 from bayesbed.results.risk import THRESHOLDS
 from bayesbed.runs.run import Run
+from bayesbed.runs.since_last import since_last
 from bayesbed.runs.track_record import TrackRecord, track_record
 
 
@@ -29,6 +32,27 @@ class Issue:
     def new_alerts(self) -> list[str]:
         """The alerts that the run did not raise the last time that it was asked for the same."""
         return [site for site in self.alerts if site not in self.repeated]
+
+    costs: Costs = field(default_factory=Costs)
+
+    @cached_property
+    def explanation(self) -> pd.DataFrame:
+        """site, date, part, value: the way from today's count to each median."""
+        return explanation(self.forecast, self.run.forecaster)
+
+    @cached_property
+    def changes(self) -> pd.DataFrame:
+        """site, figure, part, value: the way from the last forecast's chance of being full, and mean, to this one's."""
+        return since_last(self.run, self.forecast)
+
+    @cached_property
+    def plan(self) -> Plan | None:
+        """The beds to open, if costs were given. Beside several scenarios, it is for the forecast itself."""
+        if not self.costs.given():
+            return None
+        return (
+            plan_for(self.forecast, self.costs) if len(self.forecast.scenarios) < 2 else Plan(self.forecast, self.costs)
+        )
 
     @property
     def notices(self) -> tuple[Notice, ...]:

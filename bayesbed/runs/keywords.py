@@ -40,6 +40,7 @@ class ModelKeywords(TypedDict, total=False):
     known: Annotated[str | Sequence[str], Help("COLUMN", "A covariate known ahead.")]
     scheduler: Annotated[str, Help("ADDRESS", "Train on this Dask cluster.")]
     restart: Annotated[bool, Help("", "Discard an interrupted search.")]
+    forecasts: Annotated[Any, Help("FILE", "Anybody's forecasts, to join the average: one member for each model_id.")]
     priors: Mapping[str, Callable[[str], Any]]
 
 
@@ -48,16 +49,31 @@ class NewerDataKeywords(TypedDict, total=False):
 
     until: Annotated[Date, Help("DATE", "Take back the data, capacity, sites and forecasts after this date.")]
     accept: Annotated[bool, Help("", "Take the data even if it does not seem to belong to the run.")]
+    bookings: Annotated[Any, Help("FILE", "Patients who are booked: date, site, admissions, and optionally stay.")]
+    forecasts: Annotated[Any, Help("FILE", "Anybody's forecasts, to join the average: one member for each model_id.")]
 
 
 class QuestionKeywords(TypedDict, total=False):
     """What if, and when."""
 
     scenario: Annotated[
-        str | Sequence[str], Help("CHANGE", "Such as admissions=+10%, or 'stay=-0.5d at North from 2025-01-06'.")
+        str | Sequence[str],
+        Help("[NAME:]CHANGE", "Such as discharges=+10%, or 'admissions=-8 at North from Mon to Thu'."),
     ]
-    mean_stay: Annotated[float, Help("DAYS", "For a scenario, where the data has no admissions.")]
+    mean_stay: Annotated[float, Help("DAYS", "For a scenario or bookings, where the data has no admissions.")]
+    cancelled: Annotated[float, Help("SHARE", "Of the bookings, those that are not admitted; 0.05 by default.")]
     window: Annotated[Any, Help("FROM..TO", "Give risks and peaks for these dates or months only, such as dec..feb.")]
+
+
+class CostKeywords(TypedDict, total=False):
+    """The beds to open."""
+
+    bed_cost: Annotated[float, Help("X", "The cost of one open bed for one period.")]
+    shortfall_cost: Annotated[float, Help("Y", "The cost of one missing bed for one period.")]
+    block: Annotated[int, Help("N", "Beds open and close this many at a time.")]
+    notice: Annotated[int, Help("N", "The periods that it takes to open a block.")]
+    min_open: Annotated[int, Help("N", "The fewest periods for which a block opens.")]
+    limit: Annotated[int, Help("N", "The most beds that all the sites may have open together.")]
 
 
 class RefitKeywords(HorizonKeywords, TotalKeywords, ModelKeywords, total=False):
@@ -76,5 +92,9 @@ class ForecastKeywords(UpdateKeywords, TotalKeywords, QuestionKeywords, total=Fa
     pass
 
 
-class IssueKeywords(ForecastKeywords, HorizonKeywords, RiskKeywords, OutputKeywords, HubKeywords, total=False):
+class PlanKeywords(ForecastKeywords, HorizonKeywords, CostKeywords, total=False):
+    pass
+
+
+class IssueKeywords(PlanKeywords, RiskKeywords, OutputKeywords, HubKeywords, total=False):
     pass

@@ -11,7 +11,9 @@ from bayesbed.core.options import option
 from bayesbed.core.panel import Panel
 from bayesbed.core.spec import Spec
 from bayesbed.forecasting.task import Task, checked, resolved
-from bayesbed.members.series import SeriesModel
+from bayesbed.members.outside.forecasts import Forecasts
+from bayesbed.members.outside.reading import read_forecasts
+from bayesbed.members.series import UserModel
 from bayesbed.reading.cells import dates
 from bayesbed.reading.description import Description
 from bayesbed.reading.keywords import ReadingKeywords
@@ -22,6 +24,7 @@ from bayesbed.runs.choices import Choices, refuse_idle_holidays
 from bayesbed.runs.keywords import Date
 from bayesbed.runs.ledger.ledger import Ledger
 from bayesbed.runs.ledger.rows import cut
+from bayesbed.runs.updates.lists import with_booked
 
 
 class Prepared(NamedTuple):
@@ -36,7 +39,7 @@ def described(keywords: Mapping[str, Any]) -> Description:
 
 
 def prepare(
-    data: Source, given: Description, choices: Choices, members: Sequence[SeriesModel] = (), until: Date = None
+    data: Source, given: Description, choices: Choices, members: Sequence[UserModel] = (), until: Date = None
 ) -> Prepared:
     spec = choices.specification()
     if covariates := spec.data.observed + spec.data.known:
@@ -48,12 +51,23 @@ def prepare(
     ledger = Ledger.start(panel, reading, source_name(data))
     if choices.holidays:
         refuse_idle_holidays(spec, panel)
-    return Prepared(task_for(ledger, spec, choices, members), ledger, reading.notices)
+    if until is None:
+        ledger = with_booked(ledger, reading.booked, joins_entry=True)
+    prepared = prepared_for(ledger, spec, choices, members)
+    return prepared._replace(notices=(*reading.notices, *prepared.notices))
 
 
-def task_for(ledger: Ledger, spec: Spec, choices: Choices, members: Sequence[SeriesModel]) -> Task:
+def prepared_for(
+    ledger: Ledger, spec: Spec, choices: Choices, members: Sequence[UserModel], forecasts: Forecasts | None = None
+) -> Prepared:
+    """`forecasts` are other people's that a run has already."""
     panel = ledger.without(ledger.retired)
-    return checked(Task(panel, resolved(spec, panel), arrangement(ledger, spec.data), members, choices.priors))
+    notices: tuple[Notice, ...] = ()
+    if choices.forecasts is not None:
+        given = read_forecasts(choices.forecasts, panel)
+        forecasts, notices = forecasts.followed_by(given) if forecasts else given, given.notices
+    task = Task(panel, resolved(spec, panel), arrangement(ledger, spec.data), members, choices.priors, forecasts)
+    return Prepared(checked(task), ledger, notices)
 
 
 def _up_to(reading: Reading, date: Date, spec: Spec) -> Reading:

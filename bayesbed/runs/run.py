@@ -1,7 +1,7 @@
 """A fitted run: everything needed to forecast, now and as new data arrives."""
 
 import io
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from html import escape
@@ -12,10 +12,11 @@ import numpy as np
 import pandas as pd
 
 from bayesbed.bma.gprior.problem import Problem
+from bayesbed.bma.protocol import Priors
 from bayesbed.core.errors import InputError
 from bayesbed.core.hierarchy import Hierarchy
 from bayesbed.core.keywords import Name, public
-from bayesbed.core.notices import Notice
+from bayesbed.core.notices import Notice, warn_of
 from bayesbed.core.options import command, option
 from bayesbed.core.overwriting import STUDY
 from bayesbed.core.panel import Panel
@@ -24,8 +25,9 @@ from bayesbed.forecasting.beds.ahead import BedsAhead
 from bayesbed.forecasting.covariates import require_known_covariates
 from bayesbed.forecasting.finishing import Finishing
 from bayesbed.forecasting.forecaster import FIT, Forecaster, require_own_members
+from bayesbed.forecasting.late_reports import Revisions, corrected, with_doubt
 from bayesbed.members.neural.windows.examples import Spans
-from bayesbed.members.series import SeriesModel
+from bayesbed.members.series import UserModel
 from bayesbed.past.history import History
 from bayesbed.planning.questions import Questions
 from bayesbed.reading.cells import dates
@@ -37,9 +39,11 @@ from bayesbed.runs.choices import Choices
 from bayesbed.runs.keywords import Date, ForecastKeywords, UpdateKeywords
 from bayesbed.runs.ledger.ledger import Ledger
 from bayesbed.runs.open_period import with_open_periods
+from bayesbed.runs.revisions import revisions_of
 from bayesbed.runs.store import saving
 from bayesbed.runs.store.opening import Contents
 from bayesbed.runs.updates.enter import back_to, with_capacity, with_data
+from bayesbed.runs.updates.lists import bookings_of, forecasts_of, with_bookings_file, with_forecasts_file
 from bayesbed.runs.updates.update import Update
 
 if TYPE_CHECKING:
@@ -47,20 +51,18 @@ if TYPE_CHECKING:
 
 _HEADLINES = ["model", "relative_wis", "mae", "coverage_80", "coverage_95"]
 
-type Priors = Mapping[str, Callable[[str], Any]]
-
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """`contents` is what is saved. `own` members and `priors` are code, so they are not."""
+    """`contents` is what is saved. Your own `members` and `priors` are code, so they are not."""
 
     contents: Contents
-    own: Sequence[SeriesModel] = ()
+    members: Sequence[UserModel] = ()
     priors: Priors = field(default_factory=dict)
     notices: tuple[Notice, ...] = ()  # of the fit or update that made this run
 
     @classmethod
-    def opened(cls, contents: Contents, members: Sequence[SeriesModel], priors: Priors | None = None) -> Self:
+    def opened(cls, contents: Contents, members: Sequence[UserModel], priors: Priors | None = None) -> Self:
         return cls(contents, require_own_members(contents.states, members), priors or {})
 
     def __repr__(self) -> str:
@@ -98,9 +100,16 @@ class Run:
         return panel if len(panel) >= length else replace(panel, values=panel.extra("occupied", length))
 
     @cached_property
+    def revisions(self) -> Revisions | None:
+        """How the latest values tend to be revised, if they are."""
+        return revisions_of(self.ledger, self.panel)
+
+    @cached_property
     def forecaster(self) -> Forecaster:
         states = {name: state.renamed(self._names(state.sites)) for name, state in self.contents.states.items()}
-        return Forecaster(self.spec, states, self.panel, self.own, self.priors, self.hierarchy)
+        panel = corrected(self.panel, self.revisions) if self.revisions else self.panel
+        later = forecasts_of(self.ledger)
+        return Forecaster(self.spec, states, panel, self.members, self.priors, self.hierarchy, later, latest_only=True)
 
     @property
     def spans(self) -> Spans:
@@ -115,7 +124,11 @@ class Run:
 
     @cached_property
     def tables(self) -> dict[str, pd.DataFrame]:
-        """What the fit found: weights, scores, trials and more."""
+        """What the fit found, such as scores and trials, and the weights of the latest forecast."""
+        return self.fit_tables | {"weights": self.forecaster.weights()}
+
+    @cached_property
+    def fit_tables(self) -> dict[str, pd.DataFrame]:
         names = {old: new for old, new in self._names(self.contents.states[FIT].sites).items() if old != new}
         return {
             name: table.replace({"site": names}) if names and "site" in table else table
@@ -129,6 +142,8 @@ class Run:
     @cached_property
     def posterior(self) -> "xr.DataTree | None":
         """The NUTS draws of a run fitted with meta="pymc", for ArviZ."""
+        if self.draws is not None:
+            warn_of(self.forecaster.posterior_notices())
         if not isinstance(self.draws, bytes):
             return self.draws
         import xarray as xr
@@ -183,9 +198,20 @@ class Run:
         else:
             entered = with_data(ledger, update, limit, known_ahead)
         notices += entered.notices
-        if entered.ledger is self.ledger and tuple(notices) == self.notices:
+        newer = entered.ledger
+        if update.bookings is not None:
+            newer = with_bookings_file(newer, update.bookings, joins_entry=newer is not ledger)
+        if update.forecasts is not None:
+            newer, unused = with_forecasts_file(newer, update.forecasts, self.forecaster.forecasts, newer is not ledger)
+            notices += unused
+        if newer is self.ledger and tuple(notices) == self.notices:
             return self
-        return replace(self.with_ledger(entered.ledger), notices=tuple(notices))
+        return replace(self.with_ledger(newer), notices=tuple(notices))
+
+    def with_posterior(self, draws: "xr.DataTree") -> Self:
+        """With your own draws of `model`, extended or not, as those that its forecast comes from."""
+        states = self.contents.states | self.forecaster.states_from(draws)
+        return replace(self, contents=replace(self.contents, states=states, draws=draws))
 
     def arranged(self, total: bool, parts: Sequence[str]) -> Self:
         """With the sum of all its sites, or with further counts that lie within others."""
@@ -208,20 +234,24 @@ class Run:
     ) -> Forecast:
         """The forecast from the last observed date, after taking in `data` as `updated` does.
 
-        It also takes `total`, `part`, `scenario`, `mean_stay` and `window`, as the command does.
+        It also takes `total`, `part`, `scenario`, `bookings`, `window` and the like, as the command does.
         """
         update = Update.among(data, keywords)
         choices = Choices.of(keywords)
         run = self.taking(update).arranged(choices.total, choices.part)
-        forecast = Questions.of(keywords).answered(run.latest_forecast(), run.history)
+        questions = Questions.of(keywords)
+        forecast = questions.answered(run.latest_forecast(questions), run.history)
         selected = update.selection(run.ledger)
         return forecast.only(selected) if selected else forecast
 
-    def latest_forecast(self) -> Forecast:
-        """From the last observed date, with this run's notices before its own."""
+    def latest_forecast(self, questions: Questions | None = None) -> Forecast:
+        """From the last observed date, with the bookings, and with this run's notices before its own."""
         require_known_covariates(self.panel, self.spec)
         forecast = Finishing(self.forecaster).forecast(len(self.panel) - 1)
+        if self.revisions:
+            forecast = with_doubt(forecast, self.revisions, self.panel)
         forecast = with_open_periods(forecast, self.ledger, self.panel.sites)
+        forecast = (questions or Questions()).booked(forecast, self.history, bookings_of(self.ledger))
         excluded = [Notice("excluded", f"it is not forecast: {why}", site=site) for site, why in self.excluded.items()]
         earlier = [notice for notice in self.notices if notice.kind != "excluded"]
         return replace(forecast, notices=(*earlier, *forecast.notices, *excluded))
@@ -249,7 +279,7 @@ class Run:
         if self.spec.study:
             from bayesbed.outputs.study import write_study
 
-            write_study(self.panel, self.tables, folder / STUDY)
+            write_study(self.panel, self.fit_tables, folder / STUDY)
 
     def _names(self, sites: Sequence[str]) -> dict[str, str]:
         return self.ledger.renaming(sites, self.ledger.last_fit)
@@ -271,7 +301,7 @@ class Run:
         return limit
 
 
-def load(path: Name, members: Sequence[SeriesModel] = (), priors: Priors | None = None) -> Run:
+def load(path: Name, members: Sequence[UserModel] = (), priors: Priors | None = None) -> Run:
     """Open a saved run, with any newer data that `bayesbed forecast` has kept in it.
 
     `members` and `priors` are your own, if the run was fitted with any.

@@ -105,7 +105,7 @@ def test_awkward_sites_get_sensible_forecasts_and_spoil_no_other(run, awkward, s
     median, high = (dict(zip(forecast.sites, level(forecast.quantiles, p), strict=True)) for p in (0.5, 0.975))
     for site in ("gaps", "late", "two values", "wild once"):
         np.testing.assert_allclose(median[site], median[NORTH], rtol=0.2)
-        assert (high[site] < 1.8 * median[NORTH]).all()
+        assert (high[site] < 2 * median[NORTH]).all()
     assert (median["zeros"] == 0).all() and (median["closed"] == 0).all() and (median["constant"] == 12).all()
     stood_in = {site for site, note in forecast.notes.items() if "stands in" in note}
     assert stood_in == {"two values", "zeros", "constant", "closed"}

@@ -33,6 +33,7 @@ class Ledger:
     entries: tuple[Entry, ...]
     reports: pd.DataFrame = field(default_factory=reported.no_reports)
     issued: tuple[Issued, ...] = ()
+    lists: dict[str, pd.DataFrame] = field(default_factory=dict)  # such as bookings; their rows name an entry too
 
     @classmethod
     def start(cls, panel: Panel, reading: Reading, source: str = "") -> Self:
@@ -74,6 +75,12 @@ class Ledger:
             reports = reported.stacked([reports, rows.assign(**{ENTRY: len(self.entries)})])
         return replace(self, entries=(*self.entries, entry), reports=reports)
 
+    def with_list(self, name: str, rows: pd.DataFrame) -> Self:
+        """With rows that came with the latest entry."""
+        batches = [self.lists[name]] if name in self.lists else []
+        rows = reported.stacked([*batches, rows.assign(**{ENTRY: len(self.entries) - 1})])
+        return replace(self, lists=self.lists | {name: rows})
+
     def summarised(self, summary: str) -> Self:
         """With the latest entry's effect in words, once that is known."""
         return replace(self, entries=(*self.entries[:-1], replace(self.entries[-1], summary=summary)))
@@ -82,7 +89,8 @@ class Ledger:
         """As it stood before the entry with this number."""
         issued = tuple(forecast for forecast in self.issued if forecast.entry < number)
         reports = self.reports[self.reports[ENTRY] < number]
-        return replace(self, entries=self.entries[:number], reports=reports, issued=issued)
+        lists = {name: rows[rows[ENTRY] < number] for name, rows in self.lists.items()}
+        return replace(self, entries=self.entries[:number], reports=reports, issued=issued, lists=lists)
 
     def undone(self) -> Self:
         """Without the latest entry, and the forecasts issued since."""
@@ -159,6 +167,16 @@ class Ledger:
                 first_end = min(first_end, entry.end)
             rows = reported.stacked([earlier, later])
         return rows
+
+    def listed(self, name: str) -> pd.DataFrame | None:
+        """A list's rows under today's names, without those that came with data that has been taken back."""
+        if name not in self.lists:
+            return None
+        rows = self.lists[name]
+        for number, entry in enumerate(self.entries):
+            if entry.limit is not None:
+                rows = rows[~rows[ENTRY].isin([n for n in range(number) if self.entries[n].end > entry.limit])]
+        return reported.renamed(rows, self.former_names)
 
     def known(self, rows: pd.DataFrame, reading: Description) -> pd.DataFrame:
         """What has been reported so far for the site and date of each row."""

@@ -58,7 +58,12 @@ def unpack_fitted(arrays: Arrays) -> Ledger:
 
 def pack_journal(ledger: Ledger) -> dict[str, ndarray]:
     reports, arrays = _pack_reports(ledger.reports[ledger.reports[ENTRY] > ledger.last_fit])
+    lists = {}
+    for name, rows in ledger.lists.items():
+        lists[name], columns = _pack_list(rows)
+        arrays |= {f"list/{name}/{i}": values for i, values in enumerate(columns)}
     record = schema.Journal(
+        lists=lists,
         format=3,
         fit=ledger.entries[ledger.last_fit].id,
         entries=_pack_entries(ledger.entries[ledger.last_fit + 1 :]),
@@ -76,6 +81,7 @@ def with_journal(fitted: Ledger, arrays: Arrays, fetch: Callable[[str], Figures]
     return replace(
         fitted,
         entries=fitted.entries + unpack_entries(record.entries),
+        lists={name: _unpack_list(listed, arrays, f"list/{name}/") for name, listed in record.lists.items()},
         reports=stacked([fitted.reports, _unpack_reports(record.reports, arrays)]),
         issued=tuple(
             Issued(one.entry, pd.Timestamp(one.origin), partial(fetch, one.id), one.id) for one in record.issued
@@ -160,6 +166,20 @@ def _pack_reports(reports: pd.DataFrame) -> tuple[schema.RowsRecord, dict[str, n
         arrays[f"column/{i}"] = halved if np.array_equal(halved, values, equal_nan=True) else values
     record = schema.RowsRecord(sites=tuple(sites.categories), columns=tuple(columns))
     return record, {f"reports/{name}": values for name, values in arrays.items()}
+
+
+def _pack_list(rows: pd.DataFrame) -> tuple[schema.ListRecord, list[ndarray]]:
+    texts = {name: pd.Categorical(rows[name]) for name in rows.select_dtypes(exclude=["number", "datetime"])}
+    labels = {name: tuple(text.categories) for name, text in texts.items()}
+    columns = [texts[name].codes if name in texts else rows[name].to_numpy() for name in rows]
+    return schema.ListRecord(columns=tuple(rows.columns), labels=labels), columns
+
+
+def _unpack_list(record: schema.ListRecord, arrays: Arrays, prefix: str) -> pd.DataFrame:
+    rows = pd.DataFrame({name: arrays[f"{prefix}{i}"] for i, name in enumerate(record.columns)})
+    for name, labels in record.labels.items():
+        rows[name] = pd.Categorical.from_codes(rows[name], pd.Index(labels, dtype=str))
+    return rows
 
 
 def _unpack_reports(record: schema.RowsRecord, arrays: Arrays) -> pd.DataFrame:

@@ -81,6 +81,13 @@ class FiguresRecord(_Record):
     groups: dict[str, tuple[str, ...]]
 
 
+class ListRecord(_Record):
+    """A table whose columns are arrays. Those of text are kept as codes for their labels."""
+
+    columns: tuple[str, ...]
+    labels: dict[str, tuple[str, ...]]
+
+
 class FittedLedger(_Record):
     """In arrays.npz: the ledger up to the latest fit."""
 
@@ -91,10 +98,11 @@ class FittedLedger(_Record):
 
 
 class Journal(_Record):
-    """In journal.npz: the entries after the one whose id is `fit`, and a list of every forecast."""
+    """In journal.npz: the entries after the one whose id is `fit`, every forecast's id, and the lists."""
 
     format: Literal[3]
     fit: str
     entries: tuple[EntryRecord, ...]
     reports: RowsRecord
     issued: tuple[IssuedRecord, ...]
+    lists: dict[str, ListRecord]

@@ -16,6 +16,7 @@ from bayesbed.runs.ledger.ledger import Ledger
 from bayesbed.runs.updates import mismatches
 from bayesbed.runs.updates.changes import Changes
 from bayesbed.runs.updates.incoming import capacity_rows, read_update
+from bayesbed.runs.updates.lists import with_booked
 from bayesbed.runs.updates.update import Update
 
 
@@ -40,6 +41,7 @@ def with_data(ledger: Ledger, update: Update, limit: pd.Timestamp | None, known_
     rewritten = mismatches.rewritten(ledger.panel, newer.panel, changes.revised_sites)
     if not update.accept:
         _refuse(*mismatches.of_values(ledger.panel, newer.panel, rewritten, changes.listed))
+    newer = with_booked(newer, incoming.booked, joins_entry=newer is not ledger)
     summary = "This data holds nothing new." if newer is ledger else f"This update {newer.entries[-1].summary}."
     notices = [*incoming.notices, Notice("update", summary, "info"), *changes.notices()]
     for site, count in rewritten.items():

@@ -21,11 +21,19 @@ class Update:
     description: Description = field(default_factory=Description)  # only what the user has said of the data
     until: Date = None
     accept: bool = False
+    bookings: Source | None = None
+    forecasts: Source | None = None  # other people's
 
     @classmethod
     def among(cls, data: Source | None, keywords: Mapping[str, Any]) -> Self:
         description = Description().given(**among(keywords, ReadingKeywords))
-        return cls(data, description, keywords.get("until"), bool(keywords.get("accept")))
+        return cls(
+            data,
+            description,
+            keywords.get("until"),
+            bool(keywords.get("accept")),
+            *map(keywords.get, ("bookings", "forecasts")),
+        )
 
     def selection(self, ledger: Ledger) -> frozenset[str] | None:
         """The sites that `where` chooses by their names or labels. Other columns only choose among a file's rows."""
