@@ -47,7 +47,6 @@ class Design:
         members = {"pool.members": ["structural", "ridge", "seasonal-last-value"]}
         run = bayesbed.fit(bayesbed.example("icu"), spec="instant", settings=members, horizon=3, until="2022-03-31")
         record = run.forecaster.held_out_record
-        record = replace(record, families=tuple(family._replace(odds=1.0) for family in record.families))
         return cls(record, Evidence.of(record, len(run.panel), HYPER_G).observations)
 
     def problem(self, y: np.ndarray, noise: dict[str, float] = NORMAL) -> Problem:

@@ -263,8 +263,8 @@ class Spec(_Section):
             "average.transform acts only with average.form = 'weights' and intervals.method = 'posterior'": (
                 self.combiner != "probabilities" and self.average.transform != "sqrt"
             ),
-            "only the networks and 'ridge' read covariates, and the pool has neither": (
-                (self.data.observed or self.data.known) and not reads_windows
+            "only the networks and 'ridge' read observed covariates, and the pool has neither": (
+                self.data.observed and not reads_windows
             ),
             "study = true tabulates the networks' search, and the pool has no network": (
                 self.study and not networks.kinds

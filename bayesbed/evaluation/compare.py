@@ -180,18 +180,17 @@ def _fans(holdout: Holdout, means: dict[str, Draws], draws: dict[str, Draws]) ->
 def _tree(holdout: Holdout, means: Draws, draws: Draws, log_density: Draws, engine: xr.DataTree | None) -> xr.DataTree:
     """Draws of each row's mean and outcome, in beds, and a log likelihood from which ArviZ gets the held-out score.
 
-    ArviZ takes draws to have seen a row, and leaves it out by a harmonic mean. These never saw it, so their score is
-    the plain mean. Each row's log densities are raised by the difference, as seeing the row would raise them.
+    ArviZ takes draws to have seen a row, and leaves it out by weighting them. These never saw it, so there is nothing
+    to leave out: every draw holds the row's log predictive density, which is the log of the mean over the draws.
     """
     dims = ("chain", "draw", "row")
     labels = {name: ("row", column.to_numpy()) for name, column in holdout.keys.items()}
     coords = {"chain": [0], "draw": np.arange(draws.shape[1]), **labels}
-    plain, harmonic = (side * (logsumexp(side * log_density, 1) - np.log(draws.shape[1])) for side in (1, -1))
-    # Draws that share their parameters would tie, and ArviZ can fit no tail to ties.
-    untied = log_density + np.random.default_rng(0).normal(0, 1e-6, log_density.shape)
+    held_out = logsumexp(log_density, axis=1) - np.log(draws.shape[1])
+    untied = held_out + np.linspace(-1e-6, 1e-6, draws.shape[1])[:, None]  # ArviZ can fit no tail to equal values
     groups = {
         "posterior_predictive": xr.Dataset({"y": (dims, draws.T[None]), "mean": (dims, means.T[None])}, coords),
-        "log_likelihood": xr.Dataset({"y": (dims, (untied.T + plain - harmonic)[None])}, coords),
+        "log_likelihood": xr.Dataset({"y": (dims, untied[None])}, coords),
         "observed_data": xr.Dataset({"y": ("row", holdout.observed)}, labels),
         "constant_data": holdout.keys.rename_axis("row").to_xarray(),
     }

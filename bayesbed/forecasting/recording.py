@@ -22,7 +22,6 @@ from bayesbed.past.context import Context
 from bayesbed.past.holidays import holiday_effect
 
 _OUTSIDE_SHARE = 2.0  # beside 4 for the pretrained member; forecasts that others made add most, as they differ most
-_OUTSIDE_ODDS = 1.0  # that a stranger's forecasts belong in the average, before any evidence
 
 
 def holiday_factor(holidays: State | None, panel: Panel, spec: Spec) -> Float[ndarray, "site time"]:
@@ -56,7 +55,7 @@ def families(states: Mapping[str, State]) -> dict[str, Family]:
 
 
 def _alone(name: str) -> Family:
-    return Family(f"{OUTSIDE} {name}", _OUTSIDE_SHARE, _OUTSIDE_ODDS)
+    return Family(f"{OUTSIDE} {name}", _OUTSIDE_SHARE)
 
 
 def recorded(

@@ -71,7 +71,7 @@ class _Contest:
         forecaster = self._forecaster
         known = forecaster.known(origin)
         yield FORECAST, self._finishing.finished(prediction.distribution, origin)
-        lender = self._finishing.finished(prediction.for_members, origin)
+        lender = self._finishing.finished(prediction.for_members, origin, held=True)
         frame = self._record.frame
         place = origin - self._record.first
         for name, change in self._changes.items():
@@ -82,7 +82,7 @@ class _Contest:
         for label, (record, state) in self._averages.items():
             variants[label] = forecaster.combiner.predict(state, record, origin, known).for_members
         for name, variant in variants.items():
-            yield name, self._finishing.finished(variant, origin)
+            yield name, self._finishing.finished(variant, origin, held=True)
 
 
 def score(

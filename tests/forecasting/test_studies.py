@@ -20,7 +20,7 @@ QUICK = {"search.units": [4], "search.batch_size": [32], "search.learning_rate":
         ("base = 'icu-study'\n[average]\nmeta = 'pymc'", "would sample nothing"),
         ("base = 'icu-study'\n[networks]\ndropout_on = []", "MC dropout needs"),
         ("[average]\ntransform = 'log'", "acts only with"),
-        ("[data]\nknown = ['x']\n[networks]\nkinds = []", "read covariates"),
+        ("[data]\nobserved = ['x']\n[networks]\nkinds = []", "read observed covariates"),
         ("base = 'weekly-study'\n[search]\nrepeats = 1000", "limit is 1,000,000"),
         ("[search", "not TOML"),
     ],

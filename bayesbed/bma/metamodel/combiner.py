@@ -51,10 +51,15 @@ class MetaModel(Combiner):
         average = self.spec.average
         return Prior(average.g, average.space, average.model_prior)
 
-    def fixed(self, evidence: Evidence) -> Parameters:
-        """The parameters that are not learnt. One site says nothing about what sites share."""
+    def fixed(self, evidence: Evidence, record: Record) -> Parameters:
+        """The parameters that are not learnt.
+
+        One site says nothing about what sites share. Where members state widths, they know best how those grow.
+        """
         alone = evidence.observations is not None and len(evidence.observations.cells.sites) == 1
         fixed = GAINS | dict.fromkeys(SHARED if alone else (), _SHARED_IF_ALONE)
+        if np.isfinite(record.width).any():
+            fixed["slope"] = 0.0
         return fixed | ({"nu": NORMAL_NU} if self.spec.noise == "normal" else {})
 
     def reads(self, state: State) -> bool:
@@ -73,7 +78,7 @@ class MetaModel(Combiner):
         from bayesbed.bma.metamodel.sampling import sample_posterior
 
         tree = sample_posterior(model, self.spec.seed)
-        tree = with_replicas(tree, evidence.observations, self.fixed(evidence), record, self.spec.seed)
+        tree = with_replicas(tree, evidence.observations, self.fixed(evidence, record), record, self.spec.seed)
         return Learnt(with_draws(state, tree["posterior"].to_dataset(), record, list(self.priors)), draws=tree)
 
     def fit_state(self, record: Record, known: int, sample: bool) -> State:
@@ -86,9 +91,9 @@ class MetaModel(Combiner):
         return with_draws(state, sample_briefly(model, self.spec.seed), record, list(self.priors))
 
     def _mode(self, evidence: Evidence, record: Record, known: int) -> State:
-        mode = USUAL | self.fixed(evidence)
+        mode = USUAL | self.fixed(evidence, record)
         if evidence.observations:
-            mode = noise_mode(evidence.observations, self.fixed(evidence), evidence.pilot, mode).parameters
+            mode = noise_mode(evidence.observations, self.fixed(evidence, record), evidence.pilot, mode).parameters
         arrays = {name: np.array([value]) for name, value in mode.items()}
         settings = {"fitted_until": record.history.panel.start + known, "sigma_at_fit": mode["sigma"]}
         return State("meta-model", VERSION, settings, arrays)
@@ -108,7 +113,7 @@ class MetaModel(Combiner):
         problem = _problem(state, evidence, record)
         if evidence.observations is None or problem is None:
             return {}
-        chosen = [*self.fixed(evidence), *state.settings.get("own_priors", ())]
+        chosen = [*self.fixed(evidence, record), *state.settings.get("own_priors", ())]
         gains = gains_when_free(evidence.observations, medians(state), evidence.pilot, chosen)
         used = self._prior_of(state)
         free, held = (Shares.solve(problem, prior, record.families) for prior in (replace(used, g="hyper-g"), used))
@@ -125,7 +130,9 @@ class MetaModel(Combiner):
         problem = _problem(state, evidence, record)
         if evidence.observations is None or problem is None:
             return None
-        return build_model(record, evidence.observations, problem, self.prior, self.fixed(evidence), self.priors)
+        return build_model(
+            record, evidence.observations, problem, self.prior, self.fixed(evidence, record), self.priors
+        )
 
     def problem(self, state: State, record: Record, known: int) -> Problem | None:
         evidence = Evidence.of(record, known, self.prior)

@@ -12,6 +12,7 @@ from bayesbed.bma.metamodel.observations import Observations
 from bayesbed.bma.metamodel.parameters import PRIORS, Parameters
 
 _REACH = 14  # on a prior's standard scale
+_LATELY = 8  # origins; earlier ones may lack many of today's members
 _MEDIAN_SIZE = 0.72  # of a Student-t with about six degrees of freedom
 _LEAST_SIGMA = 0.05  # a member that is right most of the time may only be repeating a count that stands still
 _TOLERANCE = 1e-7  # of the log posterior, relative
@@ -50,8 +51,9 @@ def whitened(
 
 
 def rough_sigma(observations: Observations, weights: Float[ndarray, "candidate member"]) -> float:
-    """The factor on the widths under the best of some candidate weights, from its median error."""
-    seen = observations.cells.seen
+    """The factor on the widths under the best of some candidate weights, from its median error lately."""
+    seen = observations.cells.seen.copy()
+    seen[:-_LATELY] = False
     errors = (observations.y[seen] - weights @ observations.X[:, seen]) / observations.design.width[seen]
     return max(float(np.median(np.abs(errors), axis=1).min()) / _MEDIAN_SIZE, _LEAST_SIGMA)
 

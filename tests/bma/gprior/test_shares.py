@@ -66,7 +66,7 @@ def test_the_search_finds_what_enumeration_does(monkeypatch):
     truth = rng.normal(0, 3, (80, 1))
     X = truth + rng.normal(size=(80, 10)) * np.linspace(0.5, 6, 10)
     problem = Problem.build(X, truth[:, 0] + rng.normal(size=80), intercept=False)
-    families = [Family(str(member), odds=1) for member in range(10)]
+    families = [Family(str(member)) for member in range(10)]
     exact = Shares.solve(problem, Prior(), families)
     monkeypatch.setattr(shares, "MOST_ENUMERATED", 3)
     found = Shares.solve(problem, Prior(), families)

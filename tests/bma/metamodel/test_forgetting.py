@@ -68,6 +68,6 @@ def test_a_member_that_joins_late_or_mends_earns_its_place(carried_on, before):
         return values
 
     forecaster = with_insider(carried_on, change)
-    assert forecaster.predict(BREAK).weights[-1] < 0.4
+    assert forecaster.predict(BREAK).weights[-1] < 0.55  # its share is a half
     later = forecaster.predict(BREAK + 6 * HORIZON)
     assert later.weights[-1] > 0.7 and not later.notices

@@ -9,12 +9,15 @@ import jax
 import numpy as np
 import pymc as pm
 import pytest
+import xarray as xr
 
 import bayesbed
 from bayesbed.bma.metamodel.evidence import Evidence
 from bayesbed.bma.metamodel.kept import medians
-from bayesbed.bma.metamodel.parameters import GAINS
+from bayesbed.bma.metamodel.parameters import USUAL
 from bayesbed.core.distribution import level
+from bayesbed.evaluation.holdout import Holdout
+from bayesbed.evaluation.methods import Methods
 from bayesbed.forecasting.finishing import Finishing
 
 QUICK = {"compile_kwargs": {"mode": "FAST_COMPILE"}}
@@ -65,7 +68,7 @@ def test_pymc_computes_the_saved_log_densities_and_so_does_numpy(nuts, few):
     np.testing.assert_allclose(pm.stats.compute_log_prior(few, **options)["sigma"], few["log_prior"]["sigma"])
     draw = {name: values.to_numpy() for name, values in few["posterior"].to_dataset().isel(chain=0, draw=0).items()}
     observations = Evidence.of(nuts.forecaster.record, len(nuts.panel), nuts.forecaster.combiner.prior).observations
-    found = observations.noise(GAINS | draw).log_density(observations.errors(draw["coef"]))
+    found = observations.noise(USUAL | draw).log_density(observations.errors(draw["coef"]))
     np.testing.assert_allclose(found, few["log_likelihood"]["y"][0, 0], atol=1e-4)
 
 
@@ -131,3 +134,43 @@ def test_the_draws_of_the_weights_move_and_widen_the_forecast(nuts):
     assert np.abs(level(nuts.forecast().quantiles, 0.5) - none.latest[:, None]).mean() > 2
     scattered = with_draws(coef=coef + np.random.default_rng(0).normal(0, 2, coef.shape))
     assert scattered.samples.std(1).mean() > 1.3 * nuts.forecast().samples.std(1).mean()
+
+
+def test_a_forecast_comes_from_a_users_draws_of_her_extended_model(nuts):
+    with nuts.model.copy() as model:
+        lean = pm.Normal("lean", 1, 0.001, dims="site")
+    extended = pm.do(model, {"offset": lean[:, None] * np.ones(3)})
+    drawn = pm.sample_prior_predictive(50, model=extended, var_names=["offset"], random_seed=0, **QUICK)["prior"]
+    posterior = nuts.posterior["posterior"].to_dataset().isel(chain=[0], draw=slice(50))
+    forecaster, origin = nuts.forecaster, len(nuts.panel) - 1
+
+    def location(posterior):
+        states = forecaster.states_from(xr.DataTree.from_dict({"posterior": posterior}))
+        return replace(forecaster, states=forecaster.states | states).predict(origin).distribution.location
+
+    moved = location(posterior.assign(offset=drawn["offset"])) - location(posterior)
+    np.testing.assert_allclose(moved, forecaster.record.frame.unit[:, -1], rtol=0.01)
+    with pytest.raises(bayesbed.InputError, match="are for the members"):
+        location(posterior.assign_coords(member=["a", "b"]))
+
+
+def test_after_an_update_the_model_and_weights_move_on_and_the_draws_say_that_they_have_not(nuts, steady):
+    before, after = nuts.forecaster, nuts.updated(steady).forecaster
+    assert not before.posterior_notices() and after.posterior_notices()[0].kind == "outdated draws"
+    assert after.model().coords["origin"][-1] > before.model().coords["origin"][-1]
+    np.testing.assert_array_equal(after.weights()["weight"], nuts.forecast(steady).weights)
+    assert not after.weights().equals(before.weights())
+
+
+def test_arviz_ranks_what_compare_saves_by_the_held_out_score(nuts):
+    found = bayesbed.compare(nuts)
+    assert "NUTS agree" in found.verdict[0]
+    ranked = az.compare(found.trees, round_to="none")
+    holdout = Holdout.of(nuts.forecaster, nuts.spans.test)
+    state = holdout.forecaster.combiner_state
+    methods = Methods(holdout, holdout.forecaster.combiner, state)
+    log_density = methods.log_density(methods.engine(state, noise=False), state)
+    assert ranked["elpd"]["nuts"] == pytest.approx(np.log(np.exp(log_density).mean(1)).sum(), abs=0.5)
+    # The wards' errors have an sd of 5 to 7 beds, and a normal's mean log density is −log(sd) − 1.42.
+    assert ranked["elpd"].to_numpy() / len(log_density) == pytest.approx([-3.25, -3.25], abs=0.15)
+    assert len(found.figures["pit"]().axes[0].patches) == 11  # ten bars and their band
