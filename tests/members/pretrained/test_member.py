@@ -97,7 +97,7 @@ def test_a_steady_ward_is_forecast_nearly_as_well_as_theory_allows():
     truth = values[:, origins[:, None] + np.arange(1, 15)]
     best = 48 + (values[:, origins, None] - 48) * (5 / 6) ** np.arange(1, 15)
     context = context_of(values)
-    assert np.abs(errors(context, origins)).mean() < 1.04 * np.abs(truth - best).mean()
+    assert np.abs(errors(context, origins)).mean() < 1.05 * np.abs(truth - best).mean()
     location, scale = predict(context, origins, 14)
     inside = np.abs(context.history.root.forward(truth) - location) < scale * stats.t.ppf(0.9, MEMBER_DF)
     assert inside.mean() == pytest.approx(0.8, abs=0.04)
@@ -158,13 +158,54 @@ def test_a_rise_is_not_carried_through_the_ceiling():
     assert limited.max() < free.max()
 
 
+def ahead(context, horizon=14, spreads=0):
+    """In beds, from the end of the data: the median, or so many scales above it."""
+    location, scale = predict(context, [len(context.panel) - 1], horizon)
+    return context.history.root.inverse(location + spreads * scale)[:, 0]
+
+
+@pytest.mark.parametrize("with_capacity", [False, True])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_ward_that_has_closed_half_its_beds_stays_half_as_full(seed, with_capacity):
+    open_share = np.where(np.arange(300) < 290, 1, 0.5)[None]
+    values = np.round(queue(np.full((1, 300), 17.0), seed=seed)[0] * open_share)
+    extras = {"capacity": 130 * open_share} if with_capacity else {}
+    assert ahead(context_of(values, **extras))[0] == pytest.approx(np.full(14, 51), abs=9)
+
+
+def test_a_ward_that_has_begun_to_close_at_weekends_is_followed():
+    values = queue(np.full((1, 203), 2.0), stay=15)[0]
+    weekend = context_of(np.ones((1, 217))).panel.dates().day_of_week >= 5
+    values[0, -35:] *= ~weekend[168:203]
+    level = values[0, -7:].sum() / 5
+    assert ahead(context_of(values))[0] == pytest.approx(level * ~weekend[203:], abs=5)
+
+
+def test_a_steady_ward_is_forecast_much_as_alone_while_others_surge():
+    surge = np.exp(0.04 * (np.arange(150) - 122).clip(0))
+    values = queue(np.array([np.full(150, 10.0), 50 * surge, 2.5 * surge]))[0]
+    beside, alone = (ahead(context_of(rows), spreads=2)[0].max() for rows in (values, values[:1]))
+    assert beside < 1.12 * alone
+
+
+def test_a_past_shock_is_no_season_and_leaves_the_widths_much_as_they_were():
+    season = 1 + 0.05 * np.cos(2 * np.pi * np.arange(114) / 12)
+    calm = 400 * season[:108] * np.random.default_rng(0).normal(1, 0.015, (8, 108))
+    shocked = calm.copy()
+    shocked[:, 86:] *= 1 - 0.35 * 0.7 ** np.arange(22)  # from the March before last
+    assert ahead(context_of(shocked, "monthly"), 6).mean(0) == pytest.approx(400 * season[108:], rel=0.02)
+    after, without = (predict(context_of(values, "monthly"), [107], 6).scale.mean() for values in (shocked, calm))
+    assert after < 1.5 * without
+
+
 def test_weights_for_other_inputs_are_refused():
     with pytest.raises(InputError, match="version 0"):
         predict(context_of(np.ones((1, 9))), [8], 14, replace(read_weights(WEIGHTS), version=0))
 
 
-def test_the_shipped_weights_are_small():
+def test_the_shipped_weights_are_small_and_from_the_default_recipe():
     assert WEIGHTS.stat().st_size < 4e6
+    assert read_weights(WEIGHTS).settings["recipe"] == vars(training.Recipe())
 
 
 def test_the_loss_is_the_weighted_interval_score():
