@@ -72,6 +72,8 @@ def forecast(run: RunOrData = None, data: NewerData = None, keep: Keep = True, *
     show.notices(issue.notices)
     if STANDARD_OUTPUT not in outputs.files.values():
         show.forecast(issue.forecast, issue.thresholds)
+        if issue.plan:
+            show.plan(issue.plan)
         show.track_record(issue)
         show.alerts(issue, outputs.alert)
         for path in outputs.files.values():

@@ -58,6 +58,7 @@ def tidy(
         lowest=("occupied", "min"),
         mean=("occupied", "mean"),
         highest=("occupied", "max"),
+        **({"capacity": ("capacity", "last")} if "capacity" in table else {}),
     )
     if "-" not in (str(out), str(save_config)):
         show.table(

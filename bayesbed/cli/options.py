@@ -1,7 +1,6 @@
 """The options that commands share, made from the keywords of the Python functions."""
 
 import inspect
-import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, get_args, get_origin, get_type_hints
@@ -9,7 +8,7 @@ from typing import Annotated, Any, get_args, get_origin, get_type_hints
 import typer
 
 from bayesbed.cli.spelling import flag
-from bayesbed.core.errors import InputError
+from bayesbed.core.keywords import setting
 from bayesbed.core.options import Help
 from bayesbed.reading.keywords import ReadingKeywords
 
@@ -42,7 +41,7 @@ def given(options: dict[str, Any]) -> Any:
     """The options that were used, as the Python functions take them. The configuration is among them already."""
     used = {name: value for name, value in options.items() if value is not None and name != "config"}
     if "settings" in used:
-        used["settings"] = dict(map(_setting, used["settings"]))
+        used["settings"] = dict(map(setting, used["settings"]))
     return used
 
 
@@ -70,13 +69,3 @@ def _typed_as(kind: Any) -> Any:
         if get_origin(choice) in (Sequence, Mapping):
             return list[float] if get_args(choice) == (float,) else list[str]
     return kind if kind in (bool, int, float) else str
-
-
-def _setting(text: str) -> tuple[str, Any]:
-    key, equals, value = (part.strip() for part in text.partition("="))
-    if not equals:
-        raise InputError(f"--set {text!r} has no '='. Write it like --set search.repeats=3.")
-    try:
-        return key, tomllib.loads(f"value = {value}")["value"]
-    except tomllib.TOMLDecodeError:  # bare words need no quotes
-        return key, [word.strip() for word in value[1:-1].split(",")] if value.startswith("[") else value

@@ -24,6 +24,7 @@ SITUATIONS = ("still", "just moved", "moved a cycle ago", "moved at both", "pres
 NOISE_DF = 4
 NO_ROOM = 1.5**0.5 - 1  # the headroom of half a bed
 ONE_BED = 2**0.5 - 1
+_FEWEST_BEDS = 0.6  # for each patient, after a move
 _WILDEST_NOISE = 8  # in units of σ; squared, a wilder draw would open a second hospital
 _SITES_AT_ONCE = 32
 
@@ -182,13 +183,14 @@ class Beds:
         cycle = len(beds)
         room, usual_room = by_site(start.room), by_site(start.usual_room)
         usual_beds = by_site(start.usual_beds) + jump
+        was_open = beds[-1] > 0
         move_chances = habits.move_chance[rows].astype(np.float32)
         weights = by_site(habits.weights).swapaxes(0, 1)
         for step, arrived in enumerate(patients.swapaxes(0, 1)):
             uniform, noise = draws[:, step, rows]
             before = Before(beds[-1], beds[-cycle], room, usual_beds, usual_room, moved[-1], moved[-cycle])
             move_chance = np.take_along_axis(move_chances, before.situation(arrived), axis=1)
-            moves = uniform < move_chance
+            moves = (uniform < move_chance) | ((before.beds == 0) & was_open)  # an emptied ward reopens for a patient
             kept, pulls = before.habits(arrived)
             room = kept + by_site(habits.noise) * noise
             for weight, pull in zip(weights, pulls, strict=True):
@@ -201,7 +203,7 @@ class Beds:
             room = np.where(
                 (room < NO_ROOM) & ~runs_out, ONE_BED + np.minimum(NO_ROOM - room, usual_room.clip(0)), room
             )
-            opened = np.maximum(arrived + free_beds(room), 0)
+            opened = np.maximum(arrived + free_beds(room), _FEWEST_BEDS * arrived)
             opened = np.where(moves, np.where(self.whole[rows, None], opened.round(), opened), before.beds)
             stated = by_site(self.stated[:, step])
             beds.append(np.where(np.isnan(stated), opened, stated))

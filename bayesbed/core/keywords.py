@@ -31,10 +31,7 @@ def public[**P, R](function: Callable[P, R]) -> Callable[P, R]:
         refuse_unknown(keywords, signature.parameters, f"{function.__name__}()")
         given = {name: value for name, value in keywords.items() if value is not None or _is_needed(signature, name)}
         if "config" in given:
-            positional = list(signature.parameters)[: len(arguments)]
-            saved = read_config(given["config"])
-            refuse_unknown(saved, signature.parameters, f"{given['config']}: {function.__name__}()")
-            given = {name: value for name, value in saved.items() if name not in positional} | given
+            given = _configured(given["config"], signature, len(arguments), function.__name__) | given
         result = function(*arguments, **given)
         warn_of(getattr(result, "notices", ()))
         return result
@@ -54,6 +51,17 @@ def read_config(path: Name) -> dict[str, Any]:
             f"{path} is not TOML in UTF-8: {error}. Text needs quotes, and single ones if it has a backslash."
         ) from None
     return {key: str(value) if isinstance(value, dt.date | dt.time) else value for key, value in keys.items()}
+
+
+def setting(text: str) -> tuple[str, Any]:
+    """From KEY=VALUE, with the value as in TOML."""
+    key, equals, value = (part.strip() for part in text.partition("="))
+    if not equals:
+        raise InputError(f"The setting {text!r} has no '='. Write it like search.repeats=3.")
+    try:
+        return key, tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError:  # bare words need no quotes
+        return key, [word.strip() for word in value[1:-1].split(",")] if value.startswith("[") else value
 
 
 def dotted(settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -91,6 +99,20 @@ def _expanded(function: Callable[..., Any]) -> inspect.Signature:
         for name, kind in get_type_hints(keywords).items():
             parameters.append(inspect.Parameter(name, parameter.KEYWORD_ONLY, default=None, annotation=kind))
     return signature.replace(parameters=parameters)
+
+
+def _configured(path: Name, signature: inspect.Signature, positional: int, taker: str) -> dict[str, Any]:
+    """The file is written for a command, whose argument RUN is a function's first, and whose `set` is `settings`."""
+    names = list(signature.parameters)
+    saved = read_config(path)
+    if names[0] in ("path", "source") and (first := saved.pop("run", None) or saved.pop("data", None)):
+        saved[names[0]] = first
+    if "set" in saved:
+        saved["settings"] = dict(
+            map(setting, [saved.pop("set")] if isinstance(saved["set"], str) else saved.pop("set"))
+        )
+    refuse_unknown(saved, names, f"{path}: {taker}()")
+    return {name: value for name, value in saved.items() if name not in names[:positional]}
 
 
 def _is_needed(signature: inspect.Signature, name: str) -> bool:

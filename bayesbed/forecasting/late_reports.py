@@ -22,6 +22,7 @@ from bayesbed.scoring.tables import mean
 
 POOLED_SD = 0.01  # on the root scale, so 2% of the patients
 SITE_SD = 0.01
+_LARGEST = 0.15  # a larger revision is a slip put right, and says little about the next
 _FEWEST_PERIODS = 4
 _SHIFT = 0.375
 
@@ -39,7 +40,7 @@ def learn_revisions(first: Float[ndarray, "site period"], final: Float[ndarray, 
     periods = np.isfinite(change).any(0)
     if periods.sum() < _FEWEST_PERIODS or not np.nan_to_num(change).any():
         return None
-    relative = (change / level)[:, periods]
+    relative = (change / level)[:, periods].clip(-_LARGEST, _LARGEST)
     by_period = mean(relative, 0)
     pooled = by_period.mean() * POOLED_SD**2 / (POOLED_SD**2 + by_period.var(ddof=1) / len(by_period))
 

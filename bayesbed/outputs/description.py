@@ -31,6 +31,8 @@ def describe_panel(panel: Panel) -> Findings:
     frame = pd.DataFrame(panel.values.T, panel.dates().rename("date"), panel.sites)
     columns = {"count": frame.count(), "mean": frame.mean(), "median": frame.median(), "min": frame.min()}
     columns |= {"max": frame.max(), "sd": frame.std(), "cv_percent": 100 * frame.std() / frame.mean()}
+    if "capacity" in panel.extras:
+        columns["capacity"] = panel.latest("capacity")
     summary = pd.DataFrame(columns | {"skewness": frame.skew(), "excess_kurtosis": frame.kurt()})
     tests, pacfs, words = [], {}, []
     for site, series in frame.items():

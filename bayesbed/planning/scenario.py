@@ -78,7 +78,7 @@ def _demand(flow: Flow, changes: list[Change], chosen: ndarray, period: float) -
 
 
 def _factor(changes: list[Change], what: str) -> Grid:
-    return np.prod([1 + change.share * change.cells * (change.what == what) for change in changes], axis=0)
+    return np.prod([1 + change.share * change.cells * (change.what == what) for change in changes], axis=0, dtype=float)
 
 
 def _sum(changes: list[Change], what: str) -> Grid:

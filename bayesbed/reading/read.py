@@ -19,6 +19,7 @@ from bayesbed.reading import steps, updating
 from bayesbed.reading.apply import wide
 from bayesbed.reading.apply.bad_rows import leaving_out_bad_rows
 from bayesbed.reading.apply.checks import check_periods
+from bayesbed.reading.cells.sites import site_key
 from bayesbed.reading.coarsen import informative
 from bayesbed.reading.config import save
 from bayesbed.reading.description import JOINT, Description, sides
@@ -198,10 +199,23 @@ def _summary(proposal: Proposal) -> list[str]:
     return clauses
 
 
+def _refuse_unknown_sites(rows: pd.DataFrame, proposal: Proposal) -> None:
+    """What the user says about sites must be about one that the data or its run has."""
+    if proposal.description.sum_to:  # then it is about the parts, which have been summed away
+        return
+    sites = {site_key(site) for site in rows["site"].unique()}
+    for name in ("sums", "renamed", "separate"):
+        earlier = getattr(proposal.known.description, name) if proposal.known else ()
+        for entry in set(getattr(proposal.given, name)) - set(earlier):
+            if not any(site in site_key(entry) for site in sites):
+                raise InputError(f"{option(name, entry)} names no site. There are {listing(rows['site'].unique())}.")
+
+
 def _reading(found: Found, proposal: Proposal, notes: Notes) -> Reading:
     description = proposal.description
     unit = description.unit or "beds"
     rows = found.rows
+    _refuse_unknown_sites(rows, proposal)
     if description.is_summed and (unit != "beds" or proposal.given.capacity is not None or description.free):
         raise InputError(
             f"A sum is of admissions or other flows, so it takes no percentages and no {option('capacity')}."

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Unpack
 
+from bayesbed.core.errors import InputError
 from bayesbed.core.files import TABLE_SUFFIXES, check_outputs, check_suffix, write_table
 from bayesbed.core.keywords import Name, public
+from bayesbed.core.options import option
 from bayesbed.members.series import UserModel
 from bayesbed.planning.plan import Costs, Plan, plan_for
 from bayesbed.reading.read import Source
@@ -35,6 +37,8 @@ def plan(
     """
     costs = Costs.of(keywords)
     costs.checked()
+    if keywords.get("total"):
+        raise InputError(f"A plan is for the sites, and its summary is their total. Leave out {option('total')}.")
     if out is not None:
         check_outputs(Path(out), checked_later=[Path(out)])
         check_suffix(Path(out), TABLE_SUFFIXES)

@@ -17,7 +17,7 @@ def test_a_planned_capacity_counts_from_its_date(run):
     forecast = run.forecast(rows(["2023-12-03"], occupied=np.nan, capacity=10))
     assert forecast.origin == run.forecast().origin
     assert forecast.capacity[0].tolist() == [60, 60, 10, 10]
-    assert forecast.risk()["above_100"][0] > 0.99
+    assert forecast.risk()["full"][0] > 0.99
 
 
 def test_a_closed_ward_without_beds_is_no_risk(run):
