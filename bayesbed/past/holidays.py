@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 from numpy import ndarray
 
 from bayesbed.core.calendar import DAYS_A_WEEK, DAYS_A_YEAR, Calendar
@@ -25,6 +25,7 @@ _ITS_DAY = range(1)
 _WEEK_COVERS = (range(1 - DAYS_A_WEEK, 1), range(DAYS_A_WEEK), _ITS_DAY)  # a week ending or starting then, or a census
 _USUAL_EFFECTS = (0, 0.02, 0.06, 0.2)  # equally likely beforehand, for holidays and for the turn of the year
 _OVERLAPS = (0, 0.1, 0.2, 0.3, 0.45, 0.6)  # shares of the dip at the turn of the year that a weekend may already hold
+_LEAST_EARNED = 0.5
 _SIZE_SPREAD = 0.5  # the standard deviation of the sites' sizes, round 1
 _NOISE_HORIZONS = 6  # the width of the window in which a step's noise is measured, in default horizons
 _LEAST_STEPS = 8  # in that window
@@ -75,7 +76,9 @@ def learn_holidays(history: History, code: str) -> State:
     fitted = posterior.effects @ overlapping[best]
     sizes = _sizes(steps, precision, fitted, calendar)
     sizes[history.steady_for[:, -1] >= calendar.frequency.stuck_after] = 0
-    settings = {"code": code, "covers": [covers.start, covers.stop]}
+    settings: dict[str, object] = {"code": code, "covers": [covers.start, covers.stop]}
+    misses = (steps - np.outer(sizes, fitted)) * np.sqrt(precision)
+    settings["turn_of_year"] = _earned_share(misses, terms[:, days_off.TURN_OF_YEAR].any(1))
     arrays = {"effects": posterior.effects, "sizes": sizes, "by_weekday": by_weekday[best]}
     return State("holidays", 2, settings=settings, arrays=arrays, sites=panel.sites)
 
@@ -84,7 +87,8 @@ def holiday_effect(state: State, panel: Panel, length: int) -> Float[ndarray, "s
     """The log of the factor on occupancy in the first `length` periods. A site that the state lacks has size 1."""
     terms = _terms(state.settings["code"], panel, length, range(*state.settings["covers"]))
     if state.version >= 2:
-        terms = _overlapped(terms, panel, state.arrays["by_weekday"])
+        left_in = (1 - state.settings["turn_of_year"]) * terms[:, days_off.TURN_OF_YEAR].sum(1, keepdims=True)
+        terms = _overlapped(terms, panel, state.arrays["by_weekday"]) * (1 - left_in)
     sizes = pd.Series(state.arrays["sizes"], state.sites).reindex(panel.sites, fill_value=1.0)
     return np.outer(sizes, terms @ state.arrays["effects"])
 
@@ -94,6 +98,20 @@ def _terms(code: str, panel: Panel, length: int, covers: range) -> Float[ndarray
     if panel.calendar.name in ("monthly", "quarterly"):
         return np.zeros((length, len(days_off.TERMS)))
     return days_off.terms(code, panel.calendar, panel.start + np.arange(length), covers)
+
+
+def _earned_share(misses: Float[ndarray, "site time"], turn_of_year: Bool[ndarray, " time"]) -> float:
+    """The share of the effect round New Year that is taken out: the usual squared miss over that of those weeks.
+
+    Where each Christmas has been different, a member would take the misses for changes of level. So up to half of
+    the dip is left in, for the members to recognise and to learn from earlier years as they do without holidays.
+    """
+    reporting = (misses != 0).sum(0)
+    squares = ratio(misses.sum(0), reporting) ** 2
+    inside, outside = (squares[(reporting > 0) & weeks] for weeks in (turn_of_year, ~turn_of_year))
+    if not (inside.any() and outside.any()):
+        return 1.0
+    return float(np.clip(outside.mean() / inside.mean(), _LEAST_EARNED, 1))
 
 
 def _quietness(history: History) -> Float[ndarray, " weekday"]:

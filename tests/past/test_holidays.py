@@ -154,3 +154,12 @@ def test_days_off_by_custom_count_and_sundays_do_not():
     sweden = days_off.public_holidays("SE", range(2025, 2026))
     assert "2025-06-20" in sweden and "2025-12-24" in sweden
     assert "2025-02-02" not in sweden
+
+
+@pytest.mark.parametrize(("spread", "share"), [(0, 1), (0.03, 0.5)])
+def test_only_a_christmas_that_repeats_is_wholly_taken_out(spread, share):
+    from_new_year = (DAYS.day_of_year.to_numpy() + 182) % 365 - 183
+    dip = -0.15 * np.exp(-(((from_new_year + 3) / 5) ** 2))
+    differing = np.random.default_rng(3).normal(0, spread, len(DAYS)) * (np.abs(from_new_year + 2) < 12)
+    found = learnt_effect(panel_of(wards(dip + differing), DAYS), LEARNT)
+    assert found[2].min() == pytest.approx(-0.15 * share, abs=0.03)
