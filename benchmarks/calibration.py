@@ -76,17 +76,17 @@ def nuts_ranks(g: float | str, replicates: int) -> pd.DataFrame:
         evaluate = get_jaxified_graph([*model.value_vars, *slots.values()], graphs)
         start = [np.zeros(MEMBERS if variable.ndim else ()) for variable in model.value_vars]
 
-        def chain(key: jax.Array, own: list[jax.Array]) -> list[jax.Array]:
-            begin, advance = hmc(lambda point: -evaluate(*point, *own)[0])
+        def chain(key: jax.Array, values: list[jax.Array]) -> list[jax.Array]:
+            begin, advance = hmc(lambda point: -evaluate(*point, *values)[0])
             state = begin(start, WARM_UP, target_accept_prob=0.9, rng_key=key)
             points = jax.lax.scan(lambda now, _: (advance(now), now.z), state, length=WARM_UP + THIN * DRAWS)[1]
-            return jax.vmap(lambda point: evaluate(*point, *own)[1:])([part[WARM_UP::THIN] for part in points])
+            return jax.vmap(lambda point: evaluate(*point, *values)[1:])([part[WARM_UP::THIN] for part in points])
 
         keys = jax.random.split(jax.random.key(0), replicates)
         draws = jax.device_get(jax.jit(jax.vmap(chain))(keys, [np.array(part) for part in zip(*data, strict=True)]))
     return pd.DataFrame(
         [
-            ranks({name: own[i] for name, own in zip(names, draws, strict=True)}, truth, rng)
+            ranks({name: values[i] for name, values in zip(names, draws, strict=True)}, truth, rng)
             for i, truth in enumerate(truths)
         ]
     )

@@ -139,7 +139,9 @@ def _combined(forecaster: Forecaster) -> Learnt:
 
 
 def _combined_before_test_span(forecaster: Forecaster) -> State:
-    sample = forecaster.spec.average.meta == "pymc"
+    """The closed form scores the meta-model as NUTS would, in far less time, unless the user has priors of her own."""
+    spec = forecaster.spec
+    sample = spec.average.meta == "pymc" and (bool(forecaster.priors) or spec.combiner != "meta-model")
     return forecaster.combiner.fit_state(forecaster.record, forecaster.spans.validation, sample)
 
 

@@ -32,9 +32,9 @@ def study_tables(forecaster: Forecaster, card: Scorecard, trials: pd.DataFrame) 
     points[REFERENCE] = study.whole.frame.occupancy(np.zeros(study.whole.y.shape))
     errors = pd.DataFrame(
         [
-            {"span": span, "model": name, **study.errors(own, span)}
+            {"span": span, "model": name, **study.errors(values, span)}
             for span in study.inside
-            for name, own in points.items()
+            for name, values in points.items()
         ]
     )
     tables = {

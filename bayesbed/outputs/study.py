@@ -32,9 +32,11 @@ def write_study(panel: Panel, tables: Mapping[str, pd.DataFrame], folder: Path) 
     site = panel.sites[0]
     series, band = (tables[name].set_index(pd.DatetimeIndex(tables[name]["date"])) for name in ("one_step", "band"))
     drawn = [name for name in series.columns.drop(["date", "span", REFERENCE]) if "(" not in name]
-    spans = {f"{site}: {name}, one step ahead": own[drawn] for name, own in series.groupby("span", sort=False)}
+    spans = {f"{site}: {name}, one step ahead": rows[drawn] for name, rows in series.groupby("span", sort=False)}
     errors = tables["errors"].query("span == 'test'").set_index("model")
-    weights = {str(name): own.set_index("member")["weight"] for name, own in tables["search_weights"].groupby("model")}
+    weights = {
+        str(name): rows.set_index("member")["weight"] for name, rows in tables["search_weights"].groupby("model")
+    }
     tests = tables["dm"].query("horizon == 1").pivot(index="first", columns="second", values="statistic")
     tests = tests.combine_first(-tests.T).reindex(index=errors.index, columns=errors.index)
     coverages = [name.removeprefix("low_") for name in band if name.startswith("low_")]
@@ -46,6 +48,6 @@ def write_study(panel: Panel, tables: Mapping[str, pd.DataFrame], folder: Path) 
         "dm": partial(plots.matrix, tests, "Diebold-Mariano: below zero, the row is more accurate"),
         "interval": partial(plots.band, band, f"{site}: test span, one step ahead", shaded),
     }
-    own = {name: tables[name] for name in _TABLES if name in tables}
+    shown = {name: tables[name] for name in _TABLES if name in tables}
     words = ["scores.csv has the intervals' widths and coverage; dm.csv names the more accurate model of each pair."]
-    Findings(own, {}, figures, words, panel.simulated).save(folder)
+    Findings(shown, {}, figures, words, panel.simulated).save(folder)

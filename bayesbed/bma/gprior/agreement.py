@@ -35,11 +35,11 @@ class Comparison:
     ) -> None:
         count = draws.sizes["chain"] * draws.sizes["draw"]
         for j, member in enumerate(draws["member"].to_numpy()):
-            own = draws.isel(member=j)
-            self.add(f"inclusion[{member}]", inclusion[j], own["included"], floor=_UNSEEN / count)
+            one = draws.isel(member=j)
+            self.add(f"inclusion[{member}]", inclusion[j], one["included"], floor=_UNSEEN / count)
             if inclusion[j] * count > _FEW:
-                self.add(f"mean of coef[{member}]", mean[j], own["coef"])
-                self.add(f"sd of coef[{member}]", sd[j], own["coef"], "sd")
+                self.add(f"mean of coef[{member}]", mean[j], one["coef"])
+                self.add(f"sd of coef[{member}]", sd[j], one["coef"], "sd")
 
     def table(self) -> pd.DataFrame:
         table = pd.DataFrame(self.rows, columns=["quantity", "closed_form", "nuts", "mcse"])

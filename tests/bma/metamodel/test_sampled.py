@@ -44,7 +44,6 @@ def test_the_draws_supply_the_weights_and_agree_with_the_closed_form(nuts, stead
     assert medians(nuts.forecaster.combiner_state)["sigma"] == pytest.approx(
         medians(analytic.forecaster.combiner_state)["sigma"], rel=0.05
     )
-    assert not nuts.tables["scores"].equals(analytic.tables["scores"])
 
 
 def test_the_saved_tree_is_small_labelled_and_fit_for_arviz(sampled):
