@@ -32,10 +32,33 @@ _SIGNATURES = (  # how our pages, JSON and summaries begin
     rb"Bed forecast from data up to ",
 )
 _RESULT_SHEETS = {"Forecast", "Risk", "Track record"}  # a workbook of ours has these, and at most the following
-_FURTHER_SHEETS = {"Spare beds", "Scenario", "Assumptions", "Stated chances", "Notices"}
+_FURTHER_SHEETS = {
+    "Spare beds",
+    "Scenario",
+    "Assumptions",
+    "Stated chances",
+    "Notices",
+    "Key",
+    "Why",
+    "What changed",
+    "Plan",
+    "Plan in all",
+    "Trade-off",
+}
 _RESULT_HEADERS = (  # of the tables whose columns depend on the options
     r"site,origin,date,horizon,(quantile|path),value(,capacity)?(,scenario(: [^,]*)?)*",
     r"reference_date,target,horizon,target_end_date,location,output_type,output_type_id,value",
+    r"site,date,part,value",
+    r"site,date,beds,change,demand,short,empty,beds_today,short_today,empty_today",
+    # The tables for Power BI and Excel
+    r"site,date,horizon,origin,median,low_80,high_80,low_95,high_95,mean,capacity,free,free_low_80,free_high_80",
+    r"site,date,horizon,origin,(above_[\d.]+,)+full(,capacity,beds_needed,beds_to_open)?",
+    r"site,latest,capacity,peak,peak_low_80,peak_high_80,peak_date,(beds_needed,)?(above_[\d.]+,)+full,"
+    r"capacity_date,capacity_binds,peak_date_low_80,peak_date_high_80,(beds_to_open,)?note",
+    r"site,date,occupied,capacity,as_of_forecast",
+    r"site,date,origin,horizon,observed,median,wis,covered_80,covered_95,last_value,last_value_wis",
+    r"site,origin,event,probability,happened",
+    r"site,parent,kind,has_forecast,note(,label: [^,]*|,\"label: [^\"]*\")*",
 )
 
 

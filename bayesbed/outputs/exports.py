@@ -1,7 +1,7 @@
 """A forecast as a workbook, and its risks as JSON."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,21 +14,30 @@ from bayesbed.core.options import option
 from bayesbed.outputs import by_period
 from bayesbed.outputs.levels import Levels
 from bayesbed.results.forecast import Forecast
+from bayesbed.results.risk import FULL
 
 _SHEET_ROWS = 1_048_575
 _CHANCES = ("above", "full", "chance", "probability")  # columns, by how their names begin
 _NOT_OCCUPANCY = ("horizon", "covered", "happened", "capacity_binds")
+_WIDE = ("site", "note", "text", "question", "columns")
+_KEY = (
+    ("Will it be full?", "full, above_N", "Chances, given how the site's beds usually open and close."),
+    ("How many beds must be open?", "beds_needed", "The beds that every patient who wants one has, 19 times in 20."),
+    ("How many beds must be open?", "beds_to_open", "Those beyond capacity, which is today's beds or the stated ones."),
+)
 
 
 class Alerts(NamedTuple):
-    sites: Sequence[str]
-    new: Sequence[str]
-    within: int | None  # periods
-    stale: bool
+    sites: Sequence[str] = ()
+    new: Sequence[str] = ()
+    probability: float | None = None  # None if no alert was asked for
+    within: int | None = None  # periods
+    when: str = ""  # those periods, in words
+    stale: bool = False
 
 
 def write_excel(
-    path: Path, forecast: Forecast, track_record: pd.DataFrame, stated: pd.DataFrame, thresholds: Sequence[float]
+    path: Path, forecast: Forecast, thresholds: Sequence[float], further: Mapping[str, pd.DataFrame]
 ) -> None:
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
@@ -36,7 +45,7 @@ def write_excel(
     from openpyxl.styles import Font
     from openpyxl.utils import get_column_letter
 
-    def cell(sheet: Any, name: str, value: Any) -> Any:
+    def cell(sheet: Any, name: str, value: Any, unit: str) -> Any:
         if isinstance(value, str):
             text = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("", value))
             text.data_type, text.quotePrefix = "s", value.startswith(("=", "+", "-", "@"))  # never a formula
@@ -46,22 +55,12 @@ def write_excel(
         if isinstance(value, pd.Timestamp):
             return value.date() if forecast.calendar.frequency.tick != "h" else value.to_pydatetime()
         number = WriteOnlyCell(sheet, None if pd.isna(value) else value)
-        number.number_format = _number_format(name, value, forecast.unit)
+        number.number_format = _number_format(name, value, unit)
         return number
 
-    answers = by_period.chances(forecast, thresholds) | by_period.beds(forecast)
-    columns = {name: values[forecast.scheduled] for name, values in answers.items()}
-    sheets = {"Forecast": forecast.summary().assign(**columns), "Risk": forecast.risk(thresholds)}
-    if forecast.hierarchy.groups:
-        sheets["Spare beds"] = forecast.spare_beds()
-    if forecast.scenario:
-        sheets["Scenario"] = forecast.scenario.risk(thresholds)
-        sheets["Assumptions"] = pd.DataFrame({"note": forecast.assumptions})
-    if forecast.notices:
-        sheets["Notices"] = pd.DataFrame(forecast.notices)[["severity", "site", "kind", "text"]]
-    sheets["Track record"] = track_record.tail(_SHEET_ROWS)
-    if len(stated):
-        sheets["Stated chances"] = stated.tail(_SHEET_ROWS)
+    sheets = _sheets(forecast, thresholds)
+    sheets |= {name: table.tail(_SHEET_ROWS) for name, table in further.items() if len(table) or name == "Track record"}
+    sheets["Key"] = pd.DataFrame(_KEY, columns=["question", "columns", "text"])
     if len(sheets["Forecast"]) > _SHEET_ROWS:
         raise InputError(f"This forecast has more rows than a sheet holds. Write it as CSV with {option('out')}.")
     book = Workbook(write_only=True)
@@ -71,14 +70,28 @@ def write_excel(
         header = [WriteOnlyCell(sheet, name) for name in table]
         for i, heading in enumerate(header):
             heading.font = Font(bold=True)
-            sheet.column_dimensions[get_column_letter(i + 1)].width = (
-                30 if heading.value in ("site", "note", "text") else 13
-            )
+            sheet.column_dimensions[get_column_letter(i + 1)].width = 30 if heading.value in _WIDE else 13
         sheet.append(header)
         for row in table.itertuples(index=False):
-            sheet.append([cell(sheet, name, value) for name, value in zip(table, row, strict=True)])
+            unit = "fraction" if getattr(row, "figure", None) == FULL else forecast.unit  # a change in a chance
+            sheet.append([cell(sheet, name, value, unit) for name, value in zip(table, row, strict=True)])
     with replacing(path) as draft:
         book.save(draft)
+
+
+def _sheets(forecast: Forecast, thresholds: Sequence[float]) -> dict[str, pd.DataFrame]:
+    answers = by_period.chances(forecast, thresholds) | by_period.beds(forecast)
+    columns = {name: values[forecast.scheduled] for name, values in answers.items()}
+    sheets = {"Forecast": forecast.summary().assign(**columns), "Risk": forecast.risk(thresholds)}
+    if forecast.hierarchy.groups:
+        sheets["Spare beds"] = forecast.spare_beds()
+    if forecast.scenarios:
+        risks = (scenario.risk(thresholds).assign(scenario=name) for name, scenario in forecast.scenarios.items())
+        sheets["Scenario"] = pd.concat(risks)
+        sheets["Assumptions"] = pd.DataFrame({"note": forecast.assumptions})
+    if forecast.notices:
+        sheets["Notices"] = pd.DataFrame(forecast.notices)[["severity", "site", "kind", "text"]]
+    return sheets
 
 
 def _number_format(column: str, value: float, unit: str) -> str:
@@ -90,7 +103,7 @@ def _number_format(column: str, value: float, unit: str) -> str:
 
 
 def risk_json(forecast: Forecast, levels: Levels, alerts: Alerts) -> str:
-    """docs/weekly-routine.md lists the fields. What is unknown is null."""
+    """docs/outputs.md lists the fields. What is unknown is null."""
     label = forecast.calendar.label
     thresholds = levels.thresholds
     fields = {
@@ -112,11 +125,12 @@ def risk_json(forecast: Forecast, levels: Levels, alerts: Alerts) -> str:
         "groups": dict(forecast.hierarchy.groups),
         "sites": _risk_records(forecast, thresholds),
     }
-    if forecast.scenario:
-        fields["scenario"] = {
-            "assumptions": forecast.assumptions,
-            "sites": _risk_records(forecast.scenario, thresholds),
-        }
+    scenarios = {
+        name: {"assumptions": scenario.assumptions, "sites": _risk_records(scenario, thresholds)}
+        for name, scenario in forecast.scenarios.items()
+    }
+    if scenarios:
+        fields |= {"scenario": next(iter(scenarios.values())), "scenarios": scenarios}
     return json.dumps(fields, indent=1, allow_nan=False)
 
 
@@ -124,8 +138,8 @@ def _risk_records(forecast: Forecast, thresholds: Sequence[float]) -> list[dict[
     risk = forecast.risk(thresholds)
     risk = risk.assign(
         **{
-            name: own.dt.strftime(forecast.calendar.frequency.date_format)
-            for name, own in risk.select_dtypes("datetime").items()
+            name: dates.dt.strftime(forecast.calendar.frequency.date_format)
+            for name, dates in risk.select_dtypes("datetime").items()
         }
     )
     answers = by_period.chances(forecast, thresholds) | by_period.beds(forecast)

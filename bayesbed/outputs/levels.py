@@ -11,7 +11,7 @@ from numpy import ndarray
 from bayesbed.core.errors import InputError
 from bayesbed.core.options import option
 from bayesbed.results.forecast import Forecast
-from bayesbed.results.risk import FULL, THRESHOLDS, headline, percentages
+from bayesbed.results.risk import FULL, THRESHOLDS, Paths, headline, percentages
 
 type GivenLevels = float | str | Sequence[float | str] | Mapping[str, float]
 
@@ -53,12 +53,26 @@ class Levels:
         name = self.names.get(highest)
         return f"over {highest:g}% full" + (f" ({name})" if name else "")
 
+    def reached(self, in_use: float) -> int:
+        """How many of the levels a percentage in use has passed. Being full reaches 100."""
+        in_use = round(in_use, 2)
+        return sum(in_use > percent or in_use == percent == 100 for percent in self.thresholds)
+
+    def label(self, reached: int) -> str:
+        """Of the highest of so many levels."""
+        if not reached:
+            return ""
+        percent = self.thresholds[reached - 1]
+        return self.names.get(percent) or ("full" if percent == 100 else f"over {percent:g}%")
+
     def chance(self, forecast: Forecast, periods: Bool[ndarray, " horizon"] | None = None) -> Float[ndarray, " site"]:
         """Of the headline's event at any time, given how the beds usually move.
 
         As for an alert, being full is enough at a site that cannot pass its capacity.
         """
-        paths = forecast.joint if periods is None else forecast.joint.over(forecast.scheduled & periods)
+        paths = forecast.joint
+        if periods is not None:
+            paths = Paths(paths.values[:, periods], paths.capacity[:, periods], forecast.scheduled[:, periods])
         highest = headline(self.thresholds)
         if highest is None or highest < 100:
             return paths.chance(highest)

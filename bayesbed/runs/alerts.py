@@ -35,6 +35,9 @@ class AlertRule(NamedTuple):
             raise InputError(f"No forecast that is asked for lies within {option('alert_within', self.within)}.")
         return replace(forecast, window=soon)
 
+    def when(self, forecast: Forecast) -> str:
+        return self.narrowed(forecast).when
+
     def sites(self, forecast: Forecast) -> list[str]:
         return self.narrowed(forecast).alerts(self.threshold, self.probability)
 

@@ -15,6 +15,8 @@ class RiskKeywords(TypedDict, total=False):
         Help("[NAME=]PERCENT", "An escalation level, such as 92 or Red=95; 85, 92 and 100 by default."),
     ]
     title: Annotated[str, Help("TEXT", "The page's title.")]
+    pages: Annotated[Name, Help("DIR", "Write a page for each hospital, holding no other's data.")]
+    by: Annotated[str, Help("COLUMN", "The column that says whose page each site is on.")]
 
 
 class OutputKeywords(TypedDict, total=False):
@@ -25,6 +27,9 @@ class OutputKeywords(TypedDict, total=False):
     paths: Annotated[Name, Help("FILE", "Write 500 joint sample paths.")]
     json: Annotated[Name, Help("FILE.json", "Write the risks; - for standard output.")]
     report: Annotated[Name, Help("FILE.html", "Write the page for the bed meeting.")]
+    tables: Annotated[Name, Help("DIR", "Write tables for Power BI and Excel.")]
+    summary: Annotated[Name, Help("FILE.txt", "Write a few lines to paste into an email; - for standard output.")]
+    explain: Annotated[Name, Help("FILE", "Write the parts that sum to each median, as .csv or .parquet.")]
     alert: Annotated[float, Help("PROBABILITY", "Exit 3 if a site passes the highest threshold with this probability.")]
     alert_within: Annotated[int, Help("N", "Alert only on the next N periods.")]
 

@@ -1,20 +1,24 @@
-"""When: the grid of sites by day, and the sites to watch tomorrow and at the weekend."""
+"""The horizon at a glance: a column for each hour, day, week or month."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from datetime import date
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 from numpy import ndarray
 
+from bayesbed.core.calendar import DAYS_A_WEEK
 from bayesbed.core.distribution import level
-from bayesbed.outputs.page.words import long_date, short_date
+from bayesbed.outputs.levels import Levels
+from bayesbed.outputs.page.meeting import percent_in_use
+from bayesbed.outputs.page.words import long_date
 from bayesbed.results.forecast import Forecast
-from bayesbed.results.risk import SAFE
 
 _MOST_COLUMNS = 14  # fit a phone and a printed page
 _SATURDAY = 5
+_HOURS = (1, 2, 3, 4, 6, 12, 24)  # to a column
 
 
 class Column(NamedTuple):
@@ -28,69 +32,61 @@ class Column(NamedTuple):
 
 
 class Grid(NamedTuple):
-    """A column of several periods shows the chance at any time in it, and its highest figures. NaN is unknown."""
+    """A column of several periods shows its busiest, and the chance at any time in it. NaN is unknown."""
 
+    step: str  # what a column is, such as "month"
     columns: list[Column]
-    full: Float[ndarray, "site column"]
-    short: Float[ndarray, "site column"]  # the further beds that would cover demand with 95% probability
-    median: Float[ndarray, "site column"]
-    high: Float[ndarray, "site column"]
-    peak: Float[ndarray, "site column"]  # the chance that the peak falls there
+    patients: Float[ndarray, "site column"]
+    in_use: Float[ndarray, "site column"]  # as a percentage of the open beds
+    chance: Float[ndarray, "site column"]  # of the headline's event
+
+    def cells(self, site: int) -> Iterator[tuple[float, float, float]]:
+        return zip(self.patients[site].tolist(), self.in_use[site].tolist(), self.chance[site].tolist(), strict=True)
 
 
-def grid(forecast: Forecast, holidays: Mapping[Any, str]) -> Grid:
-    columns = list(_columns(forecast, holidays))
-    high = np.quantile(forecast.demand.values, SAFE, axis=2, method="inverted_cdf")
-    peaks = forecast.demand.peak_periods()
+def grid(forecast: Forecast, levels: Levels, holidays: Mapping[date, str]) -> Grid:
+    shown = np.flatnonzero(np.broadcast_to(forecast.window, len(forecast.dates)))
+    step, keys = _steps(forecast.dates[shown], forecast.calendar.period)
+    columns = list(_columns(forecast, step, [shown[keys == key] for key in range(keys.max() + 1)], holidays))
+    patients = np.where(forecast.scheduled, level(forecast.quantiles, 0.5), np.nan)
+    in_use = percent_in_use(patients, np.median(forecast.joint.capacity, axis=2))
 
     def highest(values: Float[ndarray, "site horizon"]) -> Float[ndarray, "site column"]:
-        reported = np.where(forecast.scheduled, values, np.nan)
-        return np.stack([np.fmax.reduce(reported[:, own.periods], axis=1) for own in columns], axis=1)
+        return np.stack([np.fmax.reduce(values[:, column.periods], axis=1) for column in columns], axis=1)
 
-    return Grid(
-        columns=columns,
-        full=np.stack([_chance_of_full(forecast, own.periods) for own in columns], axis=1),
-        short=highest(np.ceil(high - forecast.capacity).clip(0) if forecast.unit == "beds" else np.nan * high),
-        median=highest(level(forecast.quantiles, 0.5)),
-        high=highest(high),
-        peak=np.stack([peaks[:, own.periods].sum(1) for own in columns], axis=1),
-    )
+    chance = np.stack([levels.chance(forecast, column.periods) for column in columns], axis=1)
+    return Grid(step, columns, highest(patients), highest(in_use), chance)
 
 
-def coming_days(forecast: Forecast, today: pd.Timestamp) -> dict[str, Float[ndarray, " site"]]:
-    """The chance of being full tomorrow and at the weekend, by their names. Longer periods have neither."""
-    if not forecast.calendar.frequency.cycles:
-        return {}
-    days = forecast.dates.normalize()
-    tomorrow = today.normalize() + pd.Timedelta(days=1)
-    first = tomorrow if tomorrow in days else days[0]
-    name = "Tomorrow" if first == tomorrow else "The first day of the forecast"
-    found = {f"{name}, {first:%A} {first.day} {first:%B}": _chance_of_full(forecast, days == first)}
-    weekend = (days.day_of_week >= _SATURDAY) & (days >= first) & (days <= first + pd.offsets.Week(0, weekday=6))
-    if weekend.any():
-        named = " and ".join(f"{day:%A} {day.day} {day:%B}" for day in days[weekend].unique())
-        found[f"The weekend, {named}"] = _chance_of_full(forecast, weekend)
-    return found
+def _steps(dates: pd.DatetimeIndex, period: str) -> tuple[str, Int[ndarray, " date"]]:
+    """What a column is, and each date's column."""
+    places = np.arange(len(dates))
+    size = -(-len(dates) // _MOST_COLUMNS)
+    months, distinct = dates.to_period("M").factorize()
+    if size == 1:
+        return period, places
+    if len(distinct) > 3 and period != "quarter":
+        return "month", months // -(-len(distinct) // _MOST_COLUMNS)
+    if period == "hour":
+        size = next((hours for hours in _HOURS if hours >= size), -(-size // _HOURS[-1]) * _HOURS[-1])
+        return "hour" if size < _HOURS[-1] else "day", places // size
+    return ("week", places // DAYS_A_WEEK) if period == "day" else (period, places // size)
 
 
-def _chance_of_full(forecast: Forecast, periods: Bool[ndarray, " horizon"]) -> Float[ndarray, " site"]:
-    return forecast.joint.over(forecast.scheduled & periods).chance(None)
-
-
-def _columns(forecast: Forecast, holidays: Mapping[Any, str]) -> Iterator[Column]:
-    calendar = forecast.calendar
-    shown = np.flatnonzero(np.broadcast_to(forecast.window, len(forecast.dates)))
-    months = forecast.dates[shown].to_period("M")
-    by_month = len(shown) > _MOST_COLUMNS and 3 < months.nunique() <= _MOST_COLUMNS
-    size = -(-len(shown) // _MOST_COLUMNS)
-    keys = months.factorize()[0] if by_month else np.arange(len(shown)) // size
-    for key in range(keys.max() + 1):
-        steps = shown[keys == key]
+def _columns(
+    forecast: Forecast, step: str, places: list[Int[ndarray, " _"]], holidays: Mapping[date, str]
+) -> Iterator[Column]:
+    for steps in places:
         first, last = forecast.dates[steps[[0, -1]]]
-        top, bottom = (f"{first:%b}", f"{first:%Y}") if by_month else short_date(calendar, first).split()[:2]
-        dates = long_date(calendar, first) + f" to {long_date(calendar, last)}" * (last > first)
-        one_day = bool(calendar.frequency.cycles) and first.date() == last.date()
-        holiday = holidays.get(first.date(), "") if one_day else ""
-        day_off = bool(holiday) or (one_day and first.day_of_week >= _SATURDAY)
+        headings = {
+            "hour": (f"{first:%H:%M}", f"{first:%a}"),
+            "day": (f"{first:%a}", f"{first.day}"),
+            "week": (f"{first.day}", f"{first:%b}"),
+        }
+        top, bottom = headings.get(step, (f"{first:%b}", f"{first:%Y}"))
+        dates = " to ".join(dict.fromkeys(long_date(forecast.calendar, day) for day in (first, last)))
+        within_a_day = step in ("hour", "day")
+        holiday = holidays.get(first.date()) if within_a_day else None
+        day_off = bool(holiday) or (within_a_day and first.day_of_week >= _SATURDAY)
         periods = np.isin(np.arange(len(forecast.dates)), steps)
-        yield Column(top, bottom.removesuffix(":00"), dates + f", {holiday}" * bool(holiday), day_off, periods)
+        yield Column(top, bottom, f"{dates}, {holiday}" if holiday else dates, day_off, periods)
