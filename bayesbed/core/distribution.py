@@ -90,6 +90,14 @@ class NormalErrors(Errors):
         return self.sd[..., None] * special.ndtri(levels)
 
 
+def _exchange(paths: Float[ndarray, "site horizon path"], share: Float[ndarray, "site horizon"]) -> None:
+    """In place, a share of the paths exchange their futures. That shortens their memory, and changes no quantile."""
+    count = paths.shape[2]
+    for site, step in np.argwhere(share * count >= 2).tolist():
+        chosen = np.random.default_rng([site, step]).choice(count, int(share[site, step] * count), replace=False)
+        paths[site, step:, chosen] = paths[site, step:, np.roll(chosen, 1)]
+
+
 class Jump(NamedTuple):
     """A move of the location, on its own scale, in a share of the paths."""
 
@@ -120,6 +128,7 @@ class Distribution:
     floor: Float[ndarray, "site horizon"] | float = 0.0
     jumps: tuple[Jump, ...] = ()
     beds: Beds | None = None
+    forgetting: Float[ndarray, "site horizon"] | None = None  # the chance that a path starts afresh in a period
 
     @property
     def path_count(self) -> int:
@@ -148,6 +157,8 @@ class Distribution:
 
     def joint(self, count: int) -> Joint:
         patients = self._patients(_drawn(self.errors, count, self.location.size * count))
+        if self.forgetting is not None:
+            _exchange(patients, self.forgetting)
         if self.beds is None:
             return Joint(patients, np.full((*self.location.shape, 1), np.nan))
         beds = self.beds.open_for(patients)

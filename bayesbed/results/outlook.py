@@ -17,10 +17,11 @@ from numpy import ndarray
 
 from bayesbed.core.beds import Beds
 from bayesbed.core.distribution import Distribution, Jump
-from bayesbed.core.turned_away import count_of
+from bayesbed.core.turned_away import count_of, full_share
 
 type Grid = Float[ndarray, "#site #horizon"] | float
 
+_OFTEN_FULL = 0.25  # of the time; below it, the paths of the members are left as they are
 _NOBODY = 0.05  # patients; fewer who are turned away do not count
 
 
@@ -41,7 +42,7 @@ class Outlook:
 
     @cached_property
     def occupancy(self) -> Distribution:
-        return replace(self._within(self.beds.planned), beds=self.beds)
+        return replace(self._within(self.beds.planned), beds=self.beds, forgetting=self._forgetting())
 
     @cached_property
     def demand(self) -> Distribution:
@@ -89,6 +90,15 @@ class Outlook:
             median[hidden] = np.clip(usual[hidden] + mean - mean_lately, 0, demand[hidden])
             widening[hidden] = np.sqrt((variance + 0.5) / (mean + 0.5) * (mean_lately + 0.5) / (variance_lately + 0.5))
         return np.where(median == usual, location, root.forward(median / factor)), widening
+
+    def _forgetting(self) -> Float[ndarray, "site horizon"] | None:
+        """With a queue at the door a free bed is soon taken, so a ward that is full half the time has little memory."""
+        queue = self.turned_away.patients[:, None]
+        if (queue <= _NOBODY).all():
+            return None
+        load = np.maximum(self.share * (self.counted.transform.inverse(self.counted.location) + queue) + self.extra, 0)
+        full = np.where(queue > _NOBODY, full_share(load, self.beds.planned), 0)
+        return np.where(full > _OFTEN_FULL, np.nan_to_num(full), 0)
 
     def _thinning(self) -> Grid:
         """Doubt about the level scales with the share. Poisson noise, of variance 1 on the root scale, does not."""

@@ -85,7 +85,7 @@ def test_a_full_wards_count_is_censored_demand(beds, admissions):
     plan = pd.DataFrame({"date": [DAYS[-1] + pd.Timedelta(days=1)], "site": "Ward", "capacity": beds})
     forecast = bayesbed.forecast(pd.concat([table, plan]), scenario=f"admissions={admissions:+}%", mean_stay=5).scenario
     truth = loss_ward(40 * (1 + admissions / 100), beds, 1400, seed=1)
-    assert forecast.risk()["full"].item() == pytest.approx((truth == beds).reshape(-1, 14).any(1).mean(), abs=0.1)
+    assert forecast.risk()["full"].item() == pytest.approx((truth == beds).reshape(-1, 14).any(1).mean(), abs=0.04)
     assert forecast.samples[0, :, -1].mean() == pytest.approx(truth.mean(), rel=0.25 if beds == 90 else 0.03)
 
 
