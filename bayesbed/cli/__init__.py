@@ -55,8 +55,9 @@ def _options(
 
 def main(arguments: list[str] | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):  # a site's name must not crash a terminal that cannot show it
-            stream.reconfigure(errors="replace")
+        if hasattr(stream, "reconfigure"):
+            # A file or a pipe gets UTF-8, as every output does. A terminal that cannot show a name must not crash.
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
     try:
         with show_progress(), spelt(Shell()), warnings.catch_warnings():
             warnings.simplefilter("ignore", BayesbedWarning)  # each command prints its notices

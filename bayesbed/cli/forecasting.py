@@ -76,7 +76,7 @@ def forecast(run: RunOrData = None, data: NewerData = None, keep: Keep = True, *
             show.plan(issue.plan)
         show.track_record(issue)
         show.alerts(issue, outputs.alert)
-        for path in outputs.files.values():
+        for path in outputs.written:
             show.line(f"Wrote {path}.")
     if issue.alerts:
         raise typer.Exit(ALERT)
@@ -94,7 +94,7 @@ def report(
 ) -> None:
     """Write one self-contained page for the bed meeting, from a saved run or straight from data."""
     page = out or (None if options.get("pages") else Path("report.html"))
-    show.notices(bayesbed.issue(*sources(run, data), keep=keep, report=page, **given(options)).notices)
+    show.notices(bayesbed.issue(*sources(run, data), keep=keep, **given(options | {"report": page})).notices)
     for written in filter(None, (page, options.get("pages")) if page != Path("-") else ()):
         show.line(f"Wrote {written}.")
 

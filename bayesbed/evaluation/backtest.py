@@ -121,6 +121,9 @@ def backtest(
         paths: Also save this many joint paths from each origin.
         config: A TOML file of further keywords.
         **keywords: Those of `fit`.
+
+    Example:
+        `bayesbed.backtest("beds.csv", train_end="2024-06-30", every=7).summary`
     """
     if every < 1 or (refit_every is not None and refit_every < 1):
         raise InputError(f"{option('every')} and {option('refit_every')} must be at least 1.")

@@ -26,7 +26,9 @@ class Questions(Request):
     def booked(self, forecast: Forecast, history: History, bookings: pd.DataFrame | None) -> Forecast:
         """With the bookings. This is the forecast that a run keeps."""
         if bookings is not None:
-            return with_bookings(forecast, history, bookings, self.mean_stay, self.cancelled)
+            kept = bookings[["mean_stay", "cancelled"]].iloc[0].dropna().to_dict()
+            terms = Questions.of(kept | self.model_dump(exclude_unset=True))
+            return with_bookings(forecast, history, bookings, terms.mean_stay, terms.cancelled)
         if self.given("cancelled"):
             raise InputError(f"{option('cancelled')} is about bookings. Give them with {option('bookings')}.")
         if self.mean_stay and not self.scenario:

@@ -47,7 +47,7 @@ class Sites(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Forecast:
-    """What will be observed in the periods after `origin`. Every figure is read from `outlook`.
+    """What will be observed in the periods after `origin`. Every figure is read from one set of paths.
 
     Groups of sites follow the sites, as further rows of every array and table.
     """
@@ -69,6 +69,7 @@ class Forecast:
 
     @cached_property
     def sites(self) -> tuple[str, ...]:
+        """The names of the sites, and then of the groups."""
         return (*self.known.past.sites, *self.hierarchy.groups)
 
     @cached_property
@@ -99,10 +100,12 @@ class Forecast:
 
     @cached_property
     def origin(self) -> pd.Timestamp:
+        """The last date observed."""
         return self.known.past.dates()[-1]
 
     @cached_property
     def dates(self) -> pd.DatetimeIndex:
+        """The dates that are forecast."""
         return self.known.past.dates(len(self.known.past) + np.arange(self.known.scheduled.shape[1]))
 
     @cached_property
@@ -255,12 +258,12 @@ class Forecast:
         return table.assign(**{titles[name]: column(scenario) for name, scenario in self.scenarios.items()})
 
     def to_frame(self) -> pd.DataFrame:
-        """site, origin, date, horizon, quantile, value; and beside that each scenario's."""
+        """A table of site, origin, date, horizon, quantile and value, with a column for each scenario."""
         table = self.table(self.quantiles, "quantile", LEVELS)
         return self._beside(table, lambda scenario: scenario.to_frame()["value"])
 
     def paths(self, count: int = PATHS) -> pd.DataFrame:
-        """site, origin, date, horizon, path, value, and any capacity. One path is one possible future for all sites."""
+        """A table of site, origin, date, horizon, path, value and any capacity. A path is one future for all sites."""
         most = min(MOST_PATHS, _MOST_PATH_VALUES // self.capacity.size)
         if not 0 < count <= most:
             raise InputError(f"A forecast of this size gives from 1 to {most:,} paths; {count:,} were asked for.")

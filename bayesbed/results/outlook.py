@@ -92,13 +92,13 @@ class Outlook:
         return np.where(median == usual, location, root.forward(median / factor)), widening
 
     def _forgetting(self) -> Float[ndarray, "site horizon"] | None:
-        """With a queue at the door a free bed is soon taken, so a ward that is full half the time has little memory."""
+        """With a queue at the door a free bed is soon taken, so a ward that is full half the time has no memory."""
         queue = self.turned_away.patients[:, None]
         if (queue <= _NOBODY).all():
             return None
         load = np.maximum(self.share * (self.counted.transform.inverse(self.counted.location) + queue) + self.extra, 0)
         full = np.where(queue > _NOBODY, full_share(load, self.beds.planned), 0)
-        return np.where(full > _OFTEN_FULL, np.nan_to_num(full), 0)
+        return np.where(full > _OFTEN_FULL, np.fmin(2 * full, 1), 0)
 
     def _thinning(self) -> Grid:
         """Doubt about the level scales with the share. Poisson noise, of variance 1 on the root scale, does not."""

@@ -50,6 +50,9 @@ def fit(
         config: A TOML file of further keywords.
         **keywords: The options of the command. `settings` is a mapping such as `{"search.repeats": 3}`, and
             `priors`, with meta="pymc", one such as `{"nu": lambda name: pm.Gamma(name, 2, 0.1)}`.
+
+    Example:
+        `bayesbed.fit("beds.csv", holidays="GB-ENG", out="run").forecast().risk()`
     """
     choices = Choices.of(keywords)
     if out is not None:

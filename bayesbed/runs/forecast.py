@@ -68,6 +68,9 @@ def issue(
         members: Your own models, if the run has any.
         config: A TOML file of further keywords.
         **keywords: The options of the command `forecast`.
+
+    Example:
+        `bayesbed.issue("run", "this-week.csv", report="report.html", alert=0.2).alerts`
     """
     return issued(path, Asked.among(data, keywords), members, keep)
 
@@ -82,7 +85,13 @@ def forecast(
     config: Name | None = None,
     **keywords: Unpack[IssueKeywords],
 ) -> Forecast:
-    """The forecast of `issue`: from a file or a DataFrame in seconds, or from a saved run and its newer data."""
+    """Forecast from a file or a DataFrame in seconds, or from a saved run and its newer data.
+
+    It takes the arguments of `issue`, and returns only the forecast.
+
+    Example:
+        `bayesbed.forecast(bayesbed.example("icu"), horizon=7).summary()`
+    """
     return issued(source, Asked.among(data, keywords), members, keep).forecast
 
 
@@ -112,7 +121,7 @@ def _untrained(source: Source, asked: Asked, members: Sequence[UserModel]) -> Ru
             raise
         raise InputError(f"{source} is not a bayesbed run, which {command('fit')} makes. As data: {error}") from None
     if update.bookings is not None:
-        prepared = prepared._replace(ledger=with_bookings_file(prepared.ledger, update.bookings, joins_entry=True))
+        prepared = prepared._replace(ledger=with_bookings_file(prepared.ledger, update, joins_entry=True))
     return trained(prepared, Resources(), scored=asked.outputs.page is not None)
 
 

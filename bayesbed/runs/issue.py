@@ -37,12 +37,12 @@ class Issue:
 
     @cached_property
     def explanation(self) -> pd.DataFrame:
-        """site, date, part, value: the way from today's count to each median."""
+        """A table of site, date, part and value: the way from today's count to each median."""
         return explanation(self.forecast, self.run.forecaster)
 
     @cached_property
     def changes(self) -> pd.DataFrame:
-        """site, figure, part, value: the way from the last forecast's chance of being full, and mean, to this one's."""
+        """A table of site, figure, part and value: the way from the last forecast's figures to this one's."""
         return since_last(self.run, self.forecast)
 
     @cached_property

@@ -34,6 +34,9 @@ def plan(
         members: Your own models, if the run has any.
         config: A TOML file of further keywords.
         **keywords: `bed_cost` and `shortfall_cost`, for one bed in one period, and the other options of the command.
+
+    Example:
+        `bayesbed.plan("run", bed_cost=300, shortfall_cost=2000, block=6).table`
     """
     costs = Costs.of(keywords)
     costs.checked()

@@ -54,7 +54,10 @@ _HEADLINES = ["model", "relative_wis", "mae", "coverage_80", "coverage_95"]
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """`contents` is what is saved. Your own `members` and `priors` are code, so they are not."""
+    """A fitted model with its data and its past forecasts, as `fit` and `load` return it.
+
+    Your own `members` and `priors` are code, so they are not saved with it.
+    """
 
     contents: Contents
     members: Sequence[UserModel] = ()
@@ -73,6 +76,7 @@ class Run:
 
     @property
     def spec(self) -> Spec:
+        """The settings that it was fitted with."""
         return self.contents.spec
 
     @property
@@ -200,7 +204,7 @@ class Run:
         notices += entered.notices
         newer = entered.ledger
         if update.bookings is not None:
-            newer = with_bookings_file(newer, update.bookings, joins_entry=newer is not ledger)
+            newer = with_bookings_file(newer, update, joins_entry=newer is not ledger)
         if update.forecasts is not None:
             newer, unused = with_forecasts_file(newer, update.forecasts, self.forecaster.forecasts, newer is not ledger)
             notices += unused
@@ -305,5 +309,8 @@ def load(path: Name, members: Sequence[UserModel] = (), priors: Priors | None = 
     """Open a saved run, with any newer data that `bayesbed forecast` has kept in it.
 
     `members` and `priors` are your own, if the run was fitted with any.
+
+    Example:
+        `bayesbed.load("run").forecast("this-week.csv")`
     """
     return Run.opened(saving.read(Path(path)), members, priors)

@@ -37,8 +37,8 @@ def test_twelve_more_for_three_days_are_twelve_more_for_three_days(run):
 def test_a_run_keeps_its_latest_bookings_until_they_are_undone(run, tmp_path):
     run.save(folder := tmp_path / "run")
     plain = bayesbed.forecast(folder).quantiles
-    booked = bayesbed.forecast(folder, bookings=WARD.usual_schedule(2)).quantiles
-    bayesbed.forecast(folder, bookings=WARD.usual_schedule(2))
+    booked = bayesbed.forecast(folder, bookings=WARD.usual_schedule(2), mean_stay=6, cancelled=0.2).quantiles
+    bayesbed.forecast(folder, bookings=WARD.usual_schedule(2), mean_stay=6, cancelled=0.2)
     np.testing.assert_array_equal(bayesbed.forecast(folder).quantiles, booked)
     bayesbed.undo(folder)
     np.testing.assert_array_equal(bayesbed.forecast(folder).quantiles, plain)

@@ -22,7 +22,7 @@ from bayesbed.forecasting.beds.ceiling import ceiling_chance
 from bayesbed.forecasting.beds.record import BedRecord
 
 RATE_WORTH = 1.0
-SITUATION_WORTH = 3.0
+SITUATION_WORTH = 1.5
 PRIOR_LIFTS = np.array([1.0, 1.0, 1.0, 1.0, 3.0])  # being pressed is a reason to open beds
 LIFT_WORTH = 2.0  # moves
 PRIOR_WEIGHTS = np.array([0.1, 0.05, 0.2, 0.1, 0.5])
@@ -31,7 +31,7 @@ WEIGHT_SD = 0.3
 NOISE_WORTH = 2.0
 PRIOR_NOISE = 0.15  # times the fourth root of the beds: about a third of their square root, in beds, when few are free
 PRIOR_RUN_OUT = 0.25  # beds are mostly opened so that some are free
-RUN_OUT_WORTH = 1.0  # moves
+RUN_OUT_WORTH = 0.3  # moves
 _ROUNDS = 6
 _LEAST_NOISE = 1e-3
 

@@ -13,9 +13,13 @@ from bayesbed.runs.ledger import rows as reported
 from bayesbed.runs.ledger.ledger import Ledger
 from bayesbed.runs.ledger.rows import ENTRY
 from bayesbed.runs.updates.conform import site_names
+from bayesbed.runs.updates.update import Update
 
 BOOKINGS = "bookings"
 FORECASTS = "forecasts"
+_BOOKING_COLUMNS = {"date": "datetime64[s]", "site": str} | dict.fromkeys(
+    ("admissions", "stay", "mean_stay", "cancelled"), float
+)
 _FORECAST_KEYS = ["model", "site", "origin", "step"]
 
 
@@ -38,15 +42,17 @@ def forecasts_of(ledger: Ledger) -> Forecasts | None:
     return Forecasts(rows.assign(site=sites.codes), tuple(sites.categories))
 
 
-def with_bookings_file(ledger: Ledger, source: Source, joins_entry: bool) -> Ledger:
+def with_bookings_file(ledger: Ledger, update: Update, joins_entry: bool) -> Ledger:
+    """The list keeps the mean stay and the share cancelled that came with it, for the forecasts that follow."""
+    assert update.bookings is not None
     if ledger.base.unit != "beds":
         raise InputError(f"Bookings need counts of beds, and the data is in {ledger.base.unit}.")
     sites = ledger.panel.sites
-    rows = read_bookings(source, sites, ledger.reading.date_order)
+    rows = read_bookings(update.bookings, sites, ledger.reading.date_order)
     rows = reported.renamed(rows, site_names(list(rows["site"].unique()), ledger))
     if unknown := sorted(set(rows["site"]) - set(sites)):
         raise InputError(f"{option('bookings')} names {listing(unknown)}, but the sites are {listing(sites, 20)}.")
-    return with_booked(ledger, rows, joins_entry)
+    return with_booked(ledger, rows.assign(mean_stay=update.mean_stay, cancelled=update.cancelled), joins_entry)
 
 
 def with_booked(ledger: Ledger, rows: pd.DataFrame | None, joins_entry: bool) -> Ledger:
@@ -54,8 +60,7 @@ def with_booked(ledger: Ledger, rows: pd.DataFrame | None, joins_entry: bool) ->
     before = bookings_of(ledger)
     if rows is None or (before is None and rows.empty):
         return ledger
-    rows = rows[["date", "site", "admissions", "stay"]].astype({"site": str, "admissions": float, "stay": float})
-    rows = rows.astype({"date": "datetime64[s]"}).reset_index(drop=True)
+    rows = rows.reindex(columns=list(_BOOKING_COLUMNS)).astype(_BOOKING_COLUMNS).reset_index(drop=True)
     if before is not None and rows.equals(before):
         return ledger
     summary = f"listed {rows['admissions'].sum():,.0f} booking(s)"

@@ -23,6 +23,8 @@ class Update:
     accept: bool = False
     bookings: Source | None = None
     forecasts: Source | None = None  # other people's
+    mean_stay: float | None = None  # for the bookings
+    cancelled: float | None = None
 
     @classmethod
     def among(cls, data: Source | None, keywords: Mapping[str, Any]) -> Self:
@@ -32,7 +34,7 @@ class Update:
             description,
             keywords.get("until"),
             bool(keywords.get("accept")),
-            *map(keywords.get, ("bookings", "forecasts")),
+            *map(keywords.get, ("bookings", "forecasts", "mean_stay", "cancelled")),
         )
 
     def selection(self, ledger: Ledger) -> frozenset[str] | None:
