@@ -26,7 +26,8 @@ from bayesbed.past.history import History
 WEIGHTS = Path(__file__).with_name("weights.npz")
 
 _MOST_PERIODS = 400_000  # site-periods in a block of sites; each takes about 300 bytes
-_MOST_TARGETS = 100_000  # site-origin-horizons in a block; each takes about 3 kB
+_MOST_TARGETS = 100_000  # site-origin-horizons in a block; each takes about 4 kB
+_FEWEST_ORIGINS = 256  # in a block, since every block prepares its whole series again
 _TARGETS_A_CALL = 2048  # every call of the network has one shape, so it compiles once
 
 
@@ -43,14 +44,17 @@ def pretrained_forecast(state: State, history: History, origins: Int[ndarray, " 
     if not location.size:
         return StudentT(location, scale)
     steps = np.arange(1, horizon + 1)
-    horizons = np.broadcast_to(steps, (len(origins), horizon))
     beyond = np.maximum(steps / farthest(panel), 1) ** GROWTH
-    dates = calendar_facts(panel, origins, horizons)
-    for rows, block, others in _blocks(history, origins, horizons, state.version):
-        moved, spread = _apply(state, block.inputs(others, dates))
-        baseline = block.baseline
-        location[rows] = baseline.on_history_scale(moved)
-        scale[rows] = baseline.scale * spread * beyond / baseline.stretch
+    at_once = max(_MOST_TARGETS // (len(panel.sites) * horizon), _FEWEST_ORIGINS)
+    for first in range(0, len(origins), at_once):
+        columns = slice(first, first + at_once)
+        horizons = np.broadcast_to(steps, (len(origins[columns]), horizon))
+        dates = calendar_facts(panel, origins[columns], horizons)
+        for rows, block, others in _blocks(history, origins[columns], horizons, state.version):
+            moved, spread = _apply(state, block.inputs(others, dates))
+            baseline = block.baseline
+            location[rows, columns] = baseline.on_history_scale(moved)
+            scale[rows, columns] = baseline.scale * spread * beyond / baseline.stretch
     floor = history.root.forward(np.zeros(1))
     return StudentT(np.maximum(location, floor), np.where(np.isnan(location), np.nan, scale))
 

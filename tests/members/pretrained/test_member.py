@@ -79,7 +79,8 @@ def test_every_horizon_has_a_forecast_whatever_the_history(name):
 def test_blocks_and_the_order_of_sites_make_no_difference(monkeypatch):
     values = queue(np.full((7, 200), 5.0))[0]
     together = predict(context_of(values), [150, 199], 14)
-    monkeypatch.setattr(forecast, "_MOST_PERIODS", 600)
+    monkeypatch.setattr(forecast, "_MOST_TARGETS", 3 * 14)
+    monkeypatch.setattr(forecast, "_FEWEST_ORIGINS", 1)
     in_blocks = predict(context_of(values[::-1]), [150, 199], 14)
     np.testing.assert_allclose(np.array(in_blocks)[:, ::-1], together, rtol=1e-4)
 

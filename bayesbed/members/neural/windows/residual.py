@@ -20,7 +20,6 @@ from bayesbed.past.frames import Frame, anchored_frame
 from bayesbed.past.history import History
 
 _FEWEST_ORIGINS = 32  # however many sites there are
-_TARGETS_AT_ONCE = 100_000  # bounds the memory of the pretrained member's inputs
 _MOST_TARGETS = 500_000  # to learn from, which bounds the time that the base takes at long horizons
 
 
@@ -34,12 +33,9 @@ class Base:
     _by_origin: dict[int, ndarray] = field(default_factory=dict, init=False, repr=False)
 
     def at(self, origins: Int[ndarray, " origin"]) -> StudentT:
-        new = np.setdiff1d(origins, list(self._by_origin))
-        at_once = max(_TARGETS_AT_ONCE // (len(self.history.panel.sites) * self.horizon), _FEWEST_ORIGINS)
-        for first in range(0, len(new), at_once):
-            some = new[first : first + at_once]
-            forecast = pretrained_forecast(self.state, self.history, some, self.horizon)
-            self._by_origin.update(zip(some.tolist(), np.moveaxis(np.array(forecast), 2, 0), strict=True))
+        new = np.setdiff1d(origins, list(self._by_origin)).astype(int)
+        forecast = pretrained_forecast(self.state, self.history, new, self.horizon)
+        self._by_origin.update(zip(new.tolist(), np.moveaxis(np.array(forecast), 2, 0), strict=True))
         both = np.empty((2, len(self.history.panel.sites), len(origins), self.horizon))
         for column, origin in enumerate(origins):
             both[:, :, column] = self._by_origin[origin]
