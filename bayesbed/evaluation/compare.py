@@ -39,8 +39,9 @@ type Draws = Float[ndarray, "row draw"]
 
 @public
 def compare(run: Run, out: str | Path | None = None) -> Findings:
-    """Both engines are fitted to the validation span, and every method is scored on the test span.
+    """Compare the closed form, NUTS and MC dropout on a run's test span. With `out`, save the findings there.
 
+    Both engines are fitted without that span.
     The forecasts scored are those from before the final refit, so neither networks nor weights saw them.
     """
     return saved_in(out, partial(_compared, run))

@@ -44,7 +44,7 @@ _TITLES = {
 
 @public
 def diagnose(run: Run, out: str | Path | None = None) -> Findings:
-    """Checks of the sampler, the members, the priors, and the intervals on origins that the fit had not seen."""
+    """Check a run's sampler, members, priors and intervals. With `out`, save the findings there."""
     return saved_in(out, partial(_diagnosed, run))
 
 

@@ -19,10 +19,15 @@ from bayesbed.past.context import Context
 
 
 class SeriesModel(Protocol):
-    """A forecaster of one series. Its state is one array, so a run can be saved without pickle."""
+    """A forecaster of one series. Its state is one array, so a run can be saved without pickle.
+
+    examples/own_member.py adds one with `bayesbed.fit(..., members=[...])`.
+    """
 
     @property
-    def name(self) -> str: ...
+    def name(self) -> str:
+        """What the tables call it. No two members may share one."""
+        ...
 
     def fit(self, y: Float[ndarray, " time"], season: int) -> Float[ndarray, " parameter"]:
         """Learn from one site's occupancy, NaN where missing. `season` is 24, 7, 52, 12 or 4.

@@ -26,10 +26,14 @@ class PanelMember(Protocol):
 
     `history` has the columns date, site and occupied, then the capacity and covariates. `future` has a row for each
     date and site to forecast, with the covariates that are known ahead.
+
+    examples/pymc_member.py and examples/chronos_member.py each add one with `bayesbed.fit(..., members=[...])`.
     """
 
     @property
-    def name(self) -> str: ...
+    def name(self) -> str:
+        """What the tables call it. No two members may share one."""
+        ...
 
     def fit(self, history: pd.DataFrame) -> Mapping[str, ndarray] | None:
         """Learn what is costly to learn. Returns arrays of numbers or text, which are saved with the run."""
