@@ -52,7 +52,8 @@ def small(small_file):
 
 @pytest.fixture(scope="session")
 def run(early, small):
-    return bayesbed.fit(early, spec=small)
+    """Two small networks and a regression, beside the default's members that need no training."""
+    return bayesbed.fit(early, spec=small, settings={"pool.members": bayesbed.Spec.load().pool.members})
 
 
 @pytest.fixture

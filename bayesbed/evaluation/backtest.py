@@ -167,10 +167,10 @@ def _working_name(out: Path) -> Path:
 def _fitted(task: Task, origins: Int[ndarray, " origin"], size: int, resources: Resources) -> list[Stretch]:
     """A forecaster for every `size` origins, fitted on the data up to the first of them."""
     stretches = []
-    for own in np.split(origins, range(size, len(origins), size)):
-        known = replace(task, panel=task.panel.as_of(int(own[0]) + 1))
+    for served in np.split(origins, range(size, len(origins), size)):
+        known = replace(task, panel=task.panel.as_of(int(served[0]) + 1))
         fitted = learn(known, resources, scored=False).forecaster
-        stretches.append((_carried_on(fitted, task.panel, int(own[-1])), own))
+        stretches.append((_carried_on(fitted, task.panel, int(served[-1])), served))
     return stretches
 
 
@@ -184,7 +184,7 @@ def _carried_on(fitted: Forecaster, panel: Panel, last: int) -> Forecaster:
 
 def _scored(stretches: Sequence[Stretch], panel: Panel, every: int, rivals: dict[str, ndarray]) -> Backtest:
     """Groups have rows of their own in `scores`, and no part in the other tables."""
-    origins = np.concatenate([own for _, own in stretches])
+    origins = np.concatenate([served for _, served in stretches])
     last = stretches[-1][0]
     horizon = last.spec.steps_ahead
     sites = panel.select(last.panel.sites)
@@ -199,7 +199,7 @@ def _scored(stretches: Sequence[Stretch], panel: Panel, every: int, rivals: dict
         issued.append(forecast)
         count = len(forecast.known.rows)
         if np.isfinite(forecast.capacity).any():
-            stated = {name: own[:count] for name, own in risks.stated(forecast.joint).items()}
+            stated = {name: chance[:count] for name, chance in risks.stated(forecast.joint).items()}
             chances.append(risks.outcomes(panel, origin, horizon, forecast.sites[:count], stated))
         if len(rows := summed.rows(forecast.sites[count:])):
             as_then = forecast.hierarchy.summed(panel.sites, panel.values)[len(panel.sites) :]
@@ -211,7 +211,7 @@ def _scored(stretches: Sequence[Stretch], panel: Panel, every: int, rivals: dict
 
     card = score(stretches, panel, int(origins[0]) + 1, every, issue)
     enter_rivals(card, rivals)
-    scores = [own.by_site_and_horizon() for own in (card, of_groups) if own.cells]
+    scores = [one.by_site_and_horizon() for one in (card, of_groups) if one.cells]
     return Backtest(issued, pd.concat(scores, ignore_index=True), card.summary(), card.tests(), risks.joined(chances))
 
 

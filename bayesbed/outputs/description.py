@@ -52,7 +52,7 @@ def describe_panel(panel: Panel) -> Findings:
     if pacfs:
         words.append(
             f"The PACF suggests a lookback of {summary['suggested_lag'].median():.0f} ({panel.calendar.name} steps): "
-            "its last lag beyond the 99% bound for noise" + ", as a median over sites" * (len(pacfs) > 1) + "."
+            f"its last lag beyond the 99% bound for noise{', as a median over sites' if len(pacfs) > 1 else ''}."
         )
     shown, across = list(panel.sites[:_PLOTTED_SITES]), min(len(panel.sites), 3)
     figures: dict[str, Any] = {

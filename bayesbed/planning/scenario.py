@@ -56,6 +56,8 @@ def _scenario(forecast: Forecast, history: History, changes: list[Change], mean_
         share, extra = _demand(flow, changes, chosen, period)
         outlook = outlook.changed(np.where(chosen[:, None], share, 1), np.where(chosen[:, None], extra, 0))
         assumptions += _assumptions(history, flow.mean_stay()[chosen] * period, mean_stay)
+        if any(change.what == "stay" for change in changes):
+            assumptions.append("A change of stay also applies to those who are already in.")
     return replace(forecast, outlook=outlook, assumptions=tuple(assumptions))
 
 
@@ -93,4 +95,3 @@ def _assumptions(history: History, stays: Float[ndarray, "site 1"], given: float
     else:
         source = "as the admissions and counts imply" if given is None else "as given"
         yield f"Every patient has the same chance of leaving each day. The mean stay is now {length}, {source}."
-    yield "A change of stay also applies to those who are already in. Nothing else changes."

@@ -33,7 +33,7 @@ def fan_plot(forecast: Any, sites: Sequence[str] | str | None) -> Any:
     for axes in grid.flat[len(chosen) :]:
         axes.remove()
     figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
-    figure.supylabel(forecast.unit + " (simulated data)" * forecast.simulated)
+    figure.supylabel(f"{forecast.unit} (simulated data)" if forecast.simulated else forecast.unit)
     plt.close(figure)  # or a notebook would show it twice
     return figure
 

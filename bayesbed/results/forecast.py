@@ -22,18 +22,17 @@ from bayesbed.core.panel import Panel
 from bayesbed.results.fan_plot import fan_plot
 from bayesbed.results.hubs import hub_file
 from bayesbed.results.outlook import Outlook
-from bayesbed.results.risk import FULL, SAFE, THRESHOLDS, Paths, events, headline, percentages
+from bayesbed.results.risk import AT_RISK, FULL, LIKELY, THRESHOLDS, Paths, headline, percentages
+from bayesbed.results.risk_tables import risk_table, spare_beds
 
 if TYPE_CHECKING:
     import xarray as xr
 
-AT_RISK = 0.05  # the chance of being full from which a site is worth naming
-LIKELY = 0.5  # and the chance from which something is called likely
+__all__ = ["AT_RISK", "LIKELY", "UNNAMED", "Forecast", "Sites"]
+
 UNNAMED = "scenario"
 MOST_PATHS = 10_000
 _MOST_PATH_VALUES = 200_000_000
-_FULLEST = 50  # sites for which spare beds are sought
-_SPARES = 3  # for each of them
 
 
 class Sites(NamedTuple):
@@ -301,63 +300,23 @@ class Forecast:
 
         docs/planning.md defines the columns.
         """
-        demand = self.demand
-        tightest = self.joint.tightest()
-        low, middle, high = self.joint.peak(0.1, 0.5, 0.9)
-        peaked_by = demand.peak_periods().cumsum(1)
-
-        def dated(periods: Int[ndarray, " site"]) -> pd.DatetimeIndex:
-            return self.dates[periods].where(demand.counted.any(1))
-
-        columns = {
-            "site": self.sites,
-            "latest": self.latest,
-            "capacity": self.capacity[np.arange(len(tightest)), tightest],
-            "peak": middle,
-            "peak_low_80": low,
-            "peak_high_80": high,
-            "peak_date": dated(demand.busiest()),
-        }
-        if self.unit == "beds":
-            columns["beds_needed"] = needed = np.ceil(demand.peak(SAFE)[0])
-        columns |= {name: self.joint.chance(threshold) for name, threshold in events(thresholds).items()}
-        columns |= {
-            "capacity_date": dated(tightest),
-            "capacity_binds": self.capped,
-            "peak_date_low_80": dated((peaked_by >= 0.1).argmax(1)),
-            "peak_date_high_80": dated((peaked_by >= 0.9).argmax(1)),
-        }
-        if self.unit == "beds":
-            columns["beds_to_open"] = np.ceil(demand.shortfall(SAFE)).astype(float)
-        if self.hierarchy.groups and self.unit == "beds":
-            columns["beds_saved"] = self._summed(needed[: len(self.known.rows)]) - needed
-        return pd.DataFrame(columns).assign(note=[self.notes.get(site, "") for site in self.sites])
+        return risk_table(self, thresholds)
 
     def spare_beds(self) -> pd.DataFrame:
         """For the sites most likely to be full: which others in their smallest group are likely to have room then."""
-        index = pd.Index(self.sites)
-        chances = pd.Series(self.joint.chance(None)[: len(self.known.rows)])
-        rows = []
-        for site in chances[chances >= AT_RISK].nlargest(_FULLEST).index:
-            shared = [held for held in self.hierarchy.groups.values() if index[site] in held and len(held) > 1]
-            others = index.get_indexer([other for other in min(shared, key=len, default=()) if other != index[site]])
-            free = self.joint.free_while_full(site, others)
-            found = zip((free >= 1).mean(1), np.median(free, axis=1), index[others], strict=True)
-            best = sorted((spare for spare in found if spare[0] >= LIKELY), reverse=True)[:_SPARES]
-            rows += [(index[site], chances[site], other, chance, beds) for chance, beds, other in best]
-        return pd.DataFrame(rows, columns=["site", FULL, "spare_at", "chance_of_a_bed", "free_beds"])
+        return spare_beds(self)
 
     def alerts(self, threshold: float, probability: float) -> list[str]:
         """The sites that pass a percentage of their open beds, at some time, with at least this probability.
 
-        At 100, and at a site that cannot pass its capacity, being full is enough. Doubt about a latest count never
-        silences an alert that the count would raise if it were real.
+        At 100, and at a site that cannot pass its capacity, being full is enough. Doubt about a latest count or
+        capacity never silences an alert that it would raise if it were real.
         """
         if not 0 < probability <= 1:
             raise InputError(f"{option('alert', probability)} is no probability above 0 and up to 1, such as 0.2.")
         event = headline(percentages([threshold]))
         futures = [self.joint]
-        if self.outlook.counted.jumps:
+        if self.outlook.has_doubts:
             futures.append(self._drawn(self.outlook.as_reported().occupancy, PATHS))
         chance = np.max([np.fmax(paths.chance(event), paths.chance(None) * self.capped) for paths in futures], axis=0)
         if np.isnan(chance).all():

@@ -30,6 +30,7 @@ class TurnedAway(NamedTuple):
 
     patients: Float[ndarray, " site"]
     beds: Float[ndarray, " site"]
+    refuses: Float[ndarray, " site"]  # the chance that it turns a patient away when full, and does not open a bed
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,10 +50,15 @@ class Outlook:
         """As if no site turned patients away."""
         return self._within(None)
 
+    @property
+    def has_doubts(self) -> bool:
+        return bool(self.counted.jumps) or bool(np.isfinite(self.beds.start.doubted_beds).any())
+
     def as_reported(self) -> Self:
-        """As if every doubted count were real."""
+        """As if every doubted count and capacity were real."""
         jumps = tuple(jump._replace(share=np.ones_like(jump.share)) for jump in self.counted.jumps)
-        return replace(self, counted=replace(self.counted, jumps=jumps))
+        start = self.beds.start._replace(doubt_is_real=np.ones_like(self.beds.start.doubt_is_real))
+        return replace(self, counted=replace(self.counted, jumps=jumps), beds=replace(self.beds, start=start))
 
     def changed(self, share: Grid = 1.0, extra: Grid = 0.0, beds: Grid = 0.0) -> Self:
         """With demand multiplied and then added to, and with beds added."""
@@ -88,7 +94,8 @@ class Outlook:
             mean_lately, variance_lately = count_of(load[hidden], self.turned_away.beds[hidden, None])
             mean, variance = (demand[hidden],) * 2 if beds is None else count_of(demand[hidden], beds[hidden])
             median[hidden] = np.clip(usual[hidden] + mean - mean_lately, 0, demand[hidden])
-            widening[hidden] = np.sqrt((variance + 0.5) / (mean + 0.5) * (mean_lately + 0.5) / (variance_lately + 0.5))
+            dispersion = (variance + 0.5) / (mean + 0.5) * (mean_lately + 0.5) / (variance_lately + 0.5)
+            widening[hidden] = dispersion ** (self.turned_away.refuses[hidden, None] / 2)
         return np.where(median == usual, location, root.forward(median / factor)), widening
 
     def _forgetting(self) -> Float[ndarray, "site horizon"] | None:

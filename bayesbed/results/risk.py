@@ -12,6 +12,8 @@ from bayesbed.core.errors import InputError
 
 FULL = "full"
 THRESHOLDS = (85.0, 92.0, 100.0)
+AT_RISK = 0.05  # the chance of being full from which a site is worth naming
+LIKELY = 0.5  # and the chance from which something is called likely
 SAFE = 0.95  # the probability with which the beds needed cover the peak
 _LOWEST_THRESHOLD = 2  # a smaller one was meant as a fraction
 _MOST_CASES = 1000  # of a site being full, in which the others' beds are counted

@@ -98,6 +98,13 @@ def test_a_startling_capacity_is_doubted(quick, count_too):
     assert forecast.risk()["full"].item() < (0.05 if count_too else 0.5)
 
 
+def test_a_doubted_capacity_alerts_as_it_would_if_it_were_real(quick):
+    table = ward(patients(20, 0.3), 40.0)
+    table.loc[len(DAYS) - 1, "capacity"] = 12
+    forecast = quick(table).forecast()
+    assert forecast.risk()["full"].item() < 0.7 and forecast.alerts(95, 0.8) == ["Ward"]
+
+
 def test_zeros_in_open_beds_may_be_missing_reports(quick):
     table = ward(patients(70, 1), 90)
     table.loc[len(DAYS) - 3 :, "occupied"] = 0

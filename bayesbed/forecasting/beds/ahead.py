@@ -78,4 +78,4 @@ class BedsAhead:
         mean = beds[asked] - record.free_lately[asked]
         patients = np.zeros(len(beds))
         patients[asked] = refuses[asked] * (load_behind(mean, beds[asked]) - mean)
-        return TurnedAway(patients, beds)
+        return TurnedAway(patients, beds, refuses)

@@ -49,17 +49,17 @@ def _member(name: str, manifest: Json, arrays: Mapping[str, ndarray]) -> State:
     groups = manifest["groups"]
     numbers = range(len(groups))
     sites = tuple(site for group in groups for site in group["sites"])
-    own = {part: np.concatenate([arrays[f"group/{g}/{part}"] for g in numbers]) for part in ("offset", "unit")}
-    own["group"] = np.repeat(numbers, [len(group["sites"]) for group in groups])
-    own["covariate_unit"] = arrays["group/0/covariate_unit"]
+    learnt = {part: np.concatenate([arrays[f"group/{g}/{part}"] for g in numbers]) for part in ("offset", "unit")}
+    learnt["group"] = np.repeat(numbers, [len(group["sites"]) for group in groups])
+    learnt["covariate_unit"] = arrays["group/0/covariate_unit"]
     if name == "ridge":
         return State(
-            "ridge", 1, {}, own | {"coefficients": np.stack([arrays[f"group/{g}/ridge"] for g in numbers])}, sites
+            "ridge", 1, {}, learnt | {"coefficients": np.stack([arrays[f"group/{g}/ridge"] for g in numbers])}, sites
         )
     for g, group in enumerate(groups):
         if name in group["networks"]:
             prefix = f"group/{g}/network/{list(group['networks']).index(name)}/"
-            own |= {
+            learnt |= {
                 f"{g}/{key.removeprefix(prefix)}": values for key, values in arrays.items() if key.startswith(prefix)
             }
-    return State("network", 1, {"groups": [group["networks"].get(name) for group in groups]}, own, sites)
+    return State("network", 1, {"groups": [group["networks"].get(name) for group in groups]}, learnt, sites)
