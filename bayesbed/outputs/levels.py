@@ -1,5 +1,6 @@
 """A hospital's escalation levels, and the event that its headline and its alerts are about."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
@@ -14,6 +15,9 @@ from bayesbed.results.forecast import Forecast
 from bayesbed.results.risk import FULL, THRESHOLDS, Paths, headline, percentages
 
 type GivenLevels = float | str | Sequence[float | str] | Mapping[str, float]
+
+_COLOURS = ("green", "yellow", "amber", "orange", "red", "purple", "black")
+_RAMPS = {1: ("red",), 2: ("amber", "red"), 3: ("yellow", "orange", "red"), 4: ("yellow", "orange", "red", "black")}
 
 
 @dataclass(frozen=True)
@@ -53,9 +57,17 @@ class Levels:
         name = self.names.get(highest)
         return f"over {highest:g}% full" + (f" ({name})" if name else "")
 
+    @property
+    def colours(self) -> list[str]:
+        """From yellow to black, unless a level's name has a colour in it."""
+        count = len(self.thresholds)
+        ramp = _RAMPS.get(count) or ("yellow",) * (count - len(_RAMPS)) + _RAMPS[len(_RAMPS)]
+        names = (re.findall(r"\w+", self.names.get(percent, "").lower()) for percent in self.thresholds)
+        named = (next((word for word in name if word in _COLOURS), None) for name in names)
+        return [colour or usual for colour, usual in zip(named, ramp, strict=True)]
+
     def reached(self, in_use: float) -> int:
         """How many of the levels a percentage in use has passed. Being full reaches 100."""
-        in_use = round(in_use, 2)
         return sum(in_use > percent or in_use == percent == 100 for percent in self.thresholds)
 
     def label(self, reached: int) -> str:

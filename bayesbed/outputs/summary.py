@@ -8,6 +8,7 @@ import pandas as pd
 from bayesbed.outputs.exports import Alerts
 from bayesbed.outputs.levels import Levels
 from bayesbed.outputs.page import meeting, words
+from bayesbed.outputs.page.cells import Cells
 from bayesbed.outputs.page.render import ABOUT_AGE, with_total
 from bayesbed.outputs.tree import kind_of
 from bayesbed.results.forecast import AT_RISK, LIKELY, Forecast
@@ -84,20 +85,13 @@ def _patients(forecast: Forecast, levels: Levels) -> Iterator[str]:
     if not groups and len(forecast.sites) > 1:
         return
     name = max(groups, key=lambda group: len(groups[group]), default=forecast.sites[0])
-    row = forecast.sites.index(name)
-
-    def counts(patients: Sequence[float], free: Sequence[float]) -> str:
-        said = []
-        for values, word in ((patients, "patients" if forecast.unit == "beds" else "in use"), (free, "free")):
-            if np.isfinite(values[0]):
-                texts = [words.amount(forecast.unit, value) for value in values]
-                said.append(f"{texts[1]} {word} ({texts[0]} to {texts[2]})" if texts[1:] else f"{texts[0]} {word}")
-        return ", ".join(said) or "no count"
-
+    expected = meeting.expected(forecast, levels, pd.Timestamp.today())
+    cells = Cells(forecast, levels).meeting(expected)[forecast.sites.index(name)]
+    times = ["Latest", *(f"{column.time.name}, {column.time.dates}" for column in expected)]
     yield f"{name}, with ranges that hold eight times in ten:"
-    yield f"- Latest: {counts([forecast.latest[row]], [meeting.beds_now(forecast)[row] - forecast.latest[row]])}"
-    for time, patients, free, *_ in meeting.expected(forecast, levels, pd.Timestamp.today()):
-        yield f"- {time.name}, {time.dates}: {counts(patients[row].tolist(), free[row].tolist())}"
+    for time, (counts, _) in zip(times, cells, strict=True):
+        said = [f"{number} {word} ({spread})" if spread else f"{number} {word}" for number, word, spread in counts]
+        yield f"- {time}: {', '.join(said) or 'no count'}"
 
 
 def _beds(forecast: Forecast) -> Iterator[str]:

@@ -72,7 +72,7 @@ class Pages:
             plan=plan,
             earlier=self._earlier,
             tested=self._tested[self._tested.index.isin(forecast.sites)],
-            scores=run.tables.get("scores", pd.DataFrame()) if is_whole else pd.DataFrame(),
+            scores=run.fit_tables.get("scores", pd.DataFrame()) if is_whole else pd.DataFrame(),
             facts=_facts(run),
         )
         return render(contents)
@@ -92,7 +92,7 @@ class Pages:
 
     @cached_property
     def _tested(self) -> pd.DataFrame:
-        return _as_tested(self.issue.run.tables.get("site_scores"))
+        return _as_tested(self.issue.run.fit_tables.get("site_scores"))
 
 
 def _latest(run: Run) -> Issue:
@@ -115,7 +115,7 @@ def _as_tested(scores: pd.DataFrame | None) -> pd.DataFrame:
 
 
 def _facts(run: Run) -> dict[str, str]:
-    trials = run.tables.get("trials", pd.DataFrame())
+    trials = run.fit_tables.get("trials", pd.DataFrame())
     engine = "sampled by NUTS, which passed its convergence checks" if run.draws is not None else "in closed form"
     last = run.panel.dates()[run.spans.test - 1]
     search = f"{len(trials):,} trials, of which {sum(trials.get('failed', ())):,} diverged"

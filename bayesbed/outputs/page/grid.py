@@ -40,9 +40,6 @@ class Grid(NamedTuple):
     in_use: Float[ndarray, "site column"]  # as a percentage of the open beds
     chance: Float[ndarray, "site column"]  # of the headline's event
 
-    def cells(self, site: int) -> Iterator[tuple[float, float, float]]:
-        return zip(self.patients[site].tolist(), self.in_use[site].tolist(), self.chance[site].tolist(), strict=True)
-
 
 def grid(forecast: Forecast, levels: Levels, holidays: Mapping[date, str]) -> Grid:
     shown = np.flatnonzero(np.broadcast_to(forecast.window, len(forecast.dates)))

@@ -5,7 +5,6 @@ Its tables and sentences are in the HTML. Its script folds rows, draws charts, a
 
 import json
 import math
-import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -22,6 +21,7 @@ from bayesbed.core.distribution import level
 from bayesbed.core.notices import Notice
 from bayesbed.outputs.levels import Levels
 from bayesbed.outputs.page import chart, curves, meeting, words
+from bayesbed.outputs.page.cells import Cells
 from bayesbed.outputs.page.changes import changes
 from bayesbed.outputs.page.grid import grid
 from bayesbed.outputs.page.hindsight import Earlier, Hindsight
@@ -36,9 +36,8 @@ _ABOUT_THE_MODEL = ("stand-in", "drift", "new site", "broken member", "member le
 _FAILING = 0.75  # a 95% band that has lately held less than this share of outcomes is flagged
 _ENOUGH = 10  # outcomes, before it is
 _MOST_CHANGES = 8
+_NEIGHBOURS = 50  # more sites than this are not taken to share beds, unless a group says so
 _MONTHS_FROM = pd.Timedelta(days=90)  # in a longer forecast, a peak is dated by its month
-_COLOURS = ("green", "yellow", "amber", "orange", "red", "purple", "black")
-_RAMPS = {1: ("red",), 2: ("amber", "red"), 3: ("yellow", "orange", "red"), 4: ("yellow", "orange", "red", "black")}
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,8 +73,9 @@ def render(contents: PageContents) -> str:
     )
     columns = grid(forecast, levels, contents.holidays)
     busiest = forecast.dates.get_indexer([site["peak_date"] for site in figures]).clip(0)
+    cells = Cells(forecast, levels)
     spare = defaultdict(list)
-    for other in forecast.spare_beds().to_dict("records"):
+    for other in (forecast if len(figures) <= _NEIGHBOURS else contents.forecast).spare_beds().to_dict("records"):
         spare[other["site"]].append(other)
     template = _environment().get_template("page/report.html")
     return template.render(
@@ -83,7 +83,6 @@ def render(contents: PageContents) -> str:
         contents=contents,
         forecast=forecast,
         levels=levels,
-        colours=["", *_colours(levels)],
         sized=np.isfinite(forecast.capacity).any(),
         rows=ordered,
         sites=[row for row in ordered if row.kind == "site"],
@@ -91,8 +90,8 @@ def render(contents: PageContents) -> str:
         notes=_notes(forecast.notices),
         technical=[notice for notice in forecast.notices if _is_technical(notice)],
         flags=[notice for notice in forecast.notices if notice.site is None and not _is_technical(notice)],
-        beds_now=meeting.beds_now(forecast),
-        in_use=in_use,
+        meeting_cells=cells.meeting(expected),
+        grid_cells=cells.grid(columns),
         expected=expected,
         grid=columns,
         why=why(forecast, contents.explanation, busiest),
@@ -159,21 +158,13 @@ def _notes(notices: Sequence[Notice]) -> dict[str, str]:
     return {site: "; ".join(texts) for site, texts in clauses.items()}
 
 
-def _colours(levels: Levels) -> list[str]:
-    """For each level. One whose name has a colour gets that colour."""
-    count = len(levels.thresholds)
-    ramp = _RAMPS.get(count) or ("yellow",) * (count - len(_RAMPS)) + _RAMPS[len(_RAMPS)]
-    names = (re.findall(r"\w+", levels.names.get(percent, "").lower()) for percent in levels.thresholds)
-    return [next((word for word in name if word in _COLOURS), usual) for name, usual in zip(names, ramp, strict=True)]
-
-
 def _settings(contents: PageContents, forecast: Forecast, hindsight: Hindsight) -> dict[str, Any]:
     """What the script needs to know that is the same for every site."""
     levels, calendar = contents.levels, forecast.calendar
     settings = {
         "levels": [
             {"percent": percent, "name": levels.names.get(percent, ""), "colour": colour}
-            for percent, colour in zip(levels.thresholds, _colours(levels), strict=True)
+            for percent, colour in zip(levels.thresholds, levels.colours, strict=True)
         ],
         "inBeds": forecast.unit == "beds",
         "when": forecast.when,
