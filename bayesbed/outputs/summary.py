@@ -67,13 +67,10 @@ def _headline(forecast: Forecast, levels: Levels) -> Iterator[str]:
         return
     at_risk = chances[chances >= AT_RISK].sort_values(ascending=False, kind="stable")
     if at_risk.empty:
-        yield f"The chance of being {levels.state} {forecast.when} is under 5% at every site with a known capacity."
+        yield f"The chance of being {levels.state} {words.when(forecast)} is under 5% at every site with a known capacity."
         return
     likely = int((at_risk >= LIKELY).sum())
-    yield (
-        f"Likely to be {levels.state} {forecast.when}: {likely} of {len(chances)} sites. "
-        f"Possible at {len(at_risk) - likely} more. The chances:"
-    )
+    yield f"Likely to be {levels.state} {words.when(forecast)}: {likely} of {len(chances)} sites. The highest chances:"
     yield from (f"- {site}: {words.percent(chance)}" for site, chance in at_risk.head(_NAMED).items())
     if len(at_risk) > _NAMED:
         yield f"- and {len(at_risk) - _NAMED} more"
@@ -101,7 +98,7 @@ def _beds(forecast: Forecast) -> Iterator[str]:
     most = to_open[to_open > 0].sort_values(ascending=False, kind="stable")
     if len(most):
         listed = _listed([f"{beds:,.0f} at {site}" for site, beds in most.items()])
-        yield f"Beds to open, beside today's, to be 95% safe {forecast.when}: {listed}."
+        yield f"Beds to open, beside today's, to be 95% safe {words.when(forecast)}: {listed}."
 
 
 def _of_sites(forecast: Forecast, values: np.ndarray) -> pd.Series:

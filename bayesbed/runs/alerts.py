@@ -8,6 +8,7 @@ import pandas as pd
 
 from bayesbed.core.errors import InputError
 from bayesbed.core.options import option
+from bayesbed.outputs.page import words
 from bayesbed.results.forecast import Forecast
 from bayesbed.runs.issue import Issue
 from bayesbed.runs.ledger.entries import Issued
@@ -36,7 +37,7 @@ class AlertRule(NamedTuple):
         return replace(forecast, window=soon)
 
     def when(self, forecast: Forecast) -> str:
-        return self.narrowed(forecast).when
+        return words.when(self.narrowed(forecast))
 
     def sites(self, forecast: Forecast) -> list[str]:
         return self.narrowed(forecast).alerts(self.threshold, self.probability)

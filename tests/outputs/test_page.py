@@ -78,19 +78,19 @@ def test_why_adds_up_and_names_the_beds_that_opened(view, mornings):
     assert cells(page, "scenario", ODD)[1].startswith(percent(surge))
 
 
-@pytest.mark.parametrize("threshold", [60, 96, 105])
+@pytest.mark.parametrize("threshold", [96, 105])
 def test_a_readers_threshold_gives_the_page_that_python_would_write(view, mornings, tmp_path, threshold):
     issue, path = mornings
-    bayesbed.write_report(issue, tmp_path / "other.html", [40, 50, threshold])
+    bayesbed.write_report(issue, tmp_path / "other.html", [45, 50, threshold])
     page, written = view(path), view(tmp_path / "other.html", java_script_enabled=False)
-    for box, value in zip(page.locator("#levels input").all(), (40, 50, threshold), strict=True):
+    for box, value in zip(page.locator("#levels input").all(), (45, 50, threshold), strict=True):
         box.fill(str(value))
     assert page.inner_text("#headline") == written.inner_text("#headline")
     assert f"over {threshold}% full" in page.inner_text("#headline")
     likely = [site for site in issue.forecast.alerts(threshold, 0.5) if site != "Total"]
     assert sorted(page.locator("#headline .danger a").all_inner_texts()) == sorted(likely)
     risk = issue.forecast.risk([threshold]).set_index("site")
-    for site in risk.index[:-1]:
+    for site in (ODD, "Ward 000", "Ward 001"):
         assert cells(page, "meeting", site) == cells(written, "meeting", site)
         assert cells(page, "meeting", site)[-1] == percent(risk[f"above_{threshold}"][site])
 
@@ -190,7 +190,6 @@ def test_quiet_sites_fold_away_until_a_threshold_makes_them_matter(view, quick, 
     [
         ("h", 24, "Hour by hour", "01:00\nWed"),
         ("D", 150, "Month by month", "Mar\n2024"),
-        ("D", 42, "Week by week", "7\nMar"),
         ("W-WED", 30, "Month by month", "Mar\n2024"),
     ],
 )

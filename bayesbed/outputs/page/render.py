@@ -167,7 +167,7 @@ def _settings(contents: PageContents, forecast: Forecast, hindsight: Hindsight) 
             for percent, colour in zip(levels.thresholds, levels.colours, strict=True)
         ],
         "inBeds": forecast.unit == "beds",
-        "when": forecast.when,
+        "when": words.when(forecast),
         "period": calendar.period,
         "atRisk": AT_RISK,
         "likely": LIKELY,
@@ -217,6 +217,7 @@ def _wording(forecast: Forecast) -> dict[str, Any]:
         "change": partial(words.change, forecast.unit),
         "day": cache(partial(words.long_date, forecast.calendar)),
         "short": short,
+        "when": words.when(forecast),
         "roughly": (lambda day: words.UNKNOWN if pd.isna(day) else f"{day:%b %Y}") if is_long else short,
     }
 

@@ -28,6 +28,8 @@ def why(forecast: Forecast, explanation: pd.DataFrame, periods: Int[ndarray, " s
     sites = forecast.known.past.sites
     parts = explanation[explanation["site"].isin(sites) & ~explanation["part"].isin(_NO_CAUSES)]
     part, names = parts["part"].factorize()
+    if forecast.calendar.name == "hourly":
+        names = names.str.replace("weekday", "hour and weekday")
     values = np.zeros((len(sites), len(forecast.dates), len(names)))
     site, step = pd.Index(sites).get_indexer(parts["site"]), forecast.dates.get_indexer(parts["date"])
     values[site, step, part] = parts["value"]

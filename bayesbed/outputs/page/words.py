@@ -2,9 +2,11 @@
 
 import math
 
+import numpy as np
 import pandas as pd
 
 from bayesbed.core.calendar import Calendar
+from bayesbed.results.forecast import Forecast
 
 UNKNOWN = "–"
 _SHORT = {"hourly": "%a %H:%M", "daily": "%a {day} %b", "weekly": "{day} %b", "monthly": "%b %Y", "quarterly": "%b %Y"}
@@ -49,6 +51,14 @@ def short_date(calendar: Calendar, date: pd.Timestamp) -> str:
 
 def long_date(calendar: Calendar, date: pd.Timestamp) -> str:
     return UNKNOWN if pd.isna(date) else date.strftime(_LONG.get(calendar.name, "%B %Y")).format(day=date.day)
+
+
+def when(forecast: Forecast) -> str:
+    """The periods that risks are about."""
+    if np.all(forecast.window):
+        return forecast.when
+    first, last = (long_date(forecast.calendar, date) for date in forecast.dates[forecast.window][[0, -1]])
+    return f"on {first}" if first == last else f"from {first} to {last}"
 
 
 def _rounded(value: float) -> int:

@@ -13,8 +13,8 @@ function drawSite(row) {
     const chance = known(full[step]) ? `; full: ${percent(full[step])}` : "";
     return `about ${amount(middle[step])} (${amount(lows[1][step])} to ${amount(highs[1][step])})${chance}`;
   };
-  const lines = [["last-year", lastYear], ["capacity", beds], ["history", reported], ["median", ahead(middle)]];
-  lines.push(...scenarios.map((values, place) => [`scenario-${place % 4}`, ahead(values)]));
+  const lines = [["last-year", lastYear], ["capacity", beds], ["history", reported]];
+  lines.push(...scenarios.map((values, place) => [`scenario-${place % 4}`, ahead(values)]), ["median", ahead(middle)]);
   const bands = lows.map((values, place) => [ahead(values), ahead(highs[place])]);
   const chart = { name: `Forecast for ${row.name}`, axis: settings.axis, lines, bands, origin, reading, joinsGaps: true };
   drawChart(one("figure", row.card), chart);
