@@ -65,12 +65,13 @@ def _headline(forecast: Forecast, levels: Levels) -> Iterator[str]:
     if chances.isna().all():
         yield "No capacity was given, so there is no chance of being full to report."
         return
+    event = f"{levels.state} {words.when(forecast)}"
     at_risk = chances[chances >= AT_RISK].sort_values(ascending=False, kind="stable")
     if at_risk.empty:
-        yield f"The chance of being {levels.state} {words.when(forecast)} is under 5% at every site with a known capacity."
+        yield f"The chance of being {event} is under 5% at every site with a known capacity."
         return
     likely = int((at_risk >= LIKELY).sum())
-    yield f"Likely to be {levels.state} {words.when(forecast)}: {likely} of {len(chances)} sites. The highest chances:"
+    yield f"Likely to be {event}: {likely} of {len(chances)} sites. The highest chances:"
     yield from (f"- {site}: {words.percent(chance)}" for site, chance in at_risk.head(_NAMED).items())
     if len(at_risk) > _NAMED:
         yield f"- and {len(at_risk) - _NAMED} more"

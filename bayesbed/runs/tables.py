@@ -15,7 +15,11 @@ def write_tables(issue: Issue, folder: Path) -> None:
     run = issue.run
     panel = run.ledger.panel
     sums = {*run.hierarchy.groups, *issue.forecast.hierarchy.groups}
-    sites = [site for site in panel.sites if site not in sums and (issue.selected is None or site in issue.selected)]
+    silent_overlaps = {*run.hierarchy.parts, *run.hierarchy.overlapping} - {*issue.forecast.sites}
+    left_out = sums | silent_overlaps
+    sites = [
+        site for site in panel.sites if site not in left_out and (issue.selected is None or site in issue.selected)
+    ]
     record = issue.record(_SCORED_FORECASTS)
     scores = pd.concat([table for table in (record.scores, record.of_groups) if len(table)] or [record.scores])
     forecast = issue.forecast

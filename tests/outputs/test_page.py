@@ -7,6 +7,9 @@ import pandas as pd
 import pytest
 
 import bayesbed
+from bayesbed.outputs.levels import Levels
+from bayesbed.outputs.page.cells import Cells
+from bayesbed.outputs.page.meeting import Expected
 from bayesbed.outputs.page.words import amount, percent
 
 ODD = "</script><script>window.hacked = 1</script>\"'=1+1"
@@ -53,13 +56,30 @@ def test_the_page_opens_with_the_bed_meetings_table(view, mornings):
     low, middle, high = np.quantile(weekend, [0.1, 0.5, 0.9], method="inverted_cdf").astype(int)
     latest = int(forecast.latest[row])
     now, _, busiest, chance = cells(page, "meeting", "Ward 001")
-    assert (now, chance) == (f"{latest} patients{33 - latest} free", "<1%")
+    assert (now, chance) == (f"{latest} patients {33 - latest} free", "<1%")
     assert busiest == f"{middle} patients {low} to {high} {33 - middle} free {33 - high} to {33 - low}"
 
     assert shown(page)[:2] == ["Total", ODD] and page.evaluate("window.hacked") is None
     assert "stale" in page.inner_text("header")
     page.emulate_media(media="print")
     assert not JARGON.search(" ".join(page.locator("header, section:not(#model)").all_inner_texts()))
+
+
+@pytest.mark.parametrize(
+    ("free", "said"),
+    [
+        ((0, 3, 9), "3 free 0 to 9"),
+        ((-2, 0, 4), "0 free 2 short to 4 free"),
+        ((-9, -3, 1), "3 short 9 short to 1 free"),
+        ((-9, -3, -1), "3 short 1 to 9"),
+    ],
+)
+def test_beds_are_free_or_short(mornings, free, said):
+    forecast = mornings[0].forecast
+    ones = np.ones(len(forecast.sites))
+    time = Expected(None, np.outer(ones, (20, 22, 25)), np.outer(ones, free), 100 * ones, ones)
+    (_, beds), level = Cells(forecast, Levels()).meeting([time])[0][1]
+    assert " ".join(beds) == said and (level.label, level.colour) == ("full", "red")
 
 
 def test_why_adds_up_and_names_the_beds_that_opened(view, mornings):
@@ -205,7 +225,7 @@ def test_tomorrow_is_the_readers_and_beds_can_be_typed_where_none_are_known(view
     bayesbed.write_report(run, tmp_path / "page.html")
     page, tomorrow = view(tmp_path / "page.html"), today + pd.Timedelta(days=1)
     assert (
-        page.locator("#meeting thead th").nth(2).inner_text() == f"Tomorrow\n{tomorrow:%a} {tomorrow.day} {tomorrow:%b}"
+        page.locator("#meeting thead th").nth(3).inner_text() == f"Tomorrow\n{tomorrow:%a} {tomorrow.day} {tomorrow:%b}"
     )
     assert cells(page, "beds", "Total")[2:4] == ["–", "–"]
     for site in ("Ward 000", "Ward 001"):

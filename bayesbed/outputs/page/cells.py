@@ -58,12 +58,20 @@ class Cells:
 
     def _counts(self, patients: list[float], free: list[float]) -> list[Count]:
         """Each is one figure, or a low, a middle and a high one."""
-        counts = []
-        for values, word in ((patients, "patients" if self._forecast.unit == "beds" else "in use"), (free, "free")):
-            if not math.isnan(values[0]):
-                texts = [self._amount(value) for value in values]
-                counts.append(Count(texts[len(texts) // 2], word, f"{texts[0]} to {texts[2]}" if texts[1:] else ""))
-        return counts
+        if math.isnan(patients[0]):
+            return []
+        counts = [self._count(patients, "patients" if self._forecast.unit == "beds" else "in use")]
+        if math.isnan(free[0]):
+            return counts
+        is_short = free[len(free) // 2] < 0
+        beds = self._count([-value for value in reversed(free)], "short") if is_short else self._count(free, "free")
+        if free[0] < 0 and (free[-1] > 0 or not is_short):
+            beds = beds._replace(spread=f"{self._amount(-free[0])} short to {self._amount(free[-1])} free")
+        return [*counts, beds]
+
+    def _count(self, values: list[float], word: str) -> Count:
+        texts = [self._amount(value) for value in values]
+        return Count(texts[len(texts) // 2], word, f"{texts[0]} to {texts[2]}" if texts[1:] else "")
 
     def _level(self, in_use: float) -> Level | None:
         if math.isnan(in_use):

@@ -1,4 +1,4 @@
-"""The bed meeting's table: patients and free beds now, and at the two times that a meeting asks about."""
+"""The bed meeting's table: patients and free beds now, and at the times that a meeting asks about."""
 
 from typing import NamedTuple
 
@@ -50,7 +50,7 @@ def expected(forecast: Forecast, levels: Levels, today: pd.Timestamp) -> list[Ex
 
 
 def times(forecast: Forecast, today: pd.Timestamp) -> list[Time]:
-    """Tomorrow and the weekend for daily data, and their like for other data. Old data has no "tomorrow"."""
+    """Today, tomorrow and the weekend for daily data, and their like for other data. Old data has no "tomorrow"."""
     choose = {"hourly": _hours, "daily": _days}.get(forecast.calendar.name, _longer_periods)
     found: list[Time] = []
     for name, periods in choose(forecast, today.normalize()).items():
@@ -67,9 +67,10 @@ def _days(forecast: Forecast, today: pd.Timestamp) -> dict[str, Bool[ndarray, " 
     name = {tomorrow: "Tomorrow", today: "Today"}.get(first, "The first day ahead")
     sunday = first + pd.offsets.Week(weekday=6)  # from a Sunday, the next one
     weekend = (days.day_of_week >= _SATURDAY) & (days <= sunday) & (days > sunday - pd.Timedelta(days=2))
+    soon = {"Today": days == today, name: days == first}
     if not weekend.any():
-        return {name: days == first, "The last day ahead": days == days[-1]}
-    return {name: days == first, "Next weekend" if first.day_of_week > _SATURDAY else "The weekend": weekend}
+        return soon | {"The last day ahead": days == days[-1]}
+    return soon | {"Next weekend" if first.day_of_week > _SATURDAY else "The weekend": weekend}
 
 
 def _hours(forecast: Forecast, today: pd.Timestamp) -> dict[str, Bool[ndarray, " horizon"]]:

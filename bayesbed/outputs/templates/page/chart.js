@@ -1,7 +1,7 @@
 // A chart in SVG, which the pointer or the arrow keys read out.
 
 const FRAME = { width: 520, height: 230, left: 50, right: 506, top: 12, bottom: 204 };
-const DATE_TICKS = 5;
+const DATE_TICKS = 4;
 
 function shape(tag, attributes, text = "") {
   const made = document.createElementNS("http://www.w3.org/2000/svg", tag);

@@ -43,7 +43,8 @@ function headline(event) {
   }
   for (const total of crowded.slice(0, 3)) {
     const tone = total.chance >= settings.likely ? "danger" : "warning";
-    say(tone, `${total.name} as a whole has a ${percent(total.chance)} chance of being ${event}.`);
+    const who = total.name === "Total" ? "All the sites together have" : `${total.name} as a whole has`;
+    say(tone, `${who} a ${percent(total.chance)} chance of being ${event}.`);
   }
   if (!answers.length) {
     const which = judged.length < sites.length || settings.someSilent ? " that has a known capacity and reports then" : "";
