@@ -1,16 +1,16 @@
-# `make demo` runs the main job and `make test` the tests. Each sets up .venv first.
+# `make demo` runs the main job and `make test` the tests. `make docs` builds the manual in site/. Each sets up .venv first.
 
-SUITABLE = -c 'import sys; sys.exit(sys.version_info < (3, 12))'
-CANDIDATES = python3 python3.12 python3.13 python3.14 $(wildcard $(HOME)/.pyenv/versions/3.1[2-9]*/bin/python3)
+SUITABLE = -c 'import sys; sys.exit(not (3, 12) <= sys.version_info < (3, 15))'
+CANDIDATES = python3 python3.12 python3.13 python3.14 $(wildcard $(HOME)/.pyenv/versions/3.1[2-4]*/bin/python3)
 PYTHON ?= $(shell for p in $(CANDIDATES); do $$p $(SUITABLE) 2>/dev/null && echo $$p && break; done)
 BIN = .venv/bin
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint docs
 
 install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
-	@$(or $(PYTHON),false) $(SUITABLE) || { echo "bayesbed needs Python 3.12 or newer. Install one from \
+	@$(or $(PYTHON),false) $(SUITABLE) || { echo "bayesbed needs Python 3.12, 3.13 or 3.14. Install one from \
 	python.org or your package manager, or name yours: make PYTHON=/path/to/python3.12"; exit 1; }
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
@@ -29,3 +29,6 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: install
+	PATH=$(CURDIR)/$(BIN):$$PATH mkdocs build --strict

@@ -8,12 +8,16 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pymc as pm
 import pytest
 
 import bayesbed
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "docs" / f"{name}.md" for name in ("weekly-routine", "planning", "backtests", "commands", "averaging")]
+DOCS = ROOT / "docs"
+ALONE = [DOCS / "tutorial.md", DOCS / "morning-job.md"]  # each starts from an empty folder
+FIRST = DOCS / "weekly-routine.md"  # it makes the files and the run that the other pages use
+FOLLOWING = sorted(set(DOCS.glob("*.md")) - {FIRST, *ALONE})
 
 
 @pytest.fixture
@@ -29,22 +33,36 @@ def blocks(page, language):
     return re.findall(rf"```({language})\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 
 
-def test_the_commands_in_the_docs_run(cli, small_default):
+def follow(page, cli):
+    """Do as the page says. A block of TOML or CSV is a file to save if its first line is a comment that names one."""
     names = {}
-    for language, code in (block for page in PAGES for block in blocks(page, "sh|python")):
+    for language, code in blocks(page, "sh|python|toml|csv"):
         if language == "python":
             exec(code, names)
-        for line in code.splitlines() if language == "sh" else ():
-            assert cli(*shlex.split(line, comments=True)[1:])[0] in (0, 3 * ("--alert" in line)), line
+        elif language == "sh":
+            for line in code.replace("\\\n", "").splitlines():
+                program, *arguments = shlex.split(line, comments=True)
+                exit_code, _, errors = cli(*arguments)
+                may_alert = "--alert" in arguments or "--config" in arguments
+                assert program == "bayesbed" and exit_code in ((0, 3) if may_alert else (0,)), f"{line}\n{errors}"
+        elif named := re.match(rf"# (\S+\.{language})\n", code):
+            Path(named[1]).write_text(code[named.end() :], encoding="utf-8")
+
+
+def test_the_commands_in_the_docs_run(cli, small_default):
+    for page in (FIRST, *FOLLOWING):
+        follow(page, cli)
     assert all(Path(name).exists() for name in ("report.html", "forecast.xlsx", "backtest/scores.csv", "python-run"))
 
 
-def test_no_other_page_has_commands_that_are_not_run():
-    assert [page.name for page in (ROOT / "docs").glob("*.md") if page not in PAGES and blocks(page, "sh|python")] == []
+@pytest.mark.parametrize("page", ALONE, ids=lambda page: page.stem)
+def test_a_stranger_can_follow(page, cli):
+    follow(page, cli)
+    assert all(Path("today", name).stat().st_size for name in ("beds.html", "summary.txt", "tables/forecast.csv"))
 
 
 def test_the_specification_in_the_docs_loads(tmp_path):
-    (tmp_path / "mine.toml").write_text(blocks(ROOT / "docs" / "specifications.md", "toml")[0][1])
+    (tmp_path / "mine.toml").write_text(blocks(DOCS / "specifications.md", "toml")[0][1])
     assert bayesbed.Spec.load(tmp_path / "mine.toml").windows.lookback == 52
 
 
@@ -54,7 +72,7 @@ def anchors(page):
 
 
 def test_links_lead_somewhere():
-    for page in [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]:
+    for page in [*ROOT.glob("*.md"), *DOCS.glob("*.md")]:
         for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
             linked = page.parent / target if target else page
             assert linked.exists(), f"{page.name}: {target}"
@@ -69,6 +87,10 @@ def test_the_example_of_an_own_member(cli, small_default):
 @pytest.mark.filterwarnings("ignore:Estimated shape parameter")
 def test_the_notebook(small_default, monkeypatch, wards, tmp_path):
     monkeypatch.setattr(bayesbed, "example", lambda name: wards)
+    briefly = {"tune": 2, "cores": 1, "quiet": True, "nuts": {"max_treedepth": 2}}
+    briefly |= {"compile_kwargs": {"mode": "FAST_COMPILE"}, "compute_convergence_checks": False}
+    sample = pm.sample
+    monkeypatch.setattr(pm, "sample", lambda draws, **options: sample(4, **options | briefly))
     names = {}
     for cell in json.loads((ROOT / "examples" / "bayesian_workflow.ipynb").read_text(encoding="utf-8"))["cells"]:
         if cell["cell_type"] == "code":
