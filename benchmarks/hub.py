@@ -9,6 +9,7 @@ hub-ensembles.parquet, vintages.parquet and truth.parquet.
 
 import argparse
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -45,6 +46,7 @@ def scores(rows: pd.DataFrame, truth: pd.DataFrame) -> pd.DataFrame:
 
 
 def main() -> None:
+    warnings.simplefilter("ignore", bayesbed.BayesbedWarning)  # a past season's data is stale by now
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--hub", type=Path, default=FOLDER)
     parser.add_argument("--alone", action="store_true", help="without the teams as members")

@@ -97,7 +97,7 @@ class Design:
             for seed in range(replicates):
                 y, truth = self.draw(rng, GAINS)
                 data = sampler.data(outcome=y)
-                draws = sampler.sample(Length(DRAWS, WARM_UP, 1), Effort(0.85, THIN), seed, data)
+                draws = sampler.sample(Length(DRAWS, WARM_UP, 1), Effort(0.93, THIN), seed, data)
                 values = jax.device_get(evaluate(draws.points[0], draws.subsets[0], data))
                 rows.append(ranks(dict(zip(names, values, strict=True)), truth, rng))
         return pd.DataFrame(rows)

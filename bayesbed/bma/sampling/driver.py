@@ -16,7 +16,7 @@ from bayesbed.core import progress
 from bayesbed.core.errors import FitError
 from bayesbed.core.options import option
 
-ATTEMPTS = (Effort(accept=0.85, thin=1), Effort(accept=0.95, thin=2), Effort(accept=0.99, thin=6))
+ATTEMPTS = (Effort(accept=0.93, thin=1), Effort(accept=0.97, thin=2), Effort(accept=0.99, thin=6))
 
 type Graphs = Mapping[str, TensorVariable]  # by name, as functions of the model's value variables
 
