@@ -48,6 +48,7 @@ nav:
   - Using it:
       - input-files.md
       - weekly-routine.md
+      - outputs.md
       - morning-job.md
       - planning.md
       - backtests.md
