@@ -14,7 +14,7 @@ from bayesbed.core.panel import Panel
 from bayesbed.core.transforms import Power
 from bayesbed.members.neural.windows.examples import Spans, cut, windows_for
 from bayesbed.members.neural.windows.groups import dtw_distances, group_sites, too_sparse
-from bayesbed.members.simulation.wards import random_systems
+from bayesbed.members.simulation.wards import simulate
 from bayesbed.past.history import History
 
 
@@ -51,7 +51,8 @@ def test_limits_are_refused(dates, sites, message):
 def test_a_window_never_sees_the_future(name, scaling, share, seed):
     plain = {"windows.scaling": scaling, "windows.simulated": 0, "baselines.members": []}
     spec = bayesbed.Spec.load().changed({"horizon": 6, "windows.lookback": 10, "data.observed": ["x"], **plain})
-    rng, panel = np.random.default_rng(seed), random_systems(Calendar(name), 1, 3, True, seed)
+    rng, calendar = np.random.default_rng(seed), Calendar(name)
+    panel = simulate(rng, calendar, np.array([True]), 3, round(0.75 * calendar.frequency.usual_record))
     values = np.where(rng.random(panel.values.shape) < 0.1, np.nan, panel.values)
     panel, origin = replace(panel, values=values, extras={"x": rng.random(values.shape)}), int(share * len(panel))
     scaler = windows_for(spec).learn(History(panel.head(20)), panel.sites, spec)

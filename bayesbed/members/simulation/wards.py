@@ -29,13 +29,6 @@ class _Wards(NamedTuple):
     beds: Course
 
 
-def random_systems(calendar: Calendar, systems: int, sites: int, whole: bool, seed: int) -> Panel:
-    """Hospital systems of `sites` wards each, stacked, that report occupancy alone: as counts if `whole`."""
-    rng = np.random.default_rng(seed)
-    length = round(0.75 * calendar.frequency.usual_record)
-    return replace(simulate(rng, calendar, np.full(systems, whole), sites, length), extras={})
-
-
 def simulate(
     rng: np.random.Generator, calendar: Calendar, whole: Bool[ndarray, " system"], sites: int, length: int
 ) -> Panel:
