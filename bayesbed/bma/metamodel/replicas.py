@@ -11,7 +11,7 @@ from bayesbed.bma.metamodel.parameters import USUAL, Parameters
 from bayesbed.bma.record import Record
 from bayesbed.past.frames import Frame
 
-_MOST_VALUES = 400  # the latest ones; a run's file holds each of them for every draw
+_MOST_VALUES = 200  # the latest ones; a run's file holds each of them for every draw
 
 
 def simulate(

@@ -11,7 +11,7 @@ from bayesbed.core import progress
 if TYPE_CHECKING:
     import pymc as pm
 
-_DRAWS, _WARM_UP = 600, 100  # for each chain
+_DRAWS, _WARM_UP = 1000, 100  # for each chain; with fewer, R-hat passes 1.01 by chance
 _BRIEF_DRAWS, _BRIEF_CHAINS = 100, 2  # as many as a forecast uses
 _PRIOR_DRAWS = 400
 _OF_THE_WEIGHTS = ("model", "g", "z")
