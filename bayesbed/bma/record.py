@@ -23,7 +23,7 @@ from bayesbed.past.history import History
 
 _BROKEN = 100  # a member that forecasts a move of this many random walks has broken down, and counts as silent
 _REMEMBERED_HORIZONS, _REMEMBERED_PERIODS = 32, 256  # the meta-model looks back over the longer of these
-_MOST_REMEMBERED = 100_000  # site-periods, so that a whole country fits in memory
+_MOST_REMEMBERED = 20_000  # site-periods; more cost time, and the few weights and widths are settled by then
 _FEWEST_HORIZONS = 4  # however many sites there are
 _LIKELIEST_MOVE = 0.25  # the chance, each way, that a count which has stood still has moved by some horizon
 

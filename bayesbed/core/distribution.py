@@ -12,6 +12,7 @@ from scipy import special
 
 from bayesbed.core.beds import Beds, in_share
 from bayesbed.core.transforms import Power
+from bayesbed.core.turned_away import refill
 
 LEVELS = np.round([0.01, 0.025, *np.arange(0.05, 0.951, 0.05), 0.975, 0.99], 3)  # the forecast hubs'
 MEMBER_DF = 5  # members state their widths as the scale of a Student-t with these degrees of freedom
@@ -90,14 +91,6 @@ class NormalErrors(Errors):
         return self.sd[..., None] * special.ndtri(levels)
 
 
-def _exchange(paths: Float[ndarray, "site horizon path"], share: Float[ndarray, "site horizon"]) -> None:
-    """In place, a share of the paths exchange their futures. That shortens their memory, and changes no quantile."""
-    count = paths.shape[2]
-    for site, step in np.argwhere(share * count >= 2).tolist():
-        chosen = np.random.default_rng([site, step]).choice(count, int(share[site, step] * count), replace=False)
-        paths[site, step:, chosen] = paths[site, step:, np.roll(chosen, 1)]
-
-
 class Jump(NamedTuple):
     """A move of the location, on its own scale, in a share of the paths."""
 
@@ -128,7 +121,7 @@ class Distribution:
     floor: Float[ndarray, "site horizon"] | float = 0.0
     jumps: tuple[Jump, ...] = ()
     beds: Beds | None = None
-    forgetting: Float[ndarray, "site horizon"] | None = None  # the chance that a path starts afresh in a period
+    full_share: Float[ndarray, "site horizon"] | None = None  # of the time, at wards with a queue; else 0
 
     @property
     def path_count(self) -> int:
@@ -140,7 +133,7 @@ class Distribution:
     @property
     def needs_paths(self) -> bool:
         """Whether its quantiles are other than those of its errors, transformed."""
-        return bool(self.jumps) or not (self.beds is None or self.beds.is_plain)
+        return bool(self.jumps) or self.full_share is not None or not (self.beds is None or self.beds.is_plain)
 
     def quantiles(self, levels: Float[ndarray, " level"]) -> Float[ndarray, "site horizon level"]:
         if self.needs_paths:
@@ -157,10 +150,10 @@ class Distribution:
 
     def joint(self, count: int) -> Joint:
         patients = self._patients(_drawn(self.errors, count, self.location.size * count))
-        if self.forgetting is not None:
-            _exchange(patients, self.forgetting)
         if self.beds is None:
             return Joint(patients, np.full((*self.location.shape, 1), np.nan))
+        if self.full_share is not None:
+            refill(patients, self.beds.planned, self.full_share)
         beds = self.beds.open_for(patients)
         self.beds.cut(patients, beds)
         return Joint(patients, beds)

@@ -43,3 +43,23 @@ def load_behind(mean: Float[ndarray, " site"], beds: Float[ndarray, " site"]) ->
         too_low = count_of(mean * np.exp(log_ratio), beds)[0] < mean
         log_ratio += np.where(too_low, 1, -1) * _HEAVIEST / 2**halving
     return mean * np.exp(log_ratio)
+
+
+def refill(
+    patients: Float[ndarray, "site horizon path"],
+    beds: Float[ndarray, "site horizon"],
+    full: Float[ndarray, "site horizon"],
+) -> None:
+    """With a queue at the door a free bed is soon taken. This changes the paths in place, where `full`, B, is above 0.
+
+    The fullest paths are filled, until a share B is full or twice as many as were. Then a share 2B of them exchange
+    their futures, so a ward that is full half the time has no memory.
+    """
+    count = patients.shape[2]
+    for site, step in np.argwhere(full * count >= 1).tolist():
+        now = patients[site, step]
+        filled = min(int(full[site, step] * count), 2 * np.count_nonzero(now >= beds[site, step]))
+        fullest = np.argsort(-now, kind="stable")[:filled]
+        now[fullest] = np.maximum(now[fullest], beds[site, step])
+        chosen = np.random.default_rng([site, step]).permutation(count)[: int(2 * full[site, step] * count)]
+        patients[site, step:, chosen] = patients[site, step:, np.roll(chosen, 1)]

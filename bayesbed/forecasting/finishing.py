@@ -12,6 +12,7 @@ from numpy import ndarray
 
 from bayesbed.bma.protocol import Prediction
 from bayesbed.core.beds import Beds
+from bayesbed.core.calendar import DAYS_A_YEAR
 from bayesbed.core.distribution import Distribution, Jump
 from bayesbed.core.errors import InputError
 from bayesbed.forecasting.beds.ahead import BedsAhead
@@ -28,6 +29,8 @@ from bayesbed.past.schedule import scheduled
 from bayesbed.results.forecast import Forecast, Sites
 from bayesbed.results.outlook import Outlook, TurnedAway
 
+_USUAL_STAY = 5  # days, unless a scenario knows the site's own
+
 
 @dataclass(frozen=True, eq=False)
 class Finishing:
@@ -36,7 +39,7 @@ class Finishing:
 
     def outlook(self, distribution: Distribution, origin: int) -> Outlook:
         """With the holidays put back, the chance that a doubted latest value is real, and the beds."""
-        factor = self.forecaster.holiday_factor[:, origin + 1 : origin + 1 + self.forecaster.spec.steps_ahead]
+        factor = self.forecaster.factor(np.array([origin]))[:, 0]
         if origin not in self._beds_at:
             self._beds_at[origin] = self._beds.at(origin)
         counted = replace(distribution, factor=factor, jumps=self._doubted_jumps(distribution, origin))
@@ -44,12 +47,13 @@ class Finishing:
             root = counted.transform
             expected = root.inverse(counted.location) + self._missed_effect(origin)
             counted = replace(counted, location=root.forward(expected))
-        return Outlook(counted, *self._beds_at[origin])
+        mean_stay = _USUAL_STAY * self.forecaster.panel.calendar.per_year / DAYS_A_YEAR
+        return Outlook(counted, *self._beds_at[origin], mean_stay)
 
     def finished(self, distribution: Distribution, origin: int, held: bool = False) -> Distribution:
         """The occupancy of the outlook. With the beds `held` as they are, its quantiles take no simulation."""
         occupancy = self.outlook(distribution, origin).occupancy
-        return replace(occupancy, beds=self._beds_at[origin][0].held()) if held else occupancy
+        return replace(occupancy, beds=self._beds_at[origin][0].held(), full_share=None) if held else occupancy
 
     def forecast(self, origin: int, prediction: Prediction | None = None, complete: bool = False) -> Forecast:
         """Unless `complete`, it leaves out long-silent sites, and the periods in which a site never reports."""

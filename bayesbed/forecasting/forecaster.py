@@ -23,13 +23,14 @@ from bayesbed.core.notices import Notice
 from bayesbed.core.panel import Panel
 from bayesbed.core.spec import Spec
 from bayesbed.core.state import State
-from bayesbed.forecasting.recording import families, holiday_factor, outside_record, recorded, without_holidays
+from bayesbed.forecasting.recording import as_members_see, families, holiday_factor, outside_record, recorded
 from bayesbed.members.neural.member import NetworkMember
 from bayesbed.members.neural.windows.examples import Spans
 from bayesbed.members.outside.forecasts import Forecasts
 from bayesbed.members.pool import Pool, refuse_taken
 from bayesbed.members.series import UserModel
 from bayesbed.past.context import Context
+from bayesbed.past.resizing import Size
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -92,9 +93,18 @@ class Forecaster:
         return holiday_factor(self.states.get(HOLIDAYS), self.panel, self.spec)
 
     @cached_property
+    def _seen(self) -> tuple[Context, Size]:
+        return as_members_see(self.states.get(HOLIDAYS), self.panel, self.spec)
+
+    @property
     def context(self) -> Context:
-        """What members and combiner see. Holidays are taken out here, and put back into the forecast."""
-        return without_holidays(self.states.get(HOLIDAYS), self.panel, self.spec)
+        """What members and combiner see. Holidays and resizings are taken out here, and put back by `factor`."""
+        return self._seen[0]
+
+    def factor(self, origins: Int[ndarray, " origin"]) -> Float[ndarray, "site origin horizon"]:
+        """From what the members forecast to occupancy: the holidays, and the site's size at the origin."""
+        targets = origins[:, None] + np.arange(1, self.spec.steps_ahead + 1)
+        return self.holiday_factor[:, targets] * self._seen[1].patients[:, origins, None]
 
     def record_at(self, names: Sequence[str], origins: Int[ndarray, " origin"]) -> Record:
         """What some members say now, from consecutive origins."""
@@ -130,7 +140,7 @@ class Forecaster:
             return record
         for name in self.forecasts.names:
             refuse_taken(name, self.pool.members)
-        return record.beside(outside_record(self.forecasts, record, self.holiday_factor))
+        return record.beside(outside_record(self.forecasts, record, self.factor(record.origins)))
 
     @cached_property
     def held_out_record(self) -> Record:

@@ -26,7 +26,7 @@ from bayesbed.forecasting.forecaster import (
     fit_state,
 )
 from bayesbed.forecasting.importance import covariate_importance
-from bayesbed.forecasting.recording import recorded, without_holidays
+from bayesbed.forecasting.recording import as_members_see, recorded
 from bayesbed.forecasting.scorecard import score
 from bayesbed.forecasting.task import Task
 from bayesbed.members.lookahead import refuse_look_ahead
@@ -68,9 +68,9 @@ def learn(task: Task, resources: Resources, scored: bool = True) -> Fitted:
 
     # The members, and their record. The `tested` states have not seen the test span.
     holidays = _holidays(panel, spec, spans.training)
-    fits, record = _members_and_record(
-        pool, without_holidays(holidays.get(HOLIDAYS), panel, spec), spans, task, resources
-    )
+    context, _ = as_members_see(holidays.get(HOLIDAYS), panel, spec)
+    fits, record = _members_and_record(pool, context, spans, task, resources)
+    del context  # its summaries are as large as the panel, many times over
     common = {FIT: fit_state(panel, spans, excluded, task.members), RECORD: record}
     if task.forecasts:
         common[FORECASTS] = task.forecasts.state()

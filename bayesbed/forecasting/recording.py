@@ -1,4 +1,4 @@
-"""From the data to the record: holidays are taken out, and each member forecasts from each origin."""
+"""From the data to the record: holidays and resizings are taken out, and each member forecasts from each origin."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -20,6 +20,7 @@ from bayesbed.members.pool import Pool
 from bayesbed.members.protocol import FAMILY, OUTSIDE, PRIOR_SHARE, SkewedT
 from bayesbed.past.context import Context
 from bayesbed.past.holidays import holiday_effect
+from bayesbed.past.resizing import Size
 
 _OUTSIDE_SHARE = 2.0  # beside 4 for the pretrained member; forecasts that others made add most, as they differ most
 
@@ -32,14 +33,16 @@ def holiday_factor(holidays: State | None, panel: Panel, spec: Spec) -> Float[nd
     return np.exp(holiday_effect(holidays, panel, length))
 
 
-def without_holidays(holidays: State | None, panel: Panel, spec: Spec) -> Context:
-    """The data as the members see it."""
+def as_members_see(holidays: State | None, panel: Panel, spec: Spec) -> tuple[Context, Size]:
+    """The data at today's size and without the holidays, and the size that was taken out."""
     context = Context(panel, spec.data.screen)
-    if holidays is None:
-        return context
-    values = panel.values / holiday_factor(holidays, panel, spec)[:, : len(panel)]
+    size = Size.of(context.history)
+    resized = size.taken_out_of(panel)
+    if holidays is None and resized is panel:
+        return context, size
+    values = resized.values / holiday_factor(holidays, panel, spec)[:, : len(panel)]
     values = np.where(context.history.whole, values.round(), values)
-    return Context(replace(panel, values=values), context.screen)
+    return Context(replace(resized, values=values), context.screen), size
 
 
 def families(states: Mapping[str, State]) -> dict[str, Family]:
@@ -78,17 +81,18 @@ def recorded(
     return Record.of(context.history, family_of, origins, horizon, forecasts())
 
 
-def outside_record(forecasts: Forecasts, beside: Record, holidays: Float[ndarray, "site time"]) -> Record:
+def outside_record(forecasts: Forecasts, beside: Record, factor: Float[ndarray, "site origin horizon"]) -> Record:
     """Other people's forecasts, from another record's origins and on its terms.
 
-    Holidays are taken out of them, as is the jump of a doubted latest value. Both are put back into the forecast.
+    The `factor` of holidays and size is taken out of them, as is the jump of a doubted latest value.
+    Both are put back into the forecast.
     """
     history, origins = beside.history, beside.origins
     reported = history.root.forward(history.panel.values[:, origins])
     jump = np.where(history.doubted[:, origins], reported - history.anchor[:, origins], 0)[..., None]
 
     def as_member(name: str) -> SkewedT:
-        quantiles = forecasts.grid(name, history.panel, origins, beside.horizon) / holidays[:, beside.targets, None]
+        quantiles = forecasts.grid(name, history.panel, origins, beside.horizon) / factor[..., None]
         forecast = skewed_t(quantiles, history.root)
         return forecast._replace(location=forecast.location - jump)
 

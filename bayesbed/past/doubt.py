@@ -14,7 +14,8 @@ _LARGE_STEP = 0.85  # this quantile of the steps is 1.44 standard deviations, if
 _STARTLING_STEPS = 4  # so this is nearly six
 _SMALLEST_SHARE = 0.1  # of the level on the root scale: a change under a fifth of the occupancy never startles
 _SMALLEST_COUNT = 2.5  # on the root scale: nor do three patients in an empty ward, or seven more beside five
-SLIP_GOES_ON = 0.8  # the chance that a feed which sent zero for "no report" does so again
+ZERO_ODDS = 0.25  # times the odds that any other fall is real, for a fall to zero at a site that keeps its beds
+SLIP_GOES_ON = 0.7  # the chance that a feed which sent zero for "no report" does so again
 _LONGEST_SLIP = 14  # zeros in a row; by then they are real with a chance of 95%
 _PRIOR_CASES = 2  # real ones, and as many slips, that the count of earlier cases starts from
 

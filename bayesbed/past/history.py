@@ -11,6 +11,7 @@ from bayesbed.core.panel import Panel
 from bayesbed.core.transforms import Power
 from bayesbed.past.doubt import (
     SLIP_GOES_ON,
+    ZERO_ODDS,
     chance_of_real,
     may_startle,
     partial_returns,
@@ -24,6 +25,7 @@ ROOT_AT_ZERO = -2  # Power(½) is 2√y − 2
 _ROOT_SHIFT = {"beds": 0.375, "percent": 0.1, "fraction": 0.001}  # Anscombe's 3/8 for counts, else a rate's last digit
 _IN_USE = 8  # patients; a smaller ward may empty by chance
 _CLOSED_AFTER = 3  # times the longest spell that the site has ever been empty for
+_MOST_REPEATS = 100  # of a doubted zero that are counted, which keeps the odds finite
 _FRESH = 4  # a last value is fresh for this fraction of the calendar's `stuck_after`
 _LONG_MEMORY = 6  # times the half-life of the usual step
 _LONG_SHARE = 0.15  # of the usual step, taken from that long memory so that a calm spell cannot erase it
@@ -72,13 +74,14 @@ class History:
 
     @cached_property
     def doubted_beds(self) -> Bool[ndarray, "site time"]:
-        """Startling capacities. A capacity of zero is believed at once."""
+        """Startling capacities. No beds are believed at once, if there are no patients either."""
         panel = self.panel
         doubted = np.zeros(panel.values.shape, bool)
         if self.screen and "capacity" in panel.extras:
             rooted = 2 * np.sqrt(panel.capacity(len(panel)))
             rows = may_startle(rooted)
-            doubted[rows] = startling(rooted[rows], panel.calendar.season, counts=True) & (rooted[rows] > 0)
+            in_use = (rooted[rows] > 0) | (panel.values[rows] > 0)
+            doubted[rows] = startling(rooted[rows], panel.calendar.season, counts=True) & in_use
         return doubted
 
     def chance_of_real(self, origin: int) -> Float[ndarray, " site"]:
@@ -88,8 +91,10 @@ class History:
         by_way = chance_of_real(rooted, self.anchor[:, past], self.doubted[:, past])
         latest = self.in_doubt(origin)
         chance = by_way[(latest > self.last[:, origin]).astype(int)]
-        repeats = np.where(latest == 0, self.last_report(origin) - self.last_seen[:, origin] - 1, 0).clip(0)
-        return chance / (chance + (1 - chance) * SLIP_GOES_ON**repeats)
+        repeats = (self.last_report(origin) - self.last_seen[:, origin] - 1).clip(0, _MOST_REPEATS)
+        may_be_no_report = (latest == 0) & (self.panel.capacity(origin + 1)[:, -1] != 0)
+        odds = chance / (1 - chance) * np.where(may_be_no_report, ZERO_ODDS / SLIP_GOES_ON**repeats, 1)
+        return odds / (1 + odds)
 
     @cached_property
     def observed(self) -> Float[ndarray, "site time"]:

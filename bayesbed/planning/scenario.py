@@ -55,6 +55,7 @@ def _scenario(forecast: Forecast, history: History, changes: list[Change], mean_
         chosen &= np.isfinite(flow.mean_stay()[:, 0])
         share, extra = _demand(flow, changes, chosen, period)
         outlook = outlook.changed(np.where(chosen[:, None], share, 1), np.where(chosen[:, None], extra, 0))
+        outlook = replace(outlook, mean_stay=np.where(chosen[:, None], flow.mean_stay(), outlook.mean_stay))
         assumptions += _assumptions(history, flow.mean_stay()[chosen] * period, mean_stay)
         if any(change.what == "stay" for change in changes):
             assumptions.append("A change of stay also applies to those who are already in.")

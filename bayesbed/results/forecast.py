@@ -309,15 +309,15 @@ class Forecast:
     def alerts(self, threshold: float, probability: float) -> list[str]:
         """The sites that pass a percentage of their open beds, at some time, with at least this probability.
 
-        At 100, and at a site that cannot pass its capacity, being full is enough. Doubt about a latest count or
-        capacity never silences an alert that it would raise if it were real.
+        At 100, and at a site that cannot pass its capacity, being full is enough. Doubt about a latest count never
+        silences an alert that either reading of it would raise.
         """
         if not 0 < probability <= 1:
             raise InputError(f"{option('alert', probability)} is no probability above 0 and up to 1, such as 0.2.")
         event = headline(percentages([threshold]))
         futures = [self.joint]
-        if self.outlook.has_doubts:
-            futures.append(self._drawn(self.outlook.as_reported().occupancy, PATHS))
+        if self.outlook.counted.jumps:
+            futures.append(self._drawn(self.outlook.at_the_higher_reading().occupancy, PATHS))
         chance = np.max([np.fmax(paths.chance(event), paths.chance(None) * self.capped) for paths in futures], axis=0)
         if np.isnan(chance).all():
             raise InputError(f"An alert needs a capacity. Give {option('capacity')} a column or a number of beds.")

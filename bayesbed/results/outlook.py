@@ -3,6 +3,7 @@
     demand    = share · (counted + turned away) + extra
     occupancy = counted + Erlang(demand, beds ahead) − Erlang(counted + turned away, beds lately)
 
+Those who were turned away have gone, so their part of the demand builds up only as new patients arrive.
 `share` and `extra` are 1 and 0 but for bookings and scenarios. So while neither they nor the beds change, occupancy is
 what the members forecast. A site that turns nobody away has occupancy = demand.
 """
@@ -21,7 +22,7 @@ from bayesbed.core.turned_away import count_of, full_share
 
 type Grid = Float[ndarray, "#site #horizon"] | float
 
-_OFTEN_FULL = 0.25  # of the time; below it, the paths of the members are left as they are
+_OFTEN_FULL = 0.2  # of the time; below it, the paths of the members are left as they are
 _NOBODY = 0.05  # patients; fewer who are turned away do not count
 
 
@@ -38,27 +39,23 @@ class Outlook:
     counted: Distribution
     beds: Beds
     turned_away: TurnedAway
+    mean_stay: Grid  # in periods; it sets how fast those who are turned away today would fill further beds
     share: Grid = 1.0
     extra: Grid = 0.0
 
     @cached_property
     def occupancy(self) -> Distribution:
-        return replace(self._within(self.beds.planned), beds=self.beds, forgetting=self._forgetting())
+        return replace(self._within(self.beds.planned), beds=self.beds, full_share=self._full_share())
 
     @cached_property
     def demand(self) -> Distribution:
         """As if no site turned patients away."""
         return self._within(None)
 
-    @property
-    def has_doubts(self) -> bool:
-        return bool(self.counted.jumps) or bool(np.isfinite(self.beds.start.doubted_beds).any())
-
-    def as_reported(self) -> Self:
-        """As if every doubted count and capacity were real."""
-        jumps = tuple(jump._replace(share=np.ones_like(jump.share)) for jump in self.counted.jumps)
-        start = self.beds.start._replace(doubt_is_real=np.ones_like(self.beds.start.doubt_is_real))
-        return replace(self, counted=replace(self.counted, jumps=jumps), beds=replace(self.beds, start=start))
+    def at_the_higher_reading(self) -> Self:
+        """As if every doubted rise of a count were real, and every doubted fall a slip."""
+        jumps = tuple(jump._replace(share=(jump.size > 0).any(1).astype(float)) for jump in self.counted.jumps)
+        return replace(self, counted=replace(self.counted, jumps=jumps))
 
     def changed(self, share: Grid = 1.0, extra: Grid = 0.0, beds: Grid = 0.0) -> Self:
         """With demand multiplied and then added to, and with beds added."""
@@ -93,19 +90,26 @@ class Outlook:
         if hidden.any():
             mean_lately, variance_lately = count_of(load[hidden], self.turned_away.beds[hidden, None])
             mean, variance = (demand[hidden],) * 2 if beds is None else count_of(demand[hidden], beds[hidden])
-            median[hidden] = np.clip(usual[hidden] + mean - mean_lately, 0, demand[hidden])
+            never_came = (self.turned_away.patients[:, None] * np.minimum(self.share, self._still_in))[hidden]
+            median[hidden] = np.clip(usual[hidden] + mean - mean_lately, 0, (demand[hidden] - never_came).clip(0))
             dispersion = (variance + 0.5) / (mean + 0.5) * (mean_lately + 0.5) / (variance_lately + 0.5)
-            widening[hidden] = dispersion ** (self.turned_away.refuses[hidden, None] / 2)
+            widening[hidden] = dispersion ** (self.turned_away.refuses[:, None] * (1 - self._still_in) / 2)[hidden]
         return np.where(median == usual, location, root.forward(median / factor)), widening
 
-    def _forgetting(self) -> Float[ndarray, "site horizon"] | None:
-        """With a queue at the door a free bed is soon taken, so a ward that is full half the time has no memory."""
+    @cached_property
+    def _still_in(self) -> Float[ndarray, "site horizon"]:
+        """The share of today's patients. Of those who were turned away by today, that share will be missing."""
+        steps = np.arange(1, self.counted.location.shape[1] + 1)
+        return np.broadcast_to(np.exp(-steps / self.mean_stay), self.counted.location.shape)
+
+    def _full_share(self) -> Float[ndarray, "site horizon"] | None:
+        """Erlang's share of the time that a ward with a queue is full, where that is often."""
         queue = self.turned_away.patients[:, None]
         if (queue <= _NOBODY).all():
             return None
         load = np.maximum(self.share * (self.counted.transform.inverse(self.counted.location) + queue) + self.extra, 0)
         full = np.where(queue > _NOBODY, full_share(load, self.beds.planned), 0)
-        return np.where(full > _OFTEN_FULL, np.fmin(2 * full, 1), 0)
+        return np.where(full > _OFTEN_FULL, full, 0) if (full > _OFTEN_FULL).any() else None
 
     def _thinning(self) -> Grid:
         """Doubt about the level scales with the share. Poisson noise, of variance 1 on the root scale, does not."""

@@ -89,6 +89,16 @@ def test_a_full_wards_count_is_censored_demand(beds, admissions):
     assert forecast.samples[0, :, -1].mean() == pytest.approx(truth.mean(), rel=0.25 if beds == 90 else 0.03)
 
 
+def test_those_who_were_turned_away_are_not_in_the_ward():
+    table = ward(loss_ward(40, 20, len(DAYS)), 20)
+    none = bayesbed.forecast(table, scenario="admissions=-100%", mean_stay=5).scenario
+    more = bayesbed.forecast(table, scenario="capacity=+40").scenario
+    still_in = np.exp(-np.arange(1, 5) / 5)
+    assert none.samples[0, :, :4].mean(0) == pytest.approx(20 * still_in, abs=1.5)
+    assert none.risk()["full"].item() < 0.05
+    assert more.samples[0, :, :4].mean(0) == pytest.approx(40 - 20 * still_in, abs=3)
+
+
 @pytest.mark.parametrize("count_too", [False, True])
 def test_a_startling_capacity_is_doubted(quick, count_too):
     table = ward(patients(250, 4), 360.0)
@@ -98,17 +108,35 @@ def test_a_startling_capacity_is_doubted(quick, count_too):
     assert forecast.risk()["full"].item() < (0.05 if count_too else 0.5)
 
 
-def test_a_doubted_capacity_alerts_as_it_would_if_it_were_real(quick):
-    table = ward(patients(20, 0.3), 40.0)
-    table.loc[len(DAYS) - 1, "capacity"] = 12
+def test_no_beds_under_a_ward_of_patients_are_doubted(quick):
+    table = ward(patients(250, 4), 360.0)
+    table.loc[len(DAYS) - 1, "capacity"] = 0
     forecast = quick(table).forecast()
-    assert forecast.risk()["full"].item() < 0.7 and forecast.alerts(95, 0.8) == ["Ward"]
+    assert "latest capacity" in forecast.notes["Ward"] and forecast.risk()["full"].item() == pytest.approx(
+        0.5, abs=0.02
+    )
+
+
+def test_one_zero_is_no_all_clear_for_a_full_ward(quick):
+    table = ward(patients(72, 2), 73)
+    table.loc[len(DAYS) - 1, "occupied"] = 0
+    forecast = quick(table).forecast()
+    assert np.median(forecast.samples[0, :, 0]) > 65
+    assert forecast.alerts(100, 1.1 * forecast.risk()["full"].item()) == ["Ward"]
+
+
+@pytest.mark.parametrize(("share", "days_ago"), [(0.5, 5), (0.7, 10), (0.5, 21), (2, 10)])
+def test_a_resized_ward_stays_at_its_new_size(quick, share, days_ago):
+    size = np.where(np.arange(len(DAYS)) >= len(DAYS) - days_ago, share, 1)
+    forecast = quick(ward((size * patients(200, 4)).round(), size * 260)).forecast()
+    low, median, high = np.quantile(forecast.samples[0, :, -1], [0.025, 0.5, 0.975]) / share
+    assert median == pytest.approx(200, abs=10) and high - low < 60 and forecast.risk()["full"].item() < 0.1
 
 
 def test_zeros_in_open_beds_may_be_missing_reports(quick):
     table = ward(patients(70, 1), 90)
     table.loc[len(DAYS) - 3 :, "occupied"] = 0
-    assert 0.15 < (quick(table).forecast().samples[0, :, 0] > 50).mean() < 0.5
+    assert 0.35 < (quick(table).forecast().samples[0, :, 0] > 50).mean() < 0.65
     table.loc[len(DAYS) - 3 :, "capacity"] = 0
     assert quick(table).forecast().samples.max() == 0
 

@@ -32,8 +32,8 @@ def test_the_forecast_table(run):
     assert (table["value"] % 1 == 0).all()
 
 
-def test_the_same_seed_gives_the_same_forecast_and_another_does_not(run, early, small):
-    same, other = (bayesbed.fit(early, spec=small, seed=seed).forecast() for seed in (0, 1))
+def test_the_same_seed_gives_the_same_forecast_and_another_does_not(run, early):
+    same, other = (bayesbed.fit(early, spec=run.spec, seed=seed).forecast() for seed in (0, 1))
     np.testing.assert_array_equal(same.quantiles, run.forecast().quantiles)
     assert not np.allclose(other.weights, same.weights)
 

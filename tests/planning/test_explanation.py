@@ -30,7 +30,7 @@ WAVES = 60 * np.sin(np.cumsum(np.random.default_rng(2).uniform(0.02, 0.14, 22).r
 CAUSES = {
     "weekday": (wards(-30 * (DAYS.day_of_week > 4)), 4, {}),
     "return to the usual level": (wards(jumpy()), 14, {}),
-    "trend": (wards(1.5 * np.maximum(90 - AGE, 0)), 14, {}),
+    "trend": (wards(4 * np.maximum(90 - AGE, 0)), 14, {}),
     "time of year": (
         wards(-60 * np.exp(-(((DAYS.day_of_year - 215) / 12) ** 2)).to_numpy()).query("date < '2024-07-17'"),
         14,

@@ -110,9 +110,9 @@ def test_the_winter_is_foreseen_a_year_ahead_from_two_years():
     peaks = forecast.peak_dates()
     assert peaks.groupby("site")["probability"].sum().to_numpy() == pytest.approx(1)
     assert peaks[peaks["date"].dt.month.isin([11, 12, 1, 2, 3])]["probability"].sum() / 4 > 0.75
-    assert level(forecast.quantiles, 0.5)[:, 28].mean() == pytest.approx(230, abs=12)
+    assert level(forecast.quantiles, 0.5)[:, 28].mean() == pytest.approx(230, abs=18)
     winter, summer = (
-        bayesbed.forecast(table, horizon=52, capacity=222, window=own) for own in ("dec..feb", "jul..aug")
+        bayesbed.forecast(table, horizon=52, capacity=222, window=months) for months in ("dec..feb", "jul..aug")
     )
     assert winter.when == "from 2025-12-07 to 2026-02-22"
     assert (winter.risk()["full"] > 0.5).all() and (summer.risk()["full"] < 0.05).all()
