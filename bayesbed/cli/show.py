@@ -208,7 +208,7 @@ def plan(found: "Plan") -> None:
     rows = found.table
     begins = rows["beds"].ne(rows.groupby("site")["beds"].shift())
     steps = rows[begins].rename(columns={"date": "from"})[["site", "from", "beds", "change"]]
-    table(f"The beds to have open, and their change from today's{label}", steps)
+    table(f"The beds to have open, and their change from {found.baseline}{label}", steps)
     table(f"Expected bed-{period}s over the whole plan, and their cost", found.summary)
     table(f"The trade-off: bed-{period}s short and empty as a missing bed grows dearer", found.curve)
     line()

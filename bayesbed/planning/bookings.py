@@ -27,9 +27,17 @@ _SATURDAY = 5
 
 
 def with_bookings(
-    forecast: Forecast, history: History, bookings: pd.DataFrame, mean_stay: float | None, cancelled: float
+    forecast: Forecast,
+    history: History,
+    bookings: pd.DataFrame,
+    mean_stay: float | None,
+    cancelled: float,
+    lag: pd.Timedelta,
 ) -> Forecast:
-    """`bookings` has date, site, admissions and stay in days. Its earlier dates show what is usually booked."""
+    """`bookings` has date, site, admissions and stay in days. Its earlier dates show what is usually booked.
+
+    Each is dated by the first count that it is in, which comes `lag` after the day of admission.
+    """
     panel = history.panel
     horizon = len(forecast.dates)
     rows = bookings.assign(
@@ -43,7 +51,10 @@ def with_bookings(
     listed = np.isin(np.arange(len(panel.sites)), rows["row"])
     covered = np.outer(listed, np.arange(horizon) <= rows["step"].max())
 
-    usual, guessed = _usual(panel, rows, _grid(ahead, covered.shape), covered, forecast.dates)
+    booked = _grid(ahead, covered.shape)
+    usual, guessed = _usual(panel, rows, booked, covered, forecast.dates - lag)
+    if lag:  # the first day is under way, and those whom it has admitted already are no longer bookings
+        usual[:, 0] = np.minimum(usual[:, 0], booked[:, 0])
     timed = ahead.dropna(subset="stay")
     periods = timed["stay"].to_numpy()[:, None] / days_a_period(panel.calendar)
     extra = _staying(timed, np.clip(periods - np.arange(horizon), 0, 1), covered.shape)
@@ -51,7 +62,7 @@ def with_bookings(
     # Those who usually come stay as the booked do: for the stated times, or as the ward's own patients.
     stays = np.zeros(covered.shape)
     np.add.at(stays, timed["row"], timed["coming"].to_numpy()[:, None] * np.clip(periods - np.arange(horizon), 0, 1))
-    booked, untimed = (_grid(part, covered.shape) for part in (ahead, ahead[ahead["stay"].isna()]))
+    untimed = _grid(ahead[ahead["stay"].isna()], covered.shape)
     total = booked.sum(1, keepdims=True)
     untimed_share = np.where(total > 0, untimed.sum(1, keepdims=True) / total.clip(1e-9), 1)
     extra -= np.array([np.convolve(*pair)[:horizon] for pair in zip(usual, stays / total.clip(1e-9), strict=True)])
@@ -60,9 +71,11 @@ def with_bookings(
 
     notices = [Notice("bookings", f"The forecast allows for {ahead['admissions'].sum():,.0f} booking(s).", "info")]
     if guessed.any():
+        most = usual[guessed].max() / (1 - cancelled)
         text = (
             f"Nothing shows how many admissions are usually planned at {listing(np.array(panel.sites)[guessed])}, so "
-            f"the list's own middling day is taken as usual. Add its past dates, or give {option('planned')}."
+            f"the list's own median, up to {most:.3g} a {panel.calendar.period}, is taken as usual. Only what differs "
+            f"from that moves the forecast. Add the list's past dates, or give {option('planned')}."
         )
         notices.append(Notice("usual bookings", text))
     return replace(forecast, outlook=forecast.outlook.changed(extra=extra)).with_notices(*notices)
@@ -82,7 +95,7 @@ def _staying(rows: pd.DataFrame, in_after: Float[ndarray, "booking horizon"], sh
 
 
 def _usual(
-    panel: Panel, rows: pd.DataFrame, booked: Grid, covered: ndarray, dates: pd.DatetimeIndex
+    panel: Panel, rows: pd.DataFrame, booked: Grid, covered: ndarray, admitted_on: pd.DatetimeIndex
 ) -> tuple[Grid, ndarray]:
     """The planned arrivals that the forecast holds already, and the sites at which only the list itself shows them."""
     cycle = max(panel.calendar.frequency.cycles, default=1)
@@ -95,7 +108,7 @@ def _usual(
     usual = mean(past.reshape(len(past), _CYCLES, cycle), 1)[:, np.arange(booked.shape[1]) % cycle]
 
     shown = np.arange(booked.shape[1]) < max(int(covered.any(0).sum()), cycle)
-    kind = dates.hour + 24 * (dates.day_of_week >= _SATURDAY) if cycle > 1 else np.zeros(len(dates))
+    kind = admitted_on.hour + 24 * (admitted_on.day_of_week >= _SATURDAY) if cycle > 1 else np.zeros(len(admitted_on))
     middling = (
         pd.DataFrame(np.where(shown, booked, np.nan).T).groupby(np.asarray(kind)).transform("median").to_numpy().T
     )

@@ -86,6 +86,7 @@ class Plan:
 
     forecast: Forecast
     costs: Costs
+    baseline: str = "today's"  # whose beds the changes, and the columns that end in `_today`, are about
 
     @property
     def notices(self) -> tuple[Notice, ...]:
@@ -109,7 +110,7 @@ class Plan:
         """The plan beside keeping today's beds, in bed-periods over all its sites and dates."""
         bed_cost, shortfall_cost = self.costs.checked()
         totals = self.table.sum(numeric_only=True, skipna=False)
-        rows = {"plan": totals[["beds", "short", "empty"]], "today's beds": totals.filter(like="_today")}
+        rows = {"plan": totals[["beds", "short", "empty"]], f"{self.baseline} beds": totals.filter(like="_today")}
         table = pd.DataFrame([row.to_numpy() for row in rows.values()], list(rows), ["beds", "short", "empty"])
         table["cost"] = bed_cost * table["beds"] + shortfall_cost * table["short"]
         return table.dropna().rename_axis("choice").reset_index()
@@ -163,4 +164,6 @@ def plan_for(forecast: Forecast, costs: Costs) -> Plan:
     if len(forecast.scenarios) > 1:
         raise InputError(f"A plan is for one scenario, and there are {listing(forecast.scenarios)}.")
     scenario = forecast.scenario
+    if scenario and not np.array_equal(scenario.capacity, forecast.capacity, equal_nan=True):
+        return Plan(scenario, costs, baseline="the scenario's")
     return Plan(scenario or forecast, costs)

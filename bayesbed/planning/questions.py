@@ -12,6 +12,8 @@ from bayesbed.past.history import History
 from bayesbed.planning.bookings import CANCELLED, with_bookings
 from bayesbed.planning.periods import stretch
 from bayesbed.planning.scenario import with_scenarios
+from bayesbed.reading.description import Description
+from bayesbed.reading.stays.extract import count_lag
 from bayesbed.results.forecast import Forecast
 
 
@@ -23,12 +25,14 @@ class Questions(Request):
     cancelled: Annotated[float, Field(ge=0, lt=1)] = CANCELLED
     window: str | tuple[Any, Any] | None = None
 
-    def booked(self, forecast: Forecast, history: History, bookings: pd.DataFrame | None) -> Forecast:
+    def booked(
+        self, forecast: Forecast, history: History, reading: Description, bookings: pd.DataFrame | None
+    ) -> Forecast:
         """With the bookings. This is the forecast that a run keeps."""
         if bookings is not None:
             kept = bookings[["mean_stay", "cancelled"]].iloc[0].dropna().to_dict()
             terms = Questions.of(kept | self.model_dump(exclude_unset=True))
-            return with_bookings(forecast, history, bookings, terms.mean_stay, terms.cancelled)
+            return with_bookings(forecast, history, bookings, terms.mean_stay, terms.cancelled, count_lag(reading))
         if self.given("cancelled"):
             raise InputError(f"{option('cancelled')} is about bookings. Give them with {option('bookings')}.")
         if self.mean_stay and not self.scenario:
@@ -36,9 +40,9 @@ class Questions(Request):
             raise InputError(f"{option('mean_stay')} serves bookings or a scenario. Add one, such as {example}.")
         return forecast
 
-    def answered(self, forecast: Forecast, history: History) -> Forecast:
+    def answered(self, forecast: Forecast, history: History, reading: Description) -> Forecast:
         if self.scenario:
-            forecast = with_scenarios(forecast, history, self.scenario, self.mean_stay)
+            forecast = with_scenarios(forecast, history, self.scenario, self.mean_stay, count_lag(reading))
         if not self.window:
             return forecast
         ends = [str(end).strip() for end in (self.window.split("..") if isinstance(self.window, str) else self.window)]

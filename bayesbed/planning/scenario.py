@@ -8,10 +8,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from jaxtyping import Float
 from numpy import ndarray
 
-from bayesbed.core.errors import InputError
+from bayesbed.core.errors import InputError, listing
 from bayesbed.core.options import option
 from bayesbed.core.panel import STAYS_SO_FAR
 from bayesbed.members.flow.model import Flow
@@ -25,9 +26,14 @@ type Grid = Float[ndarray, "site horizon"]
 _EMPTY = 1e-6  # patients; a ward that expects none has no factor
 
 
-def with_scenarios(forecast: Forecast, history: History, texts: Sequence[str], mean_stay: float | None) -> Forecast:
-    """The changes of one name act together. `history` is that of the outlook's sites, and `mean_stay` is in days."""
-    changes = [parsed(text, forecast, history.panel.sites) for text in texts]
+def with_scenarios(
+    forecast: Forecast, history: History, texts: Sequence[str], mean_stay: float | None, lag: pd.Timedelta
+) -> Forecast:
+    """The changes of one name act together. `history` is that of the outlook's sites, and `mean_stay` is in days.
+
+    A day's admissions and discharges first show in the count `lag` later.
+    """
+    changes = [parsed(text, forecast, history.panel.sites, lag) for text in texts]
     scenarios = {
         name: _scenario(forecast, history, [change for change in changes if change.scenario == name], mean_stay)
         for name in dict.fromkeys(change.scenario for change in changes)
@@ -46,7 +52,13 @@ def _scenario(forecast: Forecast, history: History, changes: list[Change], mean_
     beds = outlook.beds.planned
     if any(change.what == "capacity" and np.isnan(beds[change.cells]).all() for change in changes):
         raise InputError(f"A change of capacity needs today's. Give {option('capacity')} a column or a number of beds.")
-    outlook = outlook.changed(beds=np.nan_to_num(beds * (_factor(changes, "capacity") - 1) + _sum(changes, "capacity")))
+    added = beds * (_factor(changes, "capacity") - 1) + _sum(changes, "capacity")
+    too_few = (beds + added < 0).any(1)
+    if too_few.any():
+        raise InputError(
+            f"This scenario closes more beds than there are at {listing(np.array(history.panel.sites)[too_few])}."
+        )
+    outlook = outlook.changed(beds=np.nan_to_num(added))
 
     if of_patients := [change for change in changes if change.what != "capacity"]:
         chosen = np.any([change.cells.any(1) for change in of_patients], axis=0)

@@ -162,7 +162,7 @@ def _from_run(folder: Path, asked: Asked, members: Sequence[UserModel], keep: bo
 def _answered(run: Run, plain: Forecast, asked: Asked, brought_news: bool = False) -> Issue:
     """With the answers to the planner's questions, and the alerts. Nothing is written yet."""
     overdue = overdue_notices(plain, brought_news)
-    answered = asked.questions.answered(plain.with_notices(*overdue), run.history)
+    answered = asked.questions.answered(plain.with_notices(*overdue), run.history, run.ledger.reading)
     stale = any(notice.kind == "overdue" for notice in overdue)
     thresholds, alerts = asked.outputs.thresholds_for(answered), asked.outputs.alerts_of(answered)
     return Issue(run, answered, thresholds, alerts, stale, costs=asked.costs)

@@ -61,7 +61,12 @@ class Pages:
         code = run.spec.data.holidays
         plan = None
         if issue.plan:
-            plan = Planned(issue.plan.table, pd.DataFrame() if part else issue.plan.curve, *issue.costs.checked())
+            plan = Planned(
+                issue.plan.table,
+                pd.DataFrame() if part else issue.plan.curve,
+                *issue.costs.checked(),
+                issue.plan.baseline,
+            )
         contents = PageContents(
             forecast=forecast,
             levels=levels,

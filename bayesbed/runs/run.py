@@ -244,7 +244,7 @@ class Run:
         choices = Choices.of(keywords)
         run = self.taking(update).arranged(choices.total, choices.part)
         questions = Questions.of(keywords)
-        forecast = questions.answered(run.latest_forecast(questions), run.history)
+        forecast = questions.answered(run.latest_forecast(questions), run.history, run.ledger.reading)
         selected = update.selection(run.ledger)
         return forecast.only(selected) if selected else forecast
 
@@ -255,7 +255,9 @@ class Run:
         if self.revisions:
             forecast = with_doubt(forecast, self.revisions, self.panel)
         forecast = with_open_periods(forecast, self.ledger, self.panel.sites)
-        forecast = (questions or Questions()).booked(forecast, self.history, bookings_of(self.ledger))
+        forecast = (questions or Questions()).booked(
+            forecast, self.history, self.ledger.reading, bookings_of(self.ledger)
+        )
         excluded = [Notice("excluded", f"it is not forecast: {why}", site=site) for site, why in self.excluded.items()]
         earlier = [notice for notice in self.notices if notice.kind != "excluded"]
         return replace(forecast, notices=(*earlier, *forecast.notices, *excluded))

@@ -19,6 +19,7 @@ class Planned(NamedTuple):
     curve: pd.DataFrame  # empty on such a page
     bed_cost: float
     shortfall_cost: float
+    baseline: str  # whose beds it is compared with: today's, or the scenario's
 
 
 class PlanShown(NamedTuple):
@@ -36,7 +37,7 @@ def plan_shown(forecast: Forecast, plan: Planned, columns: Sequence[Column]) -> 
     most = np.stack([np.where(column.periods, np.nan_to_num(beds), -1).argmax(1) for column in columns], axis=1)
 
     totals: list[dict[str, str | float]] = []
-    for choice, suffix in (("This plan", ""), ("Today's beds", "_today")):
+    for choice, suffix in (("This plan", ""), (f"{plan.baseline.capitalize()} beds", "_today")):
         sums = {name: table[name + suffix].sum(skipna=False) for name in ("beds", "short", "empty")}
         cost = plan.bed_cost * sums["beds"] + plan.shortfall_cost * sums["short"]
         if np.isfinite(cost):

@@ -17,6 +17,7 @@ from bayesbed.reading.result import Notes
 from bayesbed.reading.stays.rows import Stays, refuse_rows
 
 EPOCH = np.datetime64(0, "s")
+_NOON = 12 * HOUR
 _LULL = 6  # mean gaps between discharges; by chance, one gap in 400 is longer
 _STRAY_SHARE = 0.1  # of discharges, that may be planned or mistyped
 _STRAY_DAYS = 20  # between the last one or two admissions and all the others
@@ -38,6 +39,16 @@ class Rounds(NamedTuple):
 
     def date_from(self, time: np.datetime64) -> pd.Timestamp:
         return pd.Timestamp(EPOCH + self.following(time) * self.step)
+
+
+def count_lag(description: Description) -> pd.Timedelta:
+    """From the day of an admission or a discharge to the date of the first count that shows it.
+
+    A stay list that is counted once a day, before noon, shows on each date what happened on the day before.
+    """
+    rounds = Rounds.of(description)
+    is_early = bool(description.admitted) and rounds.step == DAY and rounds.offset < _NOON
+    return pd.Timedelta(days=1 if is_early else 0)
 
 
 class Extract(NamedTuple):

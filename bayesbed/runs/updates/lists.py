@@ -9,6 +9,7 @@ from bayesbed.members.outside.forecasts import Forecasts
 from bayesbed.members.outside.reading import read_forecasts
 from bayesbed.reading.bookings import read_bookings
 from bayesbed.reading.read import Source
+from bayesbed.reading.stays.extract import count_lag
 from bayesbed.runs.ledger import rows as reported
 from bayesbed.runs.ledger.ledger import Ledger
 from bayesbed.runs.ledger.rows import ENTRY
@@ -24,7 +25,7 @@ _FORECAST_KEYS = ["model", "site", "origin", "step"]
 
 
 def bookings_of(ledger: Ledger) -> pd.DataFrame | None:
-    """The latest list replaces the earlier ones whole."""
+    """Each is dated by the first count that it is in. The latest list replaces the earlier ones whole."""
     rows = ledger.listed(BOOKINGS)
     if rows is None:
         return None
@@ -52,6 +53,7 @@ def with_bookings_file(ledger: Ledger, update: Update, joins_entry: bool) -> Led
     rows = reported.renamed(rows, site_names(list(rows["site"].unique()), ledger))
     if unknown := sorted(set(rows["site"]) - set(sites)):
         raise InputError(f"{option('bookings')} names {listing(unknown)}, but the sites are {listing(sites, 20)}.")
+    rows = rows.assign(date=rows["date"] + count_lag(ledger.reading))
     return with_booked(ledger, rows.assign(mean_stay=update.mean_stay, cancelled=update.cancelled), joins_entry)
 
 
