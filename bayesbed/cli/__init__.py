@@ -1,5 +1,6 @@
 """The command line: parse, call, print. Heavy libraries are imported only by the command that needs them."""
 
+import os
 import sys
 import warnings
 
@@ -54,6 +55,7 @@ def _options(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    os.environ["MPLBACKEND"] = "agg"  # figures go to files, and on Windows matplotlib would open windows
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             # A file or a pipe gets UTF-8, as every output does. A terminal that cannot show a name must not crash.

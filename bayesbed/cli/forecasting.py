@@ -71,7 +71,7 @@ def forecast(run: RunOrData = None, data: NewerData = None, keep: Keep = True, *
     outputs = Outputs.of(given(options))
     show.notices(issue.notices)
     if STANDARD_OUTPUT not in outputs.files.values():
-        show.forecast(issue.forecast, issue.thresholds)
+        show.forecast(issue.forecast, issue.thresholds, issue.run.ledger.reading.is_summed)
         if issue.plan:
             show.plan(issue.plan)
         show.track_record(issue)
@@ -80,7 +80,7 @@ def forecast(run: RunOrData = None, data: NewerData = None, keep: Keep = True, *
             show.line(f"Wrote {path}.")
     if issue.alerts:
         raise typer.Exit(ALERT)
-    if outputs.alert and issue.stale and newer is not None:
+    if outputs.alert and issue.stale and newer is not None and not issue.brought_news:
         raise typer.Exit(STALE)
 
 

@@ -104,7 +104,7 @@ def fitted(run: "Run", folder: Path) -> None:
         scores(f"Validation on {first} to {last}, which these fits had not seen{label}", run.tables["scores"])
     if "importance" in run.tables:
         table("Rise in mean absolute error when a covariate is shuffled", run.tables["importance"])
-    forecast(latest, THRESHOLDS)
+    forecast(latest, THRESHOLDS, run.ledger.reading.is_summed)
     line()
     line(f"Saved the run in {folder}.")
     if run.spec.study:
@@ -141,9 +141,12 @@ def alerts(issue: "Issue", probability: float | None) -> None:
         line("STALE: no site alerts, but a report is overdue, so this is no all-clear.")
 
 
-def forecast(issued: "Forecast", thresholds: Sequence[float]) -> None:
+def forecast(issued: "Forecast", thresholds: Sequence[float], is_summed: bool) -> None:
+    """Sums over each period, such as a week's admissions, fill no beds and so have no risks."""
     label = simulated_label(issued.simulated)
-    _medians(issued, label)
+    _medians(issued, label, is_summed)
+    if is_summed and not issued.scenarios and not (issued.capacity >= 0).any():
+        return
     _risks(issued, thresholds, label)
     if issued.hierarchy.groups and len(spare := issued.spare_beds()):
         table("Where there are likely to be beds when a site is full", spare, _SITES // 2)
@@ -155,11 +158,13 @@ def forecast(issued: "Forecast", thresholds: Sequence[float]) -> None:
         line(sentence)
 
 
-def _medians(issued: "Forecast", label: str) -> None:
+def _medians(issued: "Forecast", label: str, is_summed: bool) -> None:
     rows = issued.summary()
     columns = list(rows.columns[rows.columns.get_loc("median") : -1])
     rows["latest"] = rows["site"].map(dict(zip(issued.sites, issued.latest, strict=True)))
     rows, unit = _in_percent(rows, ["latest", *columns], issued.unit)
+    if is_summed:
+        unit = f"sums over each {issued.calendar.period}"
     title = f"Forecast from {issued.calendar.label(issued.origin)}"
     if len(issued.sites) == 1:
         table(f"{title} for {issued.sites[0]}, in {unit}", rows[["date", *columns]], len(rows))

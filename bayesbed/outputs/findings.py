@@ -40,7 +40,11 @@ class Findings:
         ours = page.is_file() and is_result(page)  # then so are the other files that we would write
         if not ours:
             names = [f"{name}.csv" for name in self.tables] + [f"{name}.png" for name in self.figures]
+            names += [f"{name}.nc" for name in self.trees]
             check_outputs(page, folder / "verdict.txt", *(folder / name for name in names))
+        templates = jinja2.Environment(loader=jinja2.PackageLoader("bayesbed.outputs"), autoescape=True)
+        template = templates.get_template("findings.html")
+        write_text(page, template.render(findings=self, images={}))  # marks the folder as ours, if we are interrupted
         for name, table in self.tables.items():
             write_table(folder / f"{name}.csv", table, even_data=ours)
         for name, tree in self.trees.items():
@@ -60,8 +64,7 @@ class Findings:
                     images[name] = base64.b64encode(draft.read_bytes()).decode()
                 plt.close(figure)
                 advance(1)
-        templates = jinja2.Environment(loader=jinja2.PackageLoader("bayesbed.outputs"), autoescape=True)
-        write_text(page, templates.get_template("findings.html").render(findings=self, images=images))
+        write_text(page, template.render(findings=self, images=images))
 
 
 def saved_in(folder: Name | None, check: Callable[[], Findings]) -> Findings:

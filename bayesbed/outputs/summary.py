@@ -49,9 +49,9 @@ def _alerts(forecast: Forecast, levels: Levels, alerts: Alerts) -> Iterator[str]
         return
     rule = f"a chance of {100 * alerts.probability:g}% or more of being {levels.state} {alerts.when}"
     if not alerts.sites:
-        yield f"No alerts: no site has {rule}." + (
-            " A report is overdue, so this is no all-clear." if alerts.stale else ""
-        )
+        site = "site that reports" if forecast.not_reporting else "site"
+        caution = " A report is overdue, so this is no all-clear." if alerts.stale else ""
+        yield f"No alerts: no {site} has {rule}.{caution}"
         return
     yield f"Alerts, for {rule}:"
     repeated = [site for site in alerts.sites if site not in alerts.new]
@@ -68,7 +68,8 @@ def _headline(forecast: Forecast, levels: Levels) -> Iterator[str]:
     event = f"{levels.state} {words.when(forecast)}"
     at_risk = chances[chances >= AT_RISK].sort_values(ascending=False, kind="stable")
     if at_risk.empty:
-        yield f"The chance of being {event} is under 5% at every site with a known capacity."
+        which = "that reports and has" if forecast.not_reporting else "with"
+        yield f"The chance of being {event} is under 5% at every site {which} a known capacity."
         return
     likely = int((at_risk >= LIKELY).sum())
     yield f"Likely to be {event}: {likely} of {len(chances)} sites. The highest chances:"

@@ -55,11 +55,17 @@ def read_rounds(path: Path) -> list[Round]:
     return rounds
 
 
-def chosen_round(rounds: list[Round], target: str | None, reference: pd.Timestamp | None, dates: pd.Index) -> Round:
+def chosen_round(
+    rounds: list[Round],
+    target: str | None,
+    reference: pd.Timestamp | None,
+    dates: pd.Index,
+    data_ends: pd.Timestamp | None = None,
+) -> Round:
     """That of a reference date, or else the open one. `dates` are the forecast's origin and then its own.
 
     The open round is the one that takes submissions today, if the forecast reaches it. Otherwise it is the first that
-    had not closed when the data could first be known.
+    had not closed when the data could first be known. `data_ends` is after the origin if a week is not yet whole.
     """
     targets = dict.fromkeys(one.target for one in rounds)
     if len(targets) != 1 or (target and ANY_TARGET not in targets):
@@ -73,7 +79,8 @@ def chosen_round(rounds: list[Round], target: str | None, reference: pd.Timestam
         return rounds[0]._replace(reference=dates[0])
     today = pd.Timestamp.today().normalize()
     open_today = [one for one in dated if one.opens and one.opens <= today <= one.closes]
-    ahead = [one for one in dated if (one.closes > dates[0] if one.closes else one.reference >= dates[0])]
+    known = max(dates[0], data_ends or dates[0])
+    ahead = [one for one in dated if (one.closes > known if one.closes else one.reference >= dates[0])]
     for one in (*open_today, *ahead):
         if one.reference <= dates[-1]:
             return one

@@ -109,7 +109,11 @@ def _untrained(source: Source, asked: Asked, members: Sequence[UserModel]) -> Ru
     update = asked.update
     is_path = isinstance(source, str | os.PathLike)
     if update.data is not None or update.accept:
-        name = source if is_path else "The first argument"
+        if is_path and "://" not in str(source) and not Path(str(source)).is_file():
+            raise InputError(
+                f"There is no run in the folder {Path(str(source)).absolute()}. Make one with {command('fit')}."
+            )
+        name = source if is_path and "://" not in str(source) else "The first argument"
         raise InputError(
             f"{name} is not a bayesbed run, so it has no newer data to take or accept. Make one with {command('fit')}."
         )
@@ -163,9 +167,8 @@ def _answered(run: Run, plain: Forecast, asked: Asked, brought_news: bool = Fals
     """With the answers to the planner's questions, and the alerts. Nothing is written yet."""
     overdue = overdue_notices(plain, brought_news)
     answered = asked.questions.answered(plain.with_notices(*overdue), run.history, run.ledger.reading)
-    stale = any(notice.kind == "overdue" for notice in overdue)
     thresholds, alerts = asked.outputs.thresholds_for(answered), asked.outputs.alerts_of(answered)
-    return Issue(run, answered, thresholds, alerts, stale, costs=asked.costs)
+    return Issue(run, answered, thresholds, alerts, stale=bool(overdue), brought_news=brought_news, costs=asked.costs)
 
 
 def _with_forecast(ledger: Ledger, plain: Forecast) -> Ledger:

@@ -24,9 +24,10 @@ class Issue:
     forecast: Forecast
     thresholds: tuple[float, ...] = THRESHOLDS
     alerts: list[str] = field(default_factory=list)
-    stale: bool = False  # a report is overdue, and no later one has just come
+    stale: bool = False  # a report is overdue
     selected: frozenset[str] | None = None  # the only sites and groups that may be shown
     repeated: frozenset[str] = frozenset()  # the alerts that the run raised last time too
+    brought_news: bool = False  # the data that came with it reaches a later date than the run's did
 
     @property
     def new_alerts(self) -> list[str]:

@@ -135,7 +135,9 @@ def write_outputs(issue: Issue, outputs: Outputs) -> Issue:
     if outputs.by:
         hospitals(issue, outputs.by)
     if "hubverse" in files:
-        hub = hub_file(issue.forecast, outputs.target, outputs.reference_date, outputs.samples, outputs.tasks)
+        hub = hub_file(
+            issue.forecast, outputs.target, outputs.reference_date, outputs.samples, outputs.tasks, issue.run.ledger.end
+        )
         issue = replace(issue, forecast=issue.forecast.with_notices(*hub.notices))
         write_table(files["hubverse"], hub.table)
     forecast = issue.forecast

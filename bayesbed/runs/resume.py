@@ -18,7 +18,7 @@ _LOCK = "bayesbed-search.lock"
 
 
 def _fingerprint(task: Task) -> str:
-    """Of all that shapes the search. The meta-layer may change between attempts."""
+    """Of all that shapes the search. The meta-model may change between attempts."""
     panel = task.panel
     whole = hashlib.sha256(task.spec.model_dump_json(exclude={"average", "intervals", "study"}).encode())
     whole.update(repr((panel.sites, panel.calendar, panel.start, panel.unit)).encode())

@@ -51,10 +51,10 @@ def test_the_morning_job(cli):
     assert morning() == (4, DAYS[-8], [], [], True)
 
     fill_database(days_behind=2)
-    assert morning() == (0, DAYS[-3], [], [], False)
+    assert morning() == (0, DAYS[-3], [], [], True)  # the feed has moved on, but still lags
 
     fill_database(days_behind=1)
-    assert morning() == (3, DAYS[-2], ["Elm"], ["Elm"], False)
+    assert morning() == (3, DAYS[-2], ["Elm"], ["Elm"], True)
 
     fill_database(days_behind=0)
     assert morning() == (3, DAYS[-1], ["Elm"], [], False)

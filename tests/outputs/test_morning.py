@@ -155,3 +155,14 @@ def test_file_names_are_safe_and_distinct(labels):
     names = file_names(labels).values()
     assert len({name.casefold() for name in names}) == len(labels)
     assert all(re.fullmatch(r"(?!(con|com1)\.)\w[\w-]*\.html", name) and len(name.encode()) < 255 for name in names)
+
+
+def test_the_summary_gives_no_all_clear_for_a_site_that_has_stopped_reporting(tmp_path):
+    days = pd.date_range("2024-01-01", periods=150)
+    counts = np.random.default_rng(0).poisson(20, len(days))
+    quiet = pd.DataFrame({"date": days, "site": "Elm", "occupied": counts, "capacity": 100})
+    stopped = quiet[:80].assign(site="Oak", occupied=counts[:80] + 70)
+    bayesbed.issue(pd.concat([quiet, stopped]), alert=0.2, summary=tmp_path / "summary.txt")
+    text = (tmp_path / "summary.txt").read_text()
+    assert "not reporting, for Oak" in text
+    assert "no site that reports has" in text and "at every site that reports" in text

@@ -34,6 +34,7 @@ def test_a_run_refuses_what_its_fit_settled_and_data_refuses_an_update(cli, save
     assert "bayesbed refit" in cli("forecast", saved, "--horizon", 3)[2]
     assert "has no newer data" in cli("forecast", "beds.csv", "beds.csv")[2]
     assert "not a bayesbed run" in cli("forecast", "nowhere")[2]
+    assert f"no run in the folder {Path.cwd() / 'nowhere'}." in cli("forecast", "nowhere", "beds.csv")[2]
 
 
 def test_hourly_data_goes_from_file_to_page_through_a_clock_change(cli):

@@ -126,6 +126,7 @@ def test_a_stopped_feed_is_no_all_clear(cli, quick, days_ago, stale):
     quick(table[table["date"] < last], out="run")
     morning = ["forecast", "run", "feed.csv", "--alert", 0.5, "--json", "risk.json", "--report", "page.html"]
     assert cli(*morning)[0] == 0
+    assert json.loads(Path("risk.json").read_text())["stale"] is stale
     assert cli(*morning)[0] == (4 if stale else 0)
     assert json.loads(Path("risk.json").read_text())["stale"] is stale
     assert ("is overdue" in Path("page.html").read_text()) is stale

@@ -181,7 +181,7 @@ def _ask_if_measures(table: Table, proposal: Proposal) -> None:
 
 
 def _propose_value(table: Table, numeric: list[int], proposal: Proposal) -> None:
-    """Being the last column left is no proof, if it is named for something else."""
+    """Being the last column left is no proof, if it is named for something else, unless sums are asked for."""
     description = proposal.description
     if description.value or (description.free and description.capacity is not None):
         return
@@ -189,7 +189,7 @@ def _propose_value(table: Table, numeric: list[int], proposal: Proposal) -> None
         choose(table, proposal, "value", "occupancy", named, "It is named for occupancy.")
         return
     other = table.matching(f"{vocabulary.NOT_OCCUPANCY}|{vocabulary.CAPACITY}", numeric)
-    if len(numeric) == len(other) == 1:
+    if len(numeric) == len(other) == 1 and not description.is_summed:
         proposal.ask(
             f"Column {table.names[other[0]]!r} does not seem to count occupied beds, and no other does. If it counts "
             f"free beds, name it with {option('free')} beside a column of capacity. "

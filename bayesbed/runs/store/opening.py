@@ -56,7 +56,9 @@ def require_run(folder: Path) -> None:
     with _blaming(folder, MANIFEST):
         found = holds_run(folder)
     if not found:
-        raise InputError(f"{folder} is not a bayesbed run: it has no {MANIFEST}. Make one with {command('fit')}.")
+        raise InputError(
+            f"{folder.absolute()} is not a bayesbed run: it has no {MANIFEST}. Make one with {command('fit')}."
+        )
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
