@@ -69,7 +69,7 @@ def learn(task: Task, resources: Resources, scored: bool = True) -> Fitted:
     # The members, and their record. The `tested` states have not seen the test span.
     holidays = _holidays(panel, spec, spans.training)
     context, _ = as_members_see(holidays.get(HOLIDAYS), panel, spec)
-    fits, record = _members_and_record(pool, context, spans, task, resources)
+    fits, record = _members_and_record(pool, context, spans, task, resources, scored)
     del context  # its summaries are as large as the panel, many times over
     common = {FIT: fit_state(panel, spans, excluded, task.members), RECORD: record}
     if task.forecasts:
@@ -105,7 +105,7 @@ def _holidays(panel: Panel, spec: Spec, end: int) -> dict[str, State]:
 
 
 def _members_and_record(
-    pool: Pool, context: Context, spans: Spans, task: Task, resources: Resources
+    pool: Pool, context: Context, spans: Spans, task: Task, resources: Resources, scored: bool
 ) -> tuple[dict[str, Fit], State]:
     """In the pool's order. The user's members are fitted first, so that a fault in one costs no training."""
     users = [model.name for model in task.members]
@@ -125,8 +125,16 @@ def _members_and_record(
     tested = {name: fit.tested for name, fit in fits.items()}
     first = unseen_from = spans.training - 1
     if task.spec.combiner == "meta-model":
-        first = min(max(first_remembered(context.panel, task.spec.steps_ahead, spans.test), MIN_HISTORY - 1), first)
+        first = _first_recorded(context.panel, task.spec, spans, scored)
     return fits, recorded(pool, tested, context, np.arange(first, spans.test - 1), unseen_from).state()
+
+
+def _first_recorded(panel: Panel, spec: Spec, spans: Spans, scored: bool) -> int:
+    """The first origin that the meta-model needs. To be scored, it must also learn from those before the test span."""
+    first = first_remembered(panel, spec.steps_ahead, spans.learnt(spec))
+    if scored:
+        first = min(first, max(first_remembered(panel, spec.steps_ahead, spans.validation), spans.training - 1))
+    return max(first, min(MIN_HISTORY - 1, spans.training - 1))
 
 
 def _combined(forecaster: Forecaster) -> Learnt:
