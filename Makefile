@@ -31,4 +31,4 @@ lint: install
 	$(BIN)/lint-imports
 
 docs: install
-	PATH=$(CURDIR)/$(BIN):$$PATH mkdocs build --strict
+	PATH="$(CURDIR)/$(BIN):$$PATH" mkdocs build --strict  # with ruff on the path, signatures are wrapped
