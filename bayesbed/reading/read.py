@@ -133,7 +133,7 @@ def _read(source: Source, proposal: Proposal) -> Reading:
     except InputError as error:
         kind = OpenQuestions if isinstance(error, OpenQuestions) else InputError
         raise kind(f"{name}: {other_sheets}{error}" if name else f"{other_sheets}{error}") from None
-    notes.tell(f"in {reading.unit}")
+    notes.tell("as sums" if settled.description.is_summed else f"in {reading.unit}")
     return replace(reading, notices=notes.notices(what))
 
 

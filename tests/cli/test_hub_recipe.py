@@ -20,8 +20,8 @@ def test_daily_admissions_go_to_the_first_round_that_had_not_closed(cli, last_da
     Path("tasks.json").write_text(json.dumps({"rounds": [{"model_tasks": [task], "submissions_due": due}]}))
 
     weeks = ["--weekly", "sum", "--week-ends", "saturday"]
-    code, output, _ = cli("forecast", "admissions.csv", *weeks, "--hubverse", "hub.csv", "--tasks", "tasks.json")
-    assert code == 0 and "beds" not in output
+    code, output, said = cli("forecast", "admissions.csv", *weeks, "--hubverse", "hub.csv", "--tasks", "tasks.json")
+    assert code == 0 and "beds" not in output + said
     hub = pd.read_csv("hub.csv")
     assert set(hub["reference_date"]) == {round_}
     np.testing.assert_allclose(hub["value"], 700, atol=40)

@@ -141,7 +141,8 @@ def test_a_kill_at_any_step_of_saving_leaves_a_whole_run(run, saved, wards, tmp_
 
 def test_a_killed_fit_resumes_and_refuses_other_settings(early, small_file, run, cli, tmp_path):
     early.to_csv("beds.csv", index=False)
-    arguments = ["fit", "beds.csv", "--spec", str(small_file)]
+    pool = f"pool.members={json.dumps(run.spec.pool.members)}"
+    arguments = ["fit", "beds.csv", "--spec", str(small_file), "--set", pool]
     die = "c.Checkpoint.put = lambda *a, put=c.Checkpoint.put: (put(*a), os.kill(os.getpid(), signal.SIGKILL))"
     script = f"import os, signal, bayesbed.members.neural.search.checkpoint as c; {die}; import bayesbed.__main__"
     assert subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True).returncode == -signal.SIGKILL
