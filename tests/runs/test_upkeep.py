@@ -119,14 +119,14 @@ def test_a_retired_site_has_no_forecast_until_it_reopens(cli, run, saved, weeks)
     np.testing.assert_array_equal(bayesbed.load(saved).forecast().quantiles, run.forecast(weeks[0]).quantiles)
 
 
-def test_refit_is_a_fit_of_the_same_data_that_keeps_the_record(cli, saved, wards, weeks, small):
+def test_refit_is_a_fit_of_the_same_data_that_keeps_the_record(cli, saved, wards, weeks, run):
     for week in (None, *weeks[:2]):
         before = bayesbed.issue(saved, week)
     bayesbed.retire(saved, RURAL)
     code, output, _ = cli("refit", saved, "--seed", 3)
     assert code == 0 and "Weights" in output
     after = bayesbed.issue(saved)
-    fresh = bayesbed.fit(wards.query("date <= '2023-12-14' and site != @RURAL"), spec=small, seed=3)
+    fresh = bayesbed.fit(wards.query("date <= '2023-12-14' and site != @RURAL"), spec=run.spec, seed=3)
     np.testing.assert_array_equal(after.forecast.quantiles, fresh.forecast().quantiles)
     pd.testing.assert_frame_equal(after.track_record, before.track_record)
     assert bayesbed.history(saved)["action"].tolist() == ["fit", "update", "update", "retire", "refit"]
