@@ -310,7 +310,7 @@ class Forecast:
         """The sites that pass a percentage of their open beds, at some time, with at least this probability.
 
         At 100, and at a site that cannot pass its capacity, being full is enough. Doubt about a latest count never
-        silences an alert that either reading of it would raise.
+        silences an alert that either reading of it would raise, nor doubt about a capacity that the count is past.
         """
         if not 0 < probability <= 1:
             raise InputError(f"{option('alert', probability)} is no probability above 0 and up to 1, such as 0.2.")
@@ -321,6 +321,8 @@ class Forecast:
         chance = np.max([np.fmax(paths.chance(event), paths.chance(None) * self.capped) for paths in futures], axis=0)
         if np.isnan(chance).all():
             raise InputError(f"An alert needs a capacity. Give {option('capacity')} a column or a number of beds.")
+        doubted_beds = self.outlook.beds.start.doubted_beds[self.known.rows]
+        chance[np.flatnonzero(100 * self.known.latest > threshold * doubted_beds)] = 1
         return list(compress(self.sites, chance >= probability))
 
     def hubverse(

@@ -117,6 +117,13 @@ def test_no_beds_under_a_ward_of_patients_are_doubted(quick):
     )
 
 
+@pytest.mark.parametrize(("beds", "alerts"), [(12, ["Ward"]), (23, [])])
+def test_a_doubted_capacity_alerts_if_the_count_is_past_it(quick, beds, alerts):
+    table = ward(patients(20, 0.3), 45.0)
+    table.loc[len(DAYS) - 1, "capacity"] = beds
+    assert quick(table).forecast().alerts(95, 0.6) == alerts
+
+
 def test_one_zero_is_no_all_clear_for_a_full_ward(quick):
     table = ward(patients(72, 2), 73)
     table.loc[len(DAYS) - 1, "occupied"] = 0
