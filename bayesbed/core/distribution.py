@@ -12,7 +12,7 @@ from scipy import special
 
 from bayesbed.core.beds import Beds, in_share
 from bayesbed.core.transforms import Power
-from bayesbed.core.turned_away import refill
+from bayesbed.core.turned_away import Queue, refill
 
 LEVELS = np.round([0.01, 0.025, *np.arange(0.05, 0.951, 0.05), 0.975, 0.99], 3)  # the forecast hubs'
 MEMBER_DF = 5  # members state their widths as the scale of a Student-t with these degrees of freedom
@@ -121,7 +121,7 @@ class Distribution:
     floor: Float[ndarray, "site horizon"] | float = 0.0
     jumps: tuple[Jump, ...] = ()
     beds: Beds | None = None
-    full_share: Float[ndarray, "site horizon"] | None = None  # of the time, at wards with a queue; else 0
+    queue: Queue | None = None
 
     @property
     def path_count(self) -> int:
@@ -133,7 +133,8 @@ class Distribution:
     @property
     def needs_paths(self) -> bool:
         """Whether its quantiles are other than those of its errors, transformed."""
-        return bool(self.jumps) or self.full_share is not None or not (self.beds is None or self.beds.is_plain)
+        refilled = self.queue is not None and bool(self.queue.changed.any())
+        return bool(self.jumps) or refilled or not (self.beds is None or self.beds.is_plain)
 
     def quantiles(self, levels: Float[ndarray, " level"]) -> Float[ndarray, "site horizon level"]:
         if self.needs_paths:
@@ -152,8 +153,8 @@ class Distribution:
         patients = self._patients(_drawn(self.errors, count, self.location.size * count))
         if self.beds is None:
             return Joint(patients, np.full((*self.location.shape, 1), np.nan))
-        if self.full_share is not None:
-            refill(patients, self.beds.planned, self.full_share)
+        if self.queue:
+            refill(patients, self.beds.planned, self.queue)
         beds = self.beds.open_for(patients)
         self.beds.cut(patients, beds)
         return Joint(patients, beds)

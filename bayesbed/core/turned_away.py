@@ -8,8 +8,10 @@ With a load of a patients, who would all be in if beds allowed, and c beds, the 
 That holds whatever the distribution of the stays.
 """
 
+from typing import NamedTuple
+
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 from numpy import ndarray
 from scipy import special
 
@@ -45,21 +47,25 @@ def load_behind(mean: Float[ndarray, " site"], beds: Float[ndarray, " site"]) ->
     return mean * np.exp(log_ratio)
 
 
-def refill(
-    patients: Float[ndarray, "site horizon path"],
-    beds: Float[ndarray, "site horizon"],
-    full: Float[ndarray, "site horizon"],
-) -> None:
-    """With a queue at the door a free bed is soon taken. This changes the paths in place, where `full`, B, is above 0.
+class Queue(NamedTuple):
+    """With patients at the door, a free bed is soon taken."""
 
-    The fullest paths are filled, until a share B is full or twice as many as were. Then a share 2B of them exchange
-    their futures, so a ward that is full half the time has no memory.
+    full: Float[ndarray, "site horizon"]  # B, or 0 where the paths are to stay as they are
+    changed: Bool[ndarray, " site"]  # its beds or demand, so that its past does not show how often it will be full
+
+
+def refill(patients: Float[ndarray, "site horizon path"], beds: Float[ndarray, "site horizon"], queue: Queue) -> None:
+    """In place. At a changed site the fullest paths are filled, until a share B is full or twice as many as were.
+
+    Then a share 2B of the paths exchange their futures, so a ward that is full half the time has no memory.
     """
+    full = queue.full
     count = patients.shape[2]
     for site, step in np.argwhere(full * count >= 1).tolist():
-        now = patients[site, step]
-        filled = min(int(full[site, step] * count), 2 * np.count_nonzero(now >= beds[site, step]))
-        fullest = np.argsort(-now, kind="stable")[:filled]
-        now[fullest] = np.maximum(now[fullest], beds[site, step])
+        if queue.changed[site]:
+            now = patients[site, step]
+            filled = min(int(full[site, step] * count), 2 * np.count_nonzero(now >= beds[site, step]))
+            fullest = np.argsort(-now, kind="stable")[:filled]
+            now[fullest] = np.maximum(now[fullest], beds[site, step])
         chosen = np.random.default_rng([site, step]).permutation(count)[: int(2 * full[site, step] * count)]
         patients[site, step:, chosen] = patients[site, step:, np.roll(chosen, 1)]

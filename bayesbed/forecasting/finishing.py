@@ -53,7 +53,7 @@ class Finishing:
     def finished(self, distribution: Distribution, origin: int, held: bool = False) -> Distribution:
         """The occupancy of the outlook. With the beds `held` as they are, its quantiles take no simulation."""
         occupancy = self.outlook(distribution, origin).occupancy
-        return replace(occupancy, beds=self._beds_at[origin][0].held(), full_share=None) if held else occupancy
+        return replace(occupancy, beds=self._beds_at[origin][0].held()) if held else occupancy
 
     def forecast(self, origin: int, prediction: Prediction | None = None, complete: bool = False) -> Forecast:
         """Unless `complete`, it leaves out long-silent sites, and the periods in which a site never reports."""

@@ -13,16 +13,16 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 from numpy import ndarray
 
 from bayesbed.core.beds import Beds
 from bayesbed.core.distribution import Distribution, Jump
-from bayesbed.core.turned_away import count_of, full_share
+from bayesbed.core.turned_away import Queue, count_of, full_share
 
 type Grid = Float[ndarray, "#site #horizon"] | float
 
-_OFTEN_FULL = 0.2  # of the time; below it, the paths of the members are left as they are
+_OFTEN_FULL = 0.25  # of the time; below it, the paths of the members are left as they are
 _NOBODY = 0.05  # patients; fewer who are turned away do not count
 
 
@@ -45,7 +45,7 @@ class Outlook:
 
     @cached_property
     def occupancy(self) -> Distribution:
-        return replace(self._within(self.beds.planned), beds=self.beds, full_share=self._full_share())
+        return replace(self._within(self.beds.planned), beds=self.beds, queue=self._queue())
 
     @cached_property
     def demand(self) -> Distribution:
@@ -67,7 +67,7 @@ class Outlook:
         hidden = self.turned_away.patients > _NOBODY
         if beds is not None:
             beds = np.where(beds > 0, beds, self.turned_away.beds[:, None])  # a closed ward's patients still show
-            hidden &= self._asks_more() | (beds != self.turned_away.beds[:, None]).any(1)
+            hidden &= self._changes(beds)
         if not (hidden.any() or self._asks_more()):
             return counted
         location, widening = self._moved(counted.location, hidden, beds)
@@ -76,6 +76,11 @@ class Outlook:
             for jump in counted.jumps
         )
         return replace(counted, location=location, stretch=counted.stretch * widening * self._thinning(), jumps=jumps)
+
+    def _changes(self, beds: Float[ndarray, "site horizon"]) -> Bool[ndarray, " site"]:
+        """Where these beds, or the demand, are not as they have lately been."""
+        demand_moves = np.broadcast_to((self.share != 1) | (self.extra != 0), beds.shape)
+        return (demand_moves | (beds != self.turned_away.beds[:, None])).any(1)
 
     def _asks_more(self) -> bool:
         return bool(np.any(self.share != 1) or np.any(self.extra != 0))
@@ -102,14 +107,14 @@ class Outlook:
         steps = np.arange(1, self.counted.location.shape[1] + 1)
         return np.broadcast_to(np.exp(-steps / self.mean_stay), self.counted.location.shape)
 
-    def _full_share(self) -> Float[ndarray, "site horizon"] | None:
+    def _queue(self) -> Queue | None:
         """Erlang's share of the time that a ward with a queue is full, where that is often."""
         queue = self.turned_away.patients[:, None]
         if (queue <= _NOBODY).all():
             return None
         load = np.maximum(self.share * (self.counted.transform.inverse(self.counted.location) + queue) + self.extra, 0)
         full = np.where(queue > _NOBODY, full_share(load, self.beds.planned), 0)
-        return np.where(full > _OFTEN_FULL, full, 0) if (full > _OFTEN_FULL).any() else None
+        return Queue(np.where(full > _OFTEN_FULL, full, 0), self._changes(self.beds.planned) & (queue[:, 0] > _NOBODY))
 
     def _thinning(self) -> Grid:
         """Doubt about the level scales with the share. Poisson noise, of variance 1 on the root scale, does not."""

@@ -12,7 +12,8 @@ def result(wards, small):
     return bayesbed.backtest(wards, spec=small, **OPTIONS)
 
 
-def test_it_issues_what_fit_and_forecast_would(result, run, wards):
+def test_it_issues_what_fit_and_forecast_would(result, early, small, wards):
+    run = bayesbed.fit(early, spec=small)
     assert [forecast.origin for forecast in result.issued] == list(pd.date_range("2023-11-30", "2023-12-27", freq="3D"))
     for forecast in (result.issued[0], result.issued[6]):
         live = run.forecast(wards[wards["date"] <= forecast.origin])

@@ -1,5 +1,6 @@
 """Beds that move with the patients, and wards that turn them away. All data is simulated."""
 
+import jax
 import numpy as np
 import pandas as pd
 import pymc as pm
@@ -166,7 +167,7 @@ def test_the_ceilings_filter_against_every_sequence_of_states():
 def test_nuts_agrees_with_the_closed_form(quick):
     run = quick(pd.concat([following(0), following(1)]))
     record = BedsAhead(run.forecaster).record(len(DAYS) - 1)
-    with run.beds_model:
+    with run.beds_model, jax.enable_x64(True):
         draws = pm.sample(300, tune=300, chains=1, nuts_sampler="numpyro", random_seed=0, progressbar=False)
     mean = draws["posterior"].to_dataset().mean(["chain", "draw"])
     moves = fit_moves(record)

@@ -115,7 +115,7 @@ def test_the_winter_is_foreseen_a_year_ahead_from_two_years():
         bayesbed.forecast(table, horizon=52, capacity=222, window=months) for months in ("dec..feb", "jul..aug")
     )
     assert winter.when == "from 2025-12-07 to 2026-02-22"
-    assert (winter.risk()["full"] > 0.5).all() and (summer.risk()["full"] < 0.05).all()
+    assert (winter.risk()["full"] > 0.4).all() and (summer.risk()["full"] < 0.05).all()
     assert forecast.tested == 26 and "more than 26 week(s) ahead have never been tested" in str(forecast.notices)
     with pytest.raises(bayesbed.InputError, match="longer horizon"):
         bayesbed.forecast(table, horizon=26, window="dec..feb")

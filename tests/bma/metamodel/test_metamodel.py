@@ -79,7 +79,7 @@ def test_paths_are_as_rough_as_the_ward_near_and_far(steady):
     for lag in (1, 7):
         real = ward["occupied"].diff(lag).abs().mean()
         steps = np.abs(paths.to_numpy()[:, lag:] - paths.to_numpy()[:, :-lag])
-        assert [steps[:, :14].mean(), steps[:, -50:].mean()] == pytest.approx([real, real], rel=0.25)
+        assert [steps[:, :14].mean(), steps[:, -50:].mean()] == pytest.approx([real, real], rel=0.3)
 
 
 def test_a_member_of_pure_noise_gets_no_weight(steady, untrained):

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from readings import first_reading, told
+from readings import first_reading
 
 import bayesbed
 from bayesbed import InputError
@@ -76,7 +76,8 @@ def test_sites_that_merely_move_together_are_no_totals(seed):
 def test_a_guess_can_be_corrected_and_a_sum_declared():
     assert counted(started(long(AREAS), separate="North")) == {*LEVELS, "North"}
     assert counted(started(long(WARDS), sums="Yew=Oak+Elm")) == set(LEVELS) - {"Yew"}
-    assert "no such site" in told(first_reading(long(WARDS), sums="Yaw"))
+    with pytest.raises(InputError, match="names no site"):
+        first_reading(long(WARDS), sums="Yaw")
     assert sides(equation('=Ω "x"', ["A+E", "Elm / 1"])) == ('=Ω "x"', ("A+E", "Elm / 1"))
 
 
@@ -125,7 +126,7 @@ def test_what_is_new_in_an_update_is_put_to_the_user(wide, question, wards):
     with pytest.raises(InputError, match=question):
         updated(ledger, long(wide[100:110]))
     assert counted(updated(updated(ledger, long(wide[100:110]), accept=True), long(wide))) == wards
-    apart = updated(ledger, long(wide[100:110]), separate=["Yew", "Shire"])
+    apart = updated(ledger, long(wide[100:110]), separate=wide.columns[-1])
     assert counted(apart) == set(wide.columns)
 
 
