@@ -22,6 +22,7 @@ from bayesbed.past.context import Context
 from bayesbed.past.holidays import holiday_effect
 from bayesbed.past.resizing import Size
 
+_PRETRAINED_ODDS = 3e6  # that its family is in the average; it has been tried on far more than any one record
 _OUTSIDE_SHARE = 2.0  # beside 4 for the pretrained member; forecasts that others made add most, as they differ most
 
 
@@ -51,10 +52,14 @@ def families(states: Mapping[str, State]) -> dict[str, Family]:
     shares = {
         named[name]: state.settings[PRIOR_SHARE] for name, state in states.items() if PRIOR_SHARE in state.settings
     }
-    return {
-        name: _alone(name) if family == OUTSIDE else Family(family, shares.get(family, 1.0))
-        for name, family in named.items()
-    }
+
+    def family_of(name: str) -> Family:
+        if named[name] == OUTSIDE:
+            return _alone(name)
+        family = Family(named[name], shares.get(named[name], 1.0))
+        return family._replace(odds=_PRETRAINED_ODDS) if family.name == "pretrained" else family
+
+    return {name: family_of(name) for name in named}
 
 
 def _alone(name: str) -> Family:

@@ -28,7 +28,6 @@ from bayesbed.bma.gprior.problem import Problem
 MOST_ENUMERATED = 12  # members; the subsets of more are searched
 LEEWAY = 0.15  # τ: the most that the prior sd of the weights' sum can be
 
-_ODDS = 20.0  # that a family is in; at even odds, one that has had a poor spell is dropped, and then missed
 _LOG_G = np.arange(-14, 20, 0.5)  # a hierarchical prior has no mass that matters outside, and the integrand is smooth
 _ROUGH_G = np.array([0.5, 10, 300])  # for the search; the hyper-g prior's mass near each goes with 1 / √(1 + g)
 _CHAINS = 16  # of the search
@@ -43,6 +42,7 @@ class Family(NamedTuple):
 
     name: str
     share: float = 1.0  # of the forecast before any evidence, beside the other families'
+    odds: float = 20.0  # that it is in; at even odds, one that has had a poor spell is dropped, and then missed
 
 
 def _relatives(held: Held, families: Sequence[Family]) -> Float[ndarray, "model member"]:
@@ -60,7 +60,7 @@ def prior_shares(held: Held, families: Sequence[Family]) -> Float[ndarray, "mode
 def log_model_prior(held: Held, families: Sequence[Family], prior: Prior) -> Float[ndarray, " model"]:
     """Up to a constant. A family's odds of being in are the same however many members it has."""
     size = _relatives(np.ones((1, len(families)), bool), families)[0]
-    odds = _ODDS / (2**size - 1)
+    odds = np.array([family.odds for family in families]) / (2**size - 1)
     once = held / _relatives(held, families)  # sums to one over a family that is in
     return once @ np.log(odds) + prior.log_model_prior(once.sum(1).round().astype(int), len(set(families)))
 
