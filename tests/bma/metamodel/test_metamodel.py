@@ -140,9 +140,8 @@ def test_one_odd_window_gives_no_wild_weights():
     assert weights.min() > 0 and weights.sum() == pytest.approx(1, abs=0.2)
 
 
-def test_one_surge_does_not_drop_the_pretrained_member():
-    rng, weeks = np.random.default_rng(0), pd.date_range("2023-01-01", periods=100, freq="W")
-    surge = np.exp(np.outer(np.maximum(np.arange(100) - 92, 0), [0, 0.05, 0.1, 0.15, 0.2, 0.25]))
-    table = pd.DataFrame(rng.poisson(100 * surge), weeks, [f"Ward {number}" for number in range(6)])
-    weights = bayesbed.fit(table, spec="instant").tables["weights"].set_index("member")
-    assert weights["inclusion"]["pretrained"] > 0.999 and weights["weight"]["pretrained"] > 0.5
+def test_one_poor_spell_does_not_drop_the_pretrained_member(shared):
+    """At the odds of any other family, its weight here is 0."""
+    data = shared / "bench" / "castile-weekly.csv"
+    run = bayesbed.fit(data, spec="instant", holidays="ES-CL", until="2023-04-16")
+    assert run.forecast().weights["pretrained"] > 0.5
