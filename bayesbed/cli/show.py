@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _SITES = 20
+_ROWS = 40
 _SCORED_FORECASTS = 28
 _NEAR_ONE = 1.02  # an R-hat of 1.006 passes, and must not read as 1.01, which fails
 _SHARES = ("coverage", "covered", "above", "inclusion", "full", "chance", "probability", "happened")
@@ -69,7 +70,7 @@ def _cell(name: str, value: Any, dates: str) -> str:
     return f"{value:,.0f}" if value.is_integer() or size >= 100 else f"{value:.1f}" if size >= 10 else f"{value:.3g}"
 
 
-def table(title: str, frame: "pd.DataFrame", most: int = 40) -> None:
+def table(title: str, frame: "pd.DataFrame", most: int = _ROWS) -> None:
     from bayesbed.core.files import date_format
 
     dates = date_format(frame)
@@ -213,6 +214,9 @@ def plan(found: "Plan") -> None:
     rows = found.table
     begins = rows["beds"].ne(rows.groupby("site")["beds"].shift())
     steps = rows[begins].rename(columns={"date": "from"})[["site", "from", "beds", "change"]]
+    if len(steps) > _ROWS:  # one row for each site shows more of them
+        beds = rows.groupby("site", sort=False)
+        steps = beds.agg(fewest=("beds", "min"), most=("beds", "max"), change_at_most=("change", "max")).reset_index()
     table(f"The beds to have open, and their change from {found.baseline}{label}", steps)
     table(f"Expected bed-{period}s over the whole plan, and their cost", found.summary)
     table(f"The trade-off: bed-{period}s short and empty as a missing bed grows dearer", found.curve)
