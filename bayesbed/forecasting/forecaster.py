@@ -77,6 +77,7 @@ class Forecaster:
     hierarchy: Hierarchy = field(default_factory=Hierarchy)
     later_forecasts: Forecasts | None = None  # other people's, given since the fit
     latest_only: bool = False  # if it predicts from the latest origin alone, the record need not reach back to the fit
+    reaches_latest: bool = True  # to score the fit, the record can stop at the last origin that has an outcome
 
     @cached_property
     def spans(self) -> Spans:
@@ -119,7 +120,8 @@ class Forecaster:
         first = saved.first
         if self.latest_only and self.spec.combiner == "meta-model" and self.spec.average.update:
             first = max(first, first_remembered(self.panel, self.spec.steps_ahead, len(self.panel)))
-        later = np.arange(max(saved.first + len(saved), first), len(self.panel))
+        end = len(self.panel) if self.reaches_latest else len(self.panel) - 1
+        later = np.arange(max(saved.first + len(saved), first), end)
         if first >= saved.first + len(saved):
             return self.record_at(names, later)
         saved = saved.starting_at(first)

@@ -42,7 +42,8 @@ if TYPE_CHECKING:
     import xarray as xr
 
 _SCORED_WINDOWS = 1500  # in the test span, where each origin costs an update or MC dropout
-_FEWEST_ORIGINS = 8
+_FEWEST_ORIGINS = 8  # unless fewer give so many windows:
+_ENOUGH_WINDOWS = 2000
 _MOST_ORIGINS = 40
 _CORRELATED_SITES = 500  # evenly spread, they give the members' correlations as well as a whole country does
 
@@ -63,8 +64,11 @@ def learn(task: Task, resources: Resources, scored: bool = True) -> Fitted:
     panel, spans, excluded = task.spans()
     pool = Pool.of(spec, task.members)
 
-    def forecaster(states: dict[str, State]) -> Forecaster:
-        return Forecaster(spec, states, panel, task.members, task.priors, task.hierarchy)
+    def forecaster(states: dict[str, State], reaches_latest: bool = True) -> Forecaster:
+        return Forecaster(spec, states, panel, task.members, task.priors, task.hierarchy, reaches_latest=reaches_latest)
+
+    def for_scores(states: dict[str, State]) -> Forecaster:
+        return forecaster(states, reaches_latest=bool(spec.study or spec.data.observed or spec.data.known))
 
     # The members, and their record. The `tested` states have not seen the test span.
     holidays = _holidays(panel, spec, spans.training)
@@ -85,9 +89,9 @@ def learn(task: Task, resources: Resources, scored: bool = True) -> Fitted:
 
     # Scores on the test span.
     if scored:
-        final[TESTED_COMBINER] = _combined_before_test_span(forecaster(tested)) if spec.split.refit else learnt.state
+        final[TESTED_COMBINER] = _combined_before_test_span(for_scores(tested)) if spec.split.refit else learnt.state
         tested[COMBINER] = tested[TESTED_COMBINER] = final[TESTED_COMBINER]
-        tables |= _test_tables(forecaster(tested).before_test_span(), tables)
+        tables |= _test_tables(for_scores(tested).before_test_span(), tables)
 
     notices = (
         *_left_out(task, excluded, pool, fits),
@@ -188,7 +192,8 @@ def _score_test_span(forecaster: Forecaster) -> Scorecard:
     origins = np.arange(spans.validation - 1, spans.test - 1)
     affordable = _SCORED_WINDOWS // (len(panel.sites) * forecaster.combiner.origin_cost)
     if forecaster.spec.average.update:
-        most = int(np.clip(affordable, _FEWEST_ORIGINS, _MOST_ORIGINS))
+        fewest = np.clip(_ENOUGH_WINDOWS // len(panel.sites), 2, _FEWEST_ORIGINS)
+        most = int(np.clip(affordable, fewest, _MOST_ORIGINS))
     else:
         most = max(2 * affordable, 1)
     every = -(-len(origins) // most)

@@ -24,6 +24,7 @@ _EVEN = (np.arange(100) + 0.5) / 100
 _BOUNDS = np.array([[0.5 - c / 200, 0.5 + c / 200] for c in COVERAGES])
 _ENDS = [f"{end}_{c}" for c in COVERAGES for end in ("low", "high")]
 _QUANTILES = ("median", *_ENDS)  # no scores, and kept only for the forecast itself
+_SITES_AT_ONCE = 500  # bounds the memory of the scores' temporary arrays
 SCORED_LEVELS = np.concatenate([LEVELS, _BOUNDS.ravel(), _EVEN])
 
 type Cells = Float[ndarray, "*cell"]
@@ -94,12 +95,14 @@ class Scorecard:
         """A model's forecast for some sites, at SCORED_LEVELS."""
         place = np.searchsorted(self.origins, origin)
         cells = self.cells.setdefault(model, {})
-        for name, scores in cell_scores(self.truth[rows, place], quantiles).items():
-            if name in _QUANTILES and model != FORECAST:
-                continue
-            if name not in cells:
-                cells[name] = np.full(self.truth.shape, np.nan)
-            cells[name][rows, place] = scores
+        for first in range(0, max(len(rows), 1), _SITES_AT_ONCE):
+            block = slice(first, first + _SITES_AT_ONCE)
+            for name, scores in cell_scores(self.truth[rows[block], place], quantiles[block]).items():
+                if name in _QUANTILES and model != FORECAST:
+                    continue
+                if name not in cells:
+                    cells[name] = np.full(self.truth.shape, np.nan)
+                cells[name][rows[block], place] = scores
 
     def _means(self, model: str, axis: int | None) -> dict[str, Float[ndarray, "..."]]:
         cells = self.cells[model]
