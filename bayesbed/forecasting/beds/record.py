@@ -44,7 +44,8 @@ class BedRecord:
         cycle = frequency.cycles[0] if frequency.cycles else 1
         reported = np.isfinite(past.values).any(0)
         reported[-frequency.lookback :] = True
-        columns = np.flatnonzero(~_in_long_gap(~reported, cycle))[-_PERIODS:]
+        has_beds = "capacity" in panel.extras or panel.unit != "beds"
+        columns = np.flatnonzero(~_in_long_gap(~reported, cycle))[-(_PERIODS if has_beds else cycle + 1) :]
         patients = np.where(history.doubted[:, columns], np.nan, past.values[:, columns])
         stated = past.capacity(len(past))[:, columns]
         doubted = history.doubted_beds[:, columns]
