@@ -116,6 +116,7 @@ def test_the_winter_is_foreseen_a_year_ahead_from_two_years():
     )
     assert winter.when == "from 2025-12-07 to 2026-02-22"
     assert (winter.risk()["full"] > 0.4).all() and (summer.risk()["full"] < 0.05).all()
-    assert forecast.tested == 26 and "more than 26 week(s) ahead have never been tested" in str(forecast.notices)
+    short = bayesbed.forecast(table[-40:], horizon=52)
+    assert forecast.tested == 52 and short.tested < 40 and "ahead have never been tested" in str(short.notices)
     with pytest.raises(bayesbed.InputError, match="longer horizon"):
         bayesbed.forecast(table, horizon=26, window="dec..feb")
