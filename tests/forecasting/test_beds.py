@@ -1,6 +1,5 @@
 """Beds that move with the patients, and wards that turn them away. All data is simulated."""
 
-import jax
 import numpy as np
 import pandas as pd
 import pymc as pm
@@ -9,6 +8,7 @@ from scipy import stats
 from scipy.signal import lfilter
 
 import bayesbed
+from bayesbed.bma.sampling.environment import sampler_environment
 from bayesbed.core.turned_away import count_of, full_share, load_behind
 from bayesbed.forecasting.beds import ceiling
 from bayesbed.forecasting.beds.ahead import BedsAhead
@@ -167,9 +167,9 @@ def test_the_ceilings_filter_against_every_sequence_of_states():
 def test_nuts_agrees_with_the_closed_form(quick):
     run = quick(pd.concat([following(0), following(1)]))
     record = BedsAhead(run.forecaster).record(len(DAYS) - 1)
-    with run.beds_model, jax.enable_x64(True):
+    with run.beds_model, sampler_environment():
         draws = pm.sample(300, tune=300, chains=1, nuts_sampler="numpyro", random_seed=0, progressbar=False)
-    mean = draws["posterior"].to_dataset().mean(["chain", "draw"])
+        mean = draws["posterior"].to_dataset().as_numpy().mean(["chain", "draw"])
     moves = fit_moves(record)
     np.testing.assert_allclose(mean["weights"], moves.weights, atol=0.06)
     np.testing.assert_allclose(mean["noise"], moves.noise, rtol=0.06)
