@@ -19,6 +19,7 @@ from bayesbed.past.doubt import (
     zeros_for_no_report,
 )
 from bayesbed.past.gaps import carry, smooth
+from bayesbed.past.spared import chance_spared
 
 MIN_HISTORY = 4  # values; with fewer, a model has nothing to go on
 ROOT_AT_ZERO = -2  # Power(½) is 2√y − 2
@@ -163,6 +164,11 @@ class History:
     def forecastable(self) -> Bool[ndarray, "site time"]:
         """Whether the site is active and its last value is recent, as a model of recent steps needs."""
         return self.active & (self.age <= self.panel.calendar.frequency.stuck_after // _FRESH)
+
+    @cached_property
+    def spared(self) -> Float[ndarray, "site time"]:
+        """The chance that the site is spared what moves the others."""
+        return chance_spared(self.rooted - ROOT_AT_ZERO, self.panel.calendar.frequency).astype(np.float32)
 
     @property
     def rooted(self) -> Float[ndarray, "site time"]:

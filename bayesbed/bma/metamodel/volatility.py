@@ -25,16 +25,23 @@ def volatility(
     """At consecutive places, from the outcomes up to each: about the log of the factor that the widths lacked.
 
     `recent` and `lasting` are of all sites together, and `site` is a site's own lasting excess over the others.
+    A site that is spared what moves the others has its own in place of theirs.
     """
     sites = np.arange(len(record.change))
     blocks = np.array_split(sites, min(record.change[:, : len(places)].size // _VALUES_AT_ONCE + 1, len(sites)))
     total, count = np.concatenate([_scores(record, block, places, weights, since) for block in blocks], axis=1)
     half_life = record.history.panel.calendar.frequency.error_half_life
     everywhere = total.sum(0, keepdims=True) / np.maximum(count.sum(0, keepdims=True), 1)
-    recent = _log_factor(everywhere, _RECENT * half_life)
-    lasting = _log_factor(everywhere, _LASTING * half_life)
-    site = _log_factor(total / np.maximum(count, 1), _LASTING * half_life) - lasting
-    return np.stack(np.broadcast_arrays(recent, lasting, site), axis=-1)
+    at_site = total / np.maximum(count, 1)
+    spared = record.history.spared[:, record.origins[places]]
+
+    def of_all_sites(half_lives: float) -> Float[ndarray, "site origin"]:
+        shared, own = (_log_factor(scores, half_lives * half_life) for scores in (everywhere, at_site))
+        return shared + spared * (own - shared)
+
+    recent, lasting = of_all_sites(_RECENT), of_all_sites(_LASTING)
+    site = _log_factor(at_site, _LASTING * half_life) - lasting
+    return np.stack([recent, lasting, site], axis=-1)
 
 
 def faded(

@@ -56,7 +56,7 @@ def simulated_examples(name: FrequencyName, seed: tuple[int, ...]) -> TrainingSe
         by_system = share[:, neighbours]
         others.append(np.empty_like(share))
         others[-1][:, neighbours] = by_system.sum(2, keepdims=True) - by_system
-    inputs = block.inputs(others, calendar_facts(panel, origins, horizons))
+    inputs = block.inputs(others, calendar_facts(panel, origins, horizons), following=np.ones((1, 1, 1)))
     target = (at(view.series.rooted, view.targets) - block.baseline.base) / block.baseline.scale
     usable = np.isfinite(target).any(-1)
     return TrainingSet(

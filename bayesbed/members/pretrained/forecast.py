@@ -51,7 +51,8 @@ def pretrained_forecast(state: State, history: History, origins: Int[ndarray, " 
         horizons = np.broadcast_to(steps, (len(origins[columns]), horizon))
         dates = calendar_facts(panel, origins[columns], horizons)
         for rows, block, others in _blocks(history, origins[columns], horizons, state.version):
-            moved, spread = _apply(state, block.inputs(others, dates))
+            following = 1 - history.spared[rows][:, origins[columns], None]
+            moved, spread = _apply(state, block.inputs(others, dates, following))
             baseline = block.baseline
             location[rows, columns] = baseline.on_history_scale(moved)
             scale[rows, columns] = baseline.scale * spread * beyond / baseline.stretch

@@ -98,11 +98,16 @@ class SiteBlock:
             shares.append(np.stack([term * scale, weight * known(height)] if moving else [term, weight]))
         return shares
 
-    def inputs(self, others: list[ndarray], dates: tuple[ndarray, ndarray]) -> Predictors:
-        """`others` is the sum of the other sites' shares, and `dates` comes from `calendar_facts`."""
+    def inputs(
+        self, others: list[ndarray], dates: tuple[ndarray, ndarray], following: Float[ndarray, "#site #origin 1"]
+    ) -> Predictors:
+        """`others` is the sum of the other sites' shares, and `dates` comes from `calendar_facts`.
+
+        The other sites are heard as far as a site is `following` them. At zero its inputs are those of a lone site.
+        """
         parts = []
         for (kind, values), (term, weight) in zip(self.predictors._asdict().items(), others, strict=True):
-            pooled = ratio(term, weight)
+            pooled = ratio(term, weight) * _like(following, values)
             if kind.startswith("moves"):
                 pooled = (pooled * _like(self.height / self.baseline.scale, values)).clip(-_LONGEST_MOVE, _LONGEST_MOVE)
             parts.append([values, pooled])
@@ -114,8 +119,8 @@ class SiteBlock:
             parts[1] = [facts[..., : -signals.STRIDES] for facts in parts[1]]
         parts[1] += agreement
         parts[1] += [
-            np.log1p(other_sites.clip(max=MOST_OTHER_SITES)),
-            other_sites > 0,
+            following * np.log1p(other_sites.clip(max=MOST_OTHER_SITES)),
+            following * (other_sites > 0),
             np.broadcast_to(dates[0], (sites, *dates[0].shape)),
         ]
         parts[3] += [np.broadcast_to(dates[1], (sites, *dates[1].shape))]

@@ -99,8 +99,13 @@ def forecast(
     origins: Int[ndarray, " origin"],
     horizon: int,
     settings: tuple[Dynamics, ...] = SETTINGS,
+    spared: Float[ndarray, "site time"] | float = 0.0,
 ) -> Filtered:
-    """From the values up to each origin. NaN for a site with none since its filter started."""
+    """From the values up to each origin. NaN for a site with none since its filter started.
+
+    As far as a site is `spared`, its own likelihood alone weighs the settings.
+    """
+    alone = np.broadcast_to(spared, values.shape)
     bank = Bank.of(settings, horizon)
     shape = (len(values), len(origins), horizon)
     result = Filtered(np.empty(shape), np.empty(shape))
@@ -111,7 +116,7 @@ def forecast(
         for time in range(start, max(wanted) + 1):
             belief = update(bank, belief, values[:, time], usual_step[:, time])
             if time in wanted:
-                mean, variance = _averaged(bank, belief)
+                mean, variance = _averaged(bank, belief, alone[:, time])
                 result.mean[:, origins == time] = mean[:, None]
                 result.variance[:, origins == time] = variance[:, None]
     return result
@@ -163,10 +168,13 @@ def update(bank: Bank, belief: Belief, value: Float[ndarray, " site"], usual_ste
     return Belief(mean, covariance, unit, unit_evidence, log_likelihood, doubt)
 
 
-def _averaged(bank: Bank, belief: Belief) -> tuple[Float[ndarray, "site horizon"], Float[ndarray, "site horizon"]]:
+def _averaged(
+    bank: Bank, belief: Belief, alone: Float[ndarray, " site"]
+) -> tuple[Float[ndarray, "site horizon"], Float[ndarray, "site horizon"]]:
     """The mean and variance of the mixture of the settings' forecasts."""
     begun = belief.unit_evidence > 0
     pooled = belief.log_likelihood.sum(1, keepdims=True) / max(begun.sum(), 1)
+    pooled = pooled + alone * (belief.log_likelihood - pooled)
     support = _TEMPERING * (belief.log_likelihood + pooled)
     weight = np.exp(support - support.max(0))
     weight = np.where(begun, weight / weight.sum(0), np.nan)

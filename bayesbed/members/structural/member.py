@@ -40,7 +40,8 @@ class Structural:
         seasons = seasonal_effect(logs, history, origins, horizon)
         shared, shared_variance = shared_movement(logs - seasons.past, history, origins, horizon)
         taken_out = np.exp(seasons.past + shared.past)
-        filtered = kalman.forecast(np.exp(logs) / taken_out, history.scale / taken_out, origins, horizon)
+        rest, usual_step = np.exp(logs) / taken_out, history.scale / taken_out
+        filtered = kalman.forecast(rest, usual_step, origins, horizon, spared=history.spared)
 
         put_back = np.exp(seasons.future + shared.future)
         variance = filtered.variance + filtered.mean**2 * shared_variance

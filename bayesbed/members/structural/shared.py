@@ -26,6 +26,7 @@ def shared_movement(
     mean_step = ratio(total, weight.sum(0), otherwise=0)
     others_step = ratio(total - weight * steps, weight.sum(0) - weight, otherwise=0) * (weight > 0)
     loading = _loading(steps, others_step, weight, history.panel.calendar.frequency.horizon)
+    loading *= 1 - history.spared
     past = np.cumsum(loading * mean_step, axis=1)
 
     level = np.cumsum(mean_step)[None]
