@@ -95,7 +95,7 @@ class Pressure(NamedTuple):
     trust: Float[ndarray, " site"]  # how far a move's mean and spread go toward this forecast's
 
 
-def in_share(site: int, share: float, count: int) -> Bool[ndarray, " path"]:
+def in_share(site: int, share: float | Float[ndarray, "*cell 1"], count: int) -> Bool[ndarray, "*cell path"]:
     """The paths in which something doubted at a site is real. A count and a capacity are doubted together."""
     return np.random.default_rng(site).permutation(count) < share * count
 

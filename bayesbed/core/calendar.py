@@ -16,6 +16,7 @@ type FrequencyName = Literal["hourly", "daily", "weekly", "monthly", "quarterly"
 DAYS_A_YEAR = 365.25
 DAYS_A_WEEK = 7
 HOURS_A_DAY = 24
+SATURDAY = 5  # Monday is 0
 _LAST_DAY = 31  # as a day of the month, it stands for the month's end
 _USUAL_GAP = 0.3  # this quantile of the gaps between dates is the step, however many reports are missing
 
@@ -162,6 +163,11 @@ class Calendar:
     @property
     def per_year(self) -> float:
         return self.frequency.per_year
+
+    @property
+    def period_days(self) -> float:
+        """The days in one step, on average."""
+        return DAYS_A_YEAR / self.per_year
 
     @property
     def seasons(self) -> tuple[int, ...]:

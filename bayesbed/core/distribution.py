@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple, Self
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 from numpy import ndarray
 from scipy import special
 
@@ -98,6 +98,22 @@ class Jump(NamedTuple):
     share: Float[ndarray, " site"]
 
 
+class Shut(NamedTuple):
+    """The periods in which some sites may be shut."""
+
+    rows: Int[ndarray, " site"]
+    chance: Float[ndarray, "site horizon"]
+    patients_left: Float[ndarray, "site horizon"]  # as a share of those that it would have had
+    beds_left: Float[ndarray, "site horizon"]
+
+    def shrink(self, paths: Float[ndarray, "_ horizon path"], left: ndarray, whole: Bool[ndarray, " _"]) -> None:
+        """In place. A path in which a site is shut on one day has it shut on every likelier one."""
+        for row, chance, share in zip(self.rows.tolist(), self.chance, left, strict=True):
+            fewer = paths[row] * share[:, None]
+            is_shut = in_share(row, chance[:, None], paths.shape[2])
+            paths[row] = np.where(is_shut, fewer.round() if whole[row] else fewer, paths[row])
+
+
 class Joint(NamedTuple):
     """One path is one possible future for all sites. Beds that are the same in every path are held once."""
 
@@ -110,6 +126,7 @@ class Distribution:
     """Occupancy = factor · transform⁻¹(location + stretch · error + jumps), no less than `floor`, and within `beds`.
 
     It is rounded at the sites that count whole beds, which gives small counts their mass at zero and their skew.
+    A site is emptied in the paths in which it is `shut`.
     """
 
     location: Float[ndarray, "site horizon"]
@@ -120,6 +137,7 @@ class Distribution:
     factor: Float[ndarray, "site horizon"] | float = 1.0
     floor: Float[ndarray, "site horizon"] | float = 0.0
     jumps: tuple[Jump, ...] = ()
+    shut: Shut | None = None
     beds: Beds | None = None
     queue: Queue | None = None
 
@@ -134,7 +152,7 @@ class Distribution:
     def needs_paths(self) -> bool:
         """Whether its quantiles are other than those of its errors, transformed."""
         refilled = self.queue is not None and bool(self.queue.changed.any())
-        return bool(self.jumps) or refilled or not (self.beds is None or self.beds.is_plain)
+        return bool(self.jumps or self.shut) or refilled or not (self.beds is None or self.beds.is_plain)
 
     def quantiles(self, levels: Float[ndarray, " level"]) -> Float[ndarray, "site horizon level"]:
         if self.needs_paths:
@@ -151,12 +169,16 @@ class Distribution:
 
     def joint(self, count: int) -> Joint:
         patients = self._patients(_drawn(self.errors, count, self.location.size * count))
-        if self.beds is None:
-            return Joint(patients, np.full((*self.location.shape, 1), np.nan))
-        if self.queue:
+        if self.beds and self.queue:
             refill(patients, self.beds.planned, self.queue)
-        beds = self.beds.open_for(patients)
-        self.beds.cut(patients, beds)
+        beds = self.beds.open_for(patients) if self.beds else np.full((*self.location.shape, 1), np.nan)
+        if shut := self.shut:
+            shut.shrink(patients, shut.patients_left, self.whole)
+            if self.beds and (shut.beds_left != 1).any():
+                beds = np.broadcast_to(beds, patients.shape).copy()
+                shut.shrink(beds, np.where(np.isnan(self.beds.stated[shut.rows]), shut.beds_left, 1), self.beds.whole)
+        if self.beds:
+            self.beds.cut(patients, beds)
         return Joint(patients, beds)
 
     def error_variance(self) -> Float[ndarray, "site horizon"]:

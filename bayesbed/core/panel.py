@@ -7,10 +7,10 @@ from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 from numpy import ndarray
 
-from bayesbed.core.calendar import Calendar
+from bayesbed.core.calendar import SATURDAY, Calendar
 from bayesbed.core.errors import InputError, listing
 from bayesbed.core.options import option
 
@@ -86,6 +86,11 @@ class Panel:
         """The dates at some positions, which may lie in the future; by default, all observed ones."""
         return self.calendar.dates(self.start + (np.arange(len(self)) if positions is None else positions))
 
+    @property
+    def weekends(self) -> Bool[ndarray, " time"]:
+        """The observed periods that lie within a Saturday or a Sunday."""
+        return (self.dates().day_of_week >= SATURDAY) & (self.calendar.period_days <= 1)
+
     def extra(self, name: str, length: int) -> Float[ndarray, "site time"]:
         """A column over the first `length` periods."""
         grid = self._grids.get(name, self.values[:, :0])[:, :length]
@@ -111,6 +116,10 @@ class Panel:
         """The last value given in a column, by site."""
         grid = self._grids.get(name, self.values[:, :1] * np.nan)[:, ::-1]
         return pd.Series(grid[np.arange(len(grid)), np.isfinite(grid).argmax(1)], self.sites)
+
+    def last_report(self, origin: int) -> Int[ndarray, " site"]:
+        """The position of each site's latest value up to an origin."""
+        return origin - np.isfinite(self.values[:, origin::-1]).argmax(1)
 
     def as_of(self, length: int) -> Self:
         """The same, without the sites that had not begun to report."""

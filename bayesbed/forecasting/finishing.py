@@ -12,7 +12,6 @@ from numpy import ndarray
 
 from bayesbed.bma.protocol import Prediction
 from bayesbed.core.beds import Beds
-from bayesbed.core.calendar import DAYS_A_YEAR
 from bayesbed.core.distribution import Distribution, Jump
 from bayesbed.core.errors import InputError
 from bayesbed.forecasting.beds.ahead import BedsAhead
@@ -38,16 +37,18 @@ class Finishing:
     _beds_at: dict[int, tuple[Beds, TurnedAway]] = field(default_factory=dict, init=False, repr=False)
 
     def outlook(self, distribution: Distribution, origin: int) -> Outlook:
-        """With the holidays put back, the chance that a doubted latest value is real, and the beds."""
+        """With the holidays and shut days put back, the chance that a doubted latest value is real, and the beds."""
         factor = self.forecaster.factor(np.array([origin]))[:, 0]
         if origin not in self._beds_at:
             self._beds_at[origin] = self._beds.at(origin)
-        counted = replace(distribution, factor=factor, jumps=self._doubted_jumps(distribution, origin))
+        shut_days = self.forecaster.seen.shut_days
+        shut = shut_days.ahead(origin, factor.shape[1]) if shut_days else None
+        counted = replace(distribution, factor=factor, jumps=self._doubted_jumps(distribution, origin), shut=shut)
         if self.forecaster.spec.data.known:
             root = counted.transform
             expected = root.inverse(counted.location) + self._missed_effect(origin)
             counted = replace(counted, location=root.forward(expected))
-        mean_stay = _USUAL_STAY * self.forecaster.panel.calendar.per_year / DAYS_A_YEAR
+        mean_stay = _USUAL_STAY / self.forecaster.panel.calendar.period_days
         return Outlook(counted, *self._beds_at[origin], mean_stay)
 
     def finished(self, distribution: Distribution, origin: int, held: bool = False) -> Distribution:
@@ -64,7 +65,7 @@ class Finishing:
         outlook = self.outlook(prediction.distribution, origin)
 
         begun = history.count[:, origin] > 0
-        silent = begun & (origin - history.last_report(origin) > panel.calendar.frequency.silent_after)
+        silent = begun & (origin - panel.last_report(origin) > panel.calendar.frequency.silent_after)
         left_out = silent & (not complete)
         if not (begun & ~left_out).any():
             raise InputError("Every site has long been silent, so there is nothing to forecast. Give newer data.")
@@ -117,5 +118,5 @@ class Finishing:
         past = replace(panel, extras={"capacity": panel.capacity(origin + 1)}).head(origin + 1)
         if len(rows) < len(past.sites):
             past = past.select([past.sites[row] for row in rows])
-        latest = self.forecaster.context.history.last_report(origin)
+        latest = panel.last_report(origin)
         return Sites(past, rows, panel.values[rows, latest[rows]], reports[rows])

@@ -23,14 +23,13 @@ from bayesbed.core.notices import Notice
 from bayesbed.core.panel import Panel
 from bayesbed.core.spec import Spec
 from bayesbed.core.state import State
-from bayesbed.forecasting.recording import as_members_see, families, holiday_factor, outside_record, recorded
+from bayesbed.forecasting.recording import Seen, as_members_see, families, holiday_factor, outside_record, recorded
 from bayesbed.members.neural.member import NetworkMember
 from bayesbed.members.neural.windows.examples import Spans
 from bayesbed.members.outside.forecasts import Forecasts
 from bayesbed.members.pool import Pool, refuse_taken
 from bayesbed.members.series import UserModel
 from bayesbed.past.context import Context
-from bayesbed.past.resizing import Size
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -94,18 +93,18 @@ class Forecaster:
         return holiday_factor(self.states.get(HOLIDAYS), self.panel, self.spec)
 
     @cached_property
-    def _seen(self) -> tuple[Context, Size]:
+    def seen(self) -> Seen:
         return as_members_see(self.states.get(HOLIDAYS), self.panel, self.spec)
 
     @property
     def context(self) -> Context:
         """What members and combiner see. Holidays and resizings are taken out here, and put back by `factor`."""
-        return self._seen[0]
+        return self.seen.context
 
     def factor(self, origins: Int[ndarray, " origin"]) -> Float[ndarray, "site origin horizon"]:
         """From what the members forecast to occupancy: the holidays, and the site's size at the origin."""
         targets = origins[:, None] + np.arange(1, self.spec.steps_ahead + 1)
-        return self.holiday_factor[:, targets] * self._seen[1].patients[:, origins, None]
+        return self.holiday_factor[:, targets] * self.seen.size.patients[:, origins, None]
 
     def record_at(self, names: Sequence[str], origins: Int[ndarray, " origin"]) -> Record:
         """What some members say now, from consecutive origins."""

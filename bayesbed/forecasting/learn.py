@@ -72,7 +72,7 @@ def learn(task: Task, resources: Resources, scored: bool = True) -> Fitted:
 
     # The members, and their record. The `tested` states have not seen the test span.
     holidays = _holidays(panel, spec, spans.training)
-    context, _ = as_members_see(holidays.get(HOLIDAYS), panel, spec)
+    context = as_members_see(holidays.get(HOLIDAYS), panel, spec).context
     fits, record = _members_and_record(pool, context, spans, task, resources, scored)
     del context  # its summaries are as large as the panel, many times over
     common = {FIT: fit_state(panel, spans, excluded, task.members), RECORD: record}

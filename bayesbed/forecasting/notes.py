@@ -39,7 +39,7 @@ def site_notices(
     absent = np.isnan(record.change[:, place, 0][:, [record.names.index(name) for name in used]])
     drift = _drift(record, place, fitted_end)
     fitted = set(fitted_sites)
-    reported = history.last_report(origin)
+    reported = panel.last_report(origin)
     notices = []
     for row in np.flatnonzero(history.count[:, origin]).tolist():
         site = panel.sites[row]

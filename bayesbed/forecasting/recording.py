@@ -1,8 +1,9 @@
-"""From the data to the record: holidays and resizings are taken out, and each member forecasts from each origin."""
+"""From the data to the record: what is modelled apart is taken out, and each member forecasts from each origin."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -21,6 +22,7 @@ from bayesbed.members.protocol import FAMILY, OUTSIDE, PRIOR_SHARE, SkewedT
 from bayesbed.past.context import Context
 from bayesbed.past.holidays import holiday_effect
 from bayesbed.past.resizing import Size
+from bayesbed.past.shut_days import ShutDays
 
 _PRETRAINED_ODDS = 3e6  # that its family is in the average; it has been tried on far more than any one record
 _OUTSIDE_SHARE = 2.0  # beside 4 for the pretrained member; forecasts that others made add most, as they differ most
@@ -34,16 +36,27 @@ def holiday_factor(holidays: State | None, panel: Panel, spec: Spec) -> Float[nd
     return np.exp(holiday_effect(holidays, panel, length))
 
 
-def as_members_see(holidays: State | None, panel: Panel, spec: Spec) -> tuple[Context, Size]:
-    """The data at today's size and without the holidays, and the size that was taken out."""
-    context = Context(panel, spec.data.screen)
+class Seen(NamedTuple):
+    """What members and combiner see, and what was taken out of it besides the holidays."""
+
+    context: Context
+    when_open: Panel  # the data as it was reported, but for the days on which a site was shut
+    size: Size
+    shut_days: ShutDays | None
+
+
+def as_members_see(holidays: State | None, panel: Panel, spec: Spec) -> Seen:
+    """The data on the days that each site was open, at today's size, and without the holidays."""
+    shut_days = ShutDays.of(panel) if spec.data.screen else None
+    when_open = shut_days.taken_out_of(panel) if shut_days else panel
+    context = Context(when_open, spec.data.screen)
     size = Size.of(context.history)
-    resized = size.taken_out_of(panel)
-    if holidays is None and resized is panel:
-        return context, size
+    resized = size.taken_out_of(when_open)
+    if holidays is None and resized is when_open:
+        return Seen(context, when_open, size, shut_days)
     values = resized.values / holiday_factor(holidays, panel, spec)[:, : len(panel)]
     values = np.where(context.history.whole, values.round(), values)
-    return Context(replace(resized, values=values), context.screen), size
+    return Seen(Context(replace(resized, values=values), context.screen), when_open, size, shut_days)
 
 
 def families(states: Mapping[str, State]) -> dict[str, Family]:

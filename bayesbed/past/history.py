@@ -18,7 +18,7 @@ from bayesbed.past.doubt import (
     startling,
     zeros_for_no_report,
 )
-from bayesbed.past.gaps import carry, smooth
+from bayesbed.past.gaps import carry, lagged, smooth
 from bayesbed.past.spared import chance_spared
 
 MIN_HISTORY = 4  # values; with fewer, a model has nothing to go on
@@ -62,15 +62,15 @@ class History:
             return np.zeros(panel.values.shape, bool)
         rooted = self.root.forward(panel.values) - ROOT_AT_ZERO
         doubted = startling(rooted, panel.calendar.season, panel.unit == "beds")
-        if "capacity" not in panel.extras:
-            return doubted
         beds = panel.capacity(len(panel))
-        explained = zeros_for_no_report(panel.values, beds, doubted) | partial_returns(
-            panel.values, beds, self.doubted_beds
-        )
+        keeps_its_beds = (beds > 0) & (beds == lagged(beds, 1))
+        explained = zeros_for_no_report(panel.values, keeps_its_beds | (np.isnan(beds) & panel.weekends), doubted)
+        explained |= partial_returns(panel.values, beds, self.doubted_beds)
+        if not explained.any():
+            return doubted
         rows = explained.any(1)
         rest = np.where(explained[rows], np.nan, rooted[rows])
-        doubted[rows] = explained[rows] | startling(rest, panel.calendar.season, counts=True)
+        doubted[rows] = explained[rows] | startling(rest, panel.calendar.season, panel.unit == "beds")
         return doubted
 
     @cached_property
@@ -92,7 +92,7 @@ class History:
         by_way = chance_of_real(rooted, self.anchor[:, past], self.doubted[:, past])
         latest = self.in_doubt(origin)
         chance = by_way[(latest > self.last[:, origin]).astype(int)]
-        repeats = (self.last_report(origin) - self.last_seen[:, origin] - 1).clip(0, _MOST_REPEATS)
+        repeats = (self.panel.last_report(origin) - self.last_seen[:, origin] - 1).clip(0, _MOST_REPEATS)
         may_be_no_report = (latest == 0) & (self.panel.capacity(origin + 1)[:, -1] != 0)
         odds = chance / (1 - chance) * np.where(may_be_no_report, ZERO_ODDS / SLIP_GOES_ON**repeats, 1)
         return odds / (1 + odds)
@@ -111,13 +111,9 @@ class History:
         """The position of the latest observation."""
         return np.maximum.accumulate(np.where(np.isnan(self.observed), 0, self._positions), axis=1)
 
-    def last_report(self, origin: int) -> Int[ndarray, " site"]:
-        """The position of each site's latest value, believed or not."""
-        return origin - np.isfinite(self.panel.values[:, origin::-1]).argmax(1)
-
     def in_doubt(self, origin: int) -> Float[ndarray, " site"]:
         """Each site's latest value if it is doubted, and otherwise NaN."""
-        latest = np.arange(len(self.panel.sites)), self.last_report(origin)
+        latest = np.arange(len(self.panel.sites)), self.panel.last_report(origin)
         return np.where(self.doubted[latest], self.panel.values[latest], np.nan)
 
     @cached_property

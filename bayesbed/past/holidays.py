@@ -13,7 +13,7 @@ import pandas as pd
 from jaxtyping import Bool, Float
 from numpy import ndarray
 
-from bayesbed.core.calendar import DAYS_A_WEEK, DAYS_A_YEAR, Calendar
+from bayesbed.core.calendar import DAYS_A_WEEK, Calendar
 from bayesbed.core.panel import Panel
 from bayesbed.core.state import State
 from bayesbed.past import days_off
@@ -138,7 +138,7 @@ def _design(terms: Float[ndarray, "time term"], calendar: Calendar) -> Float[nda
 
 def _periods_a_step(calendar: Calendar) -> int:
     """Steps are from day to day, or from week to week. Hourly steps overlap, so each counts for a 24th."""
-    return max(round(calendar.per_year / DAYS_A_YEAR), 1)
+    return max(round(1 / calendar.period_days), 1)
 
 
 def _steps(values: Float[ndarray, "series time"], calendar: Calendar) -> Float[ndarray, "series time"]:
@@ -146,7 +146,7 @@ def _steps(values: Float[ndarray, "series time"], calendar: Calendar) -> Float[n
     steps = pd.DataFrame(values.T).diff(_periods_a_step(calendar))
     time_of_week = steps.index % max(calendar.frequency.cycles, default=1)
     steps -= steps.groupby(time_of_week).transform("mean")
-    window = max(round(_DRIFT_DAYS / DAYS_A_YEAR * calendar.per_year), 1)
+    window = max(round(_DRIFT_DAYS / calendar.period_days), 1)
     return (steps - steps.rolling(window, center=True, min_periods=1).mean()).to_numpy().T
 
 

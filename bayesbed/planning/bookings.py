@@ -15,7 +15,7 @@ from bayesbed.core.notices import Notice
 from bayesbed.core.options import option
 from bayesbed.core.panel import Panel
 from bayesbed.past.history import History
-from bayesbed.planning.patient_flow import days_a_period, latest_flow, still_in
+from bayesbed.planning.patient_flow import latest_flow, still_in
 from bayesbed.results.forecast import Forecast
 from bayesbed.scoring.tables import mean
 
@@ -56,7 +56,7 @@ def with_bookings(
     if lag:  # the first day is under way, and those whom it has admitted already are no longer bookings
         usual[:, 0] = np.minimum(usual[:, 0], booked[:, 0])
     timed = ahead.dropna(subset="stay")
-    periods = timed["stay"].to_numpy()[:, None] / days_a_period(panel.calendar)
+    periods = timed["stay"].to_numpy()[:, None] / panel.calendar.period_days
     extra = _staying(timed, np.clip(periods - np.arange(horizon), 0, 1), covered.shape)
 
     # Those who usually come stay as the booked do: for the stated times, or as the ward's own patients.

@@ -12,7 +12,6 @@ from numpy import ndarray
 from bayesbed.core.calendar import DAYS_A_WEEK, HOURS_A_DAY
 from bayesbed.core.errors import InputError, listing
 from bayesbed.core.options import option
-from bayesbed.planning.patient_flow import days_a_period
 from bayesbed.planning.periods import stretch
 from bayesbed.results.forecast import UNNAMED, Forecast
 
@@ -81,7 +80,7 @@ def parsed(text: str, forecast: Forecast, sites: Sequence[str], lag: pd.Timedelt
     start, end = map(forecast.calendar.label, dates[periods][[0, -1]])
     when = f"from {start}" if periods[-1] else f"from {start} to {end}"
     place = f"each site of {place}" if unit == " " and site and len(chosen) > 1 else place
-    amount = number * days_a_period(forecast.calendar) / _DAYS_IN[per] if per else number
+    amount = number * forecast.calendar.period_days / _DAYS_IN[per] if per else number
     return Change(
         scenario=found["name"] or UNNAMED,
         what=what,

@@ -33,14 +33,21 @@ def explanation(forecast: Forecast, forecaster: Forecaster) -> pd.DataFrame:
     parts = {name: grid[known.rows] for name, grid in _parts(forecast, forecaster).items()}
     today = np.broadcast_to(known.latest[:, None], known.scheduled.shape)
     believed = parts.pop("believed")
-    parts = {TODAY: today, "doubt about today": believed - today, **parts}
+    history = forecaster.context.history
+    is_doubted = np.isfinite(history.in_doubt(len(history.panel) - 1))[known.rows, None]
+    parts = {TODAY: today, "doubt about today": (believed - today) * is_doubted, **parts}
+    parts["weekday"] = parts["weekday"] + (believed - today) * ~is_doubted  # a site that is shut today will open
 
-    # The median of the paths is that of the members' distribution but for doubt, ceilings and rounding.
+    # The median of the paths is that of the members' distribution but for shut days, doubt, ceilings and rounding.
     beyond = median[: len(known.rows)] - sum(parts.values())
     doubted = np.abs(parts["doubt about today"]) >= 1
     capped = forecast.outlook.beds.habits.ceiling_chance[known.rows, None] > 0
-    owner = np.select([doubted, capped & (np.abs(beyond) > 1)], ["doubt about today", "beds"], "rounding")
-    for name in ("doubt about today", "beds", "rounding"):
+    may_shut = np.zeros(forecast.outlook.counted.location.shape, bool)
+    if shut := forecast.outlook.counted.shut:
+        may_shut[shut.rows] = shut.chance > 0
+    owners = {"weekday": may_shut[known.rows], "doubt about today": doubted, "beds": capped & (np.abs(beyond) > 1)}
+    owner = np.select(list(owners.values()), list(owners), "rounding")
+    for name in (*owners, "rounding"):
         parts[name] = parts.get(name, 0) + np.where(owner == name, beyond, 0)
 
     summed = {name: forecast.hierarchy.summed(known.past.sites, grid) for name, grid in parts.items()}

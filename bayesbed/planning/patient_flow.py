@@ -4,15 +4,10 @@ import numpy as np
 from jaxtyping import Float
 from numpy import ndarray
 
-from bayesbed.core.calendar import DAYS_A_YEAR, Calendar
 from bayesbed.core.errors import InputError, listing
 from bayesbed.core.options import option
 from bayesbed.members.flow.model import Flow, flow_at, has_flows
 from bayesbed.past.history import History
-
-
-def days_a_period(calendar: Calendar) -> float:
-    return DAYS_A_YEAR / calendar.per_year
 
 
 def latest_flow(history: History, horizon: int, mean_stay: float | None, needed: ndarray) -> Flow:
@@ -20,7 +15,7 @@ def latest_flow(history: History, horizon: int, mean_stay: float | None, needed:
     panel = history.panel
     if mean_stay is not None:
         occupied = np.nan_to_num(history.last[:, -1:]).clip(1e-3)
-        return Flow.steady(occupied, mean_stay / days_a_period(panel.calendar), horizon)
+        return Flow.steady(occupied, mean_stay / panel.calendar.period_days, horizon)
     flow = flow_at(history, np.array([len(panel) - 1]), horizon) if has_flows(panel) else None
     known = np.isfinite(flow.mean_stay()[:, 0]) if flow else np.zeros(len(needed), bool)
     unknown = needed & ~known & (history.last[:, -1] > 0)

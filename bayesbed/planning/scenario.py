@@ -18,7 +18,7 @@ from bayesbed.core.panel import STAYS_SO_FAR
 from bayesbed.members.flow.model import Flow
 from bayesbed.past.history import History
 from bayesbed.planning.changes import Change, parsed
-from bayesbed.planning.patient_flow import days_a_period, latest_flow, still_in
+from bayesbed.planning.patient_flow import latest_flow, still_in
 from bayesbed.results.forecast import UNNAMED, Forecast
 
 type Grid = Float[ndarray, "site horizon"]
@@ -63,7 +63,7 @@ def _scenario(forecast: Forecast, history: History, changes: list[Change], mean_
     if of_patients := [change for change in changes if change.what != "capacity"]:
         chosen = np.any([change.cells.any(1) for change in of_patients], axis=0)
         flow = latest_flow(history, len(forecast.dates), mean_stay, chosen)
-        period = days_a_period(forecast.calendar)
+        period = forecast.calendar.period_days
         chosen &= np.isfinite(flow.mean_stay()[:, 0])
         share, extra = _demand(flow, changes, chosen, period)
         outlook = outlook.changed(np.where(chosen[:, None], share, 1), np.where(chosen[:, None], extra, 0))

@@ -10,7 +10,6 @@ import pandas as pd
 from jaxtyping import Float
 from numpy import ndarray
 
-from bayesbed.core.calendar import DAYS_A_YEAR
 from bayesbed.core.distribution import LEVELS
 from bayesbed.core.errors import InputError, listing
 from bayesbed.core.keywords import Name
@@ -104,7 +103,7 @@ def _table(
         parts.append(paths.assign(output_type="sample", output_type_id=paths["path"].astype(str)))
         parts[0] = parts[0].astype({"output_type_id": str})
     table = pd.concat(parts, ignore_index=True).rename(columns={"date": "target_end_date", "site": "location"})
-    period = pd.Timedelta(days=DAYS_A_YEAR / forecast.calendar.per_year)
+    period = pd.Timedelta(days=forecast.calendar.period_days)
     ahead = (table["target_end_date"] - reference) / period
     horizon = np.ceil(ahead - _UNEVEN_PERIOD).astype(int)
     return table.assign(reference_date=reference, target=target, horizon=horizon)[_TASK_IDS + _OUTPUTS]

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from bayesbed.core.calendar import DAYS_A_YEAR
 from bayesbed.core.distribution import Jump
 from bayesbed.core.notices import Notice
 from bayesbed.reading.cells.clocks import DAY, HOUR, has_times
@@ -34,7 +33,7 @@ def with_open_periods(forecast: Forecast, ledger: Ledger, sites: Sequence[str]) 
 
 def _so_far(forecast: Forecast, ledger: Ledger, how: str) -> pd.DataFrame:
     """By site and step ahead: the peak or mean so far, and the least that it can come to. Step 0 is the origin."""
-    length = round(DAYS_A_YEAR / forecast.calendar.per_year) * DAY
+    length = round(forecast.calendar.period_days) * DAY
     rows = ledger.rows(forecast.origin + DAY - length).dropna(subset="occupied").astype({"site": str})
     tick = HOUR if has_times(rows["date"].to_numpy()) else DAY
     step = np.ceil((rows["date"].dt.normalize() - forecast.origin) / length).astype(int).rename("step")

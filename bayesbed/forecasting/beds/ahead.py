@@ -27,7 +27,7 @@ class BedsAhead:
     forecaster: Forecaster
 
     def record(self, origin: int) -> BedRecord:
-        return BedRecord.of(self.forecaster.panel, self.forecaster.context.history, origin)
+        return BedRecord.of(self.forecaster.seen.when_open, self.forecaster.context.history, origin)
 
     def at(self, origin: int) -> tuple[Beds, TurnedAway]:
         forecaster = self.forecaster
@@ -65,7 +65,7 @@ class BedsAhead:
 
     @cached_property
     def _shares(self) -> Context:
-        panel = self.forecaster.panel
+        panel = self.forecaster.seen.when_open
         beds = self._capacity[:, : len(panel)]
         percent = 100 * panel.values / np.where(beds > 0, beds, np.nan)
         return Context(Panel(panel.sites, panel.calendar, panel.start, percent, unit="percent"))

@@ -7,9 +7,9 @@ import numpy as np
 from jaxtyping import Bool
 from numpy import ndarray
 
-from bayesbed.core.calendar import DAYS_A_YEAR
+from bayesbed.core.calendar import DAYS_A_YEAR, SATURDAY
 from bayesbed.members.simulation.randomness import Course, Randomness
-from bayesbed.members.simulation.rhythms import SATURDAY, weekday
+from bayesbed.members.simulation.rhythms import weekday
 
 type Mask = Bool[ndarray, "#system #site #step"]
 

@@ -7,10 +7,9 @@ import pandas as pd
 from jaxtyping import Bool, Float, Int
 from numpy import ndarray
 
-from bayesbed.core.calendar import DAYS_A_WEEK, DAYS_A_YEAR, HOURS_A_DAY, days_from_easter
+from bayesbed.core.calendar import DAYS_A_WEEK, DAYS_A_YEAR, HOURS_A_DAY, SATURDAY, days_from_easter
 from bayesbed.members.simulation.randomness import Course, Randomness
 
-SATURDAY = 5
 _LUNAR_YEAR = 354.37
 _MOST_HOLIDAYS = 7  # of each kind, in a year
 

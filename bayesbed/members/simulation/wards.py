@@ -35,7 +35,7 @@ def simulate(
     """Systems that begin on a random real date. Some also give their capacity, admissions and discharges."""
     begins = pd.Timestamp("1990") + pd.Timedelta(days=int(rng.integers(int(30 * DAYS_A_YEAR))))
     start = int(calendar.number(pd.DatetimeIndex([begins]))[0])
-    period = DAYS_A_YEAR / calendar.per_year
+    period = calendar.period_days
     first_day = (calendar.dates(np.array([start]))[0] - pd.Timestamp(0)) / pd.Timedelta(days=1)
     steps = 1 if calendar.frequency.cycles else _STEPS_A_LONG_PERIOD
     if steps > 1 and rng.random() < 0.65:  # the date names the period's last day

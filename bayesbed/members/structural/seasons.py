@@ -81,7 +81,7 @@ def _bands(panel: Panel, length: int) -> Iterator[SeasonalBand]:
             yield SeasonalBand(short, long, positions - cycle, yearly=False)
     last_year = calendar.number(panel.dates(positions) - pd.DateOffset(years=1)) - panel.start
     if last_year[-1] >= 0:
-        widths = {max(round(days / DAYS_A_YEAR * calendar.per_year), 1) for days in (0, *_YEARLY_WIDTHS)}
+        widths = {max(round(days / calendar.period_days), 1) for days in (0, *_YEARLY_WIDTHS)}
         for short, long in pairwise(sorted(widths)):
             yield SeasonalBand(short, long, last_year, yearly=True)
 

@@ -12,7 +12,7 @@ import pandas as pd
 from jaxtyping import Bool
 from numpy import ndarray
 
-from bayesbed.core.calendar import DAYS_A_YEAR, Calendar
+from bayesbed.core.calendar import Calendar
 from bayesbed.core.errors import InputError, listing
 from bayesbed.core.options import option
 from bayesbed.reading import days
@@ -109,8 +109,7 @@ def _refuse_part_of_a_plan(whole: str, rows: pd.DataFrame, sums: pd.DataFrame) -
 
 def _expected(reported: pd.DataFrame, earlier: dict[str, Stretches], calendar: Calendar) -> dict[str, Stretches]:
     """When each part of one site is expected to report. One that reports only now and then never is."""
-    frequency = calendar.frequency
-    patience = pd.Timedelta(days=frequency.silent_after * DAYS_A_YEAR / frequency.per_year).round("h")
+    patience = pd.Timedelta(days=calendar.frequency.silent_after * calendar.period_days).round("h")
     dates = reported.index[reported.any(axis=1)]
     expected = dict(earlier)
     for part in reported.columns[reported.any()]:

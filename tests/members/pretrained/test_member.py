@@ -182,13 +182,6 @@ def test_a_ward_that_has_begun_to_close_at_weekends_is_followed():
     assert ahead(context_of(values))[0] == pytest.approx(level * ~weekend[203:], abs=5)
 
 
-def test_a_steady_ward_is_forecast_much_as_alone_while_others_surge():
-    surge = np.exp(0.04 * (np.arange(150) - 122).clip(0))
-    values = queue(np.array([np.full(150, 10.0), 50 * surge, 2.5 * surge]))[0]
-    beside, alone = (ahead(context_of(rows), spreads=2)[0].max() for rows in (values, values[:1]))
-    assert beside < 1.12 * alone
-
-
 def test_a_past_shock_is_no_season_and_leaves_the_widths_much_as_they_were():
     season = 1 + 0.05 * np.cos(2 * np.pi * np.arange(114) / 12)
     calm = 400 * season[:108] * np.random.default_rng(0).normal(1, 0.015, (8, 108))

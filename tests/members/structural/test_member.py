@@ -153,11 +153,11 @@ def test_a_constant_site_stays_so_and_leaves_the_others_alone(beds):
     assert forecast[1:] == pytest.approx(median(values[1:], 14), abs=1)
 
 
-def test_a_ward_that_has_begun_to_close_at_weekends_is_followed():
+def test_a_ward_that_has_begun_to_empty_at_weekends_is_followed():
     values = np.random.default_rng(9).normal(30, 1.5, (1, 203)).round()
-    closed = np.isin(np.arange(210) % 7, (2, 3))
-    values[0, -35:] *= ~closed[:35]
-    assert median(values, 7)[0] == pytest.approx(30 * ~closed[:7], abs=4)
+    left = np.where(np.isin(np.arange(35) % 7, (2, 3)), 0.4, 1)
+    values[0, -35:] = np.round(values[0, -35:] * left)
+    assert median(values, 7)[0] == pytest.approx(30 * left[:7], abs=3)
 
 
 def test_a_past_shock_is_not_taken_for_a_season():
