@@ -20,7 +20,7 @@ from bayesbed.bma.gprior.shares import Shares, leeway, log_model_prior, prior_sh
 from bayesbed.bma.metamodel.evidence import Evidence
 from bayesbed.bma.metamodel.mode import whitened
 from bayesbed.bma.metamodel.observations import Observations
-from bayesbed.bma.metamodel.parameters import GAINS, NORMAL_NU, PRIORS, SHARED, USUAL, FractionPrior, NormalPrior
+from bayesbed.bma.metamodel.parameters import NORMAL, PRIORS, SHARED, STATED, USUAL, FractionPrior, NormalPrior
 from bayesbed.bma.metamodel.replicas import simulate
 from bayesbed.bma.record import Record
 from bayesbed.bma.sampling.environment import sampler_environment
@@ -28,7 +28,7 @@ from benchmarks.calibration import DRAWS, ranks, uniformity
 
 WARM_UP, THIN = 100, 2
 HYPER_G = Prior("hyper-g")
-NORMAL = USUAL | {"nu": NORMAL_NU, "skew": 0.0} | dict.fromkeys(SHARED, 0.0)  # where the closed form is exact
+EXACT = USUAL | NORMAL | {"skew": 0.0} | dict.fromkeys(SHARED, 0.0)  # where the closed form is exact
 
 
 def from_prior(prior: NormalPrior | FractionPrior, rng: np.random.Generator) -> float:
@@ -49,7 +49,7 @@ class Design:
         record = run.forecaster.held_out_record
         return cls(record, Evidence.of(record, len(run.panel), HYPER_G).observations)
 
-    def problem(self, y: np.ndarray, noise: dict[str, float] = NORMAL) -> Problem:
+    def problem(self, y: np.ndarray, noise: dict[str, float] = EXACT) -> Problem:
         return whitened(replace(self.observations, y=y), noise, self.record.names, self.record.shares[None])
 
     def draw(self, rng: np.random.Generator, fixed: dict[str, float]) -> tuple[np.ndarray, dict[str, float]]:
@@ -72,8 +72,8 @@ class Design:
         rng = np.random.default_rng(0)
         rows = []
         for _ in range(replicates):
-            y, truth = self.draw(rng, NORMAL)
-            shares = Shares.solve(self.problem(y, NORMAL | (assumed or {})), HYPER_G, self.record.families)
+            y, truth = self.draw(rng, EXACT)
+            shares = Shares.solve(self.problem(y, EXACT | (assumed or {})), HYPER_G, self.record.families)
             weights = {name: value for name, value in truth.items() if name.startswith("coef")}
             rows.append(ranks(shares.sample(DRAWS, rng), weights, rng))
         return pd.DataFrame(rows)
@@ -89,13 +89,13 @@ class Design:
             from bayesbed.bma.sampling.nuts import Effort, Length, Sampler
 
             problem = self.problem(np.tensordot(self.record.shares, self.observations.X, 1))
-            model = build_model(self.record, self.observations, problem, HYPER_G, GAINS, {})
+            model = build_model(self.record, self.observations, problem, HYPER_G, STATED, {})
             sampler = Sampler(model)
             names = [*PRIORS, "shrinkage", "coef"]
             graphs = model.replace_rvs_by_values([model[name] for name in names])
             evaluate = jax.jit(jax.vmap(sampler.function(graphs), (0, 0, None)))
             for seed in range(replicates):
-                y, truth = self.draw(rng, GAINS)
+                y, truth = self.draw(rng, STATED)
                 data = sampler.data(outcome=y)
                 draws = sampler.sample(Length(DRAWS, WARM_UP, 1), Effort(0.93, THIN), seed, data)
                 values = jax.device_get(evaluate(draws.points[0], draws.subsets[0], data))

@@ -13,7 +13,7 @@ from bayesbed.bma.metamodel.combiner import MetaModel
 from bayesbed.bma.metamodel.evidence import Evidence
 from bayesbed.bma.metamodel.kept import medians
 from bayesbed.bma.metamodel.mode import whitened
-from bayesbed.bma.metamodel.parameters import NORMAL_NU, PRIORS, SHARED
+from bayesbed.bma.metamodel.parameters import NORMAL, PRIORS, SHARED
 from bayesbed.bma.record import Record
 from bayesbed.core.errors import InputError
 from bayesbed.core.state import State
@@ -24,7 +24,7 @@ def agreement(meta: MetaModel, state: State, record: Record, known: int) -> tupl
     from bayesbed.bma.metamodel.pymc_model import build_model
     from bayesbed.bma.metamodel.sampling import sample_posterior
 
-    noise = medians(state) | {"nu": NORMAL_NU, "skew": 0.0} | dict.fromkeys(SHARED, 0.0)
+    noise = medians(state) | NORMAL | {"skew": 0.0} | dict.fromkeys(SHARED, 0.0)
     observations = Evidence.of(record, known, meta.prior).observations
     if observations is None or (problem := whitened(observations, noise, record.names, record.shares[None])) is None:
         raise InputError("This run's data never varied enough to learn weights from, so there is nothing to compare.")

@@ -1,6 +1,5 @@
 """The default combiner: the forecast is the posterior predictive of one generative model of the members' record."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -16,7 +15,7 @@ from bayesbed.bma.metamodel.breaks import break_notices
 from bayesbed.bma.metamodel.evidence import Evidence
 from bayesbed.bma.metamodel.kept import KEPT_DRAWS, VERSION, are_current, medians, offsets, with_draws
 from bayesbed.bma.metamodel.mode import gains_when_free, noise_mode, whitened
-from bayesbed.bma.metamodel.parameters import GAINS, NORMAL_NU, SHARED, USUAL, Parameters
+from bayesbed.bma.metamodel.parameters import NORMAL, PRIORS, SHARED, STATED, USUAL, Parameters
 from bayesbed.bma.metamodel.predictive import PredictiveErrors
 from bayesbed.bma.metamodel.volatility import faded
 from bayesbed.bma.protocol import Combiner, Learnt, Prediction, Priors, origin_seed
@@ -57,10 +56,10 @@ class MetaModel(Combiner):
         One site says nothing about what sites share. Where members state widths, they know best how those grow.
         """
         alone = evidence.observations is not None and len(evidence.observations.cells.sites) == 1
-        fixed = GAINS | dict.fromkeys(SHARED if alone else (), _SHARED_IF_ALONE)
+        fixed = STATED | dict.fromkeys(SHARED if alone else (), _SHARED_IF_ALONE)
         if np.isfinite(record.width).any():
             fixed["slope"] = 0.0
-        return fixed | ({"nu": NORMAL_NU} if self.spec.noise == "normal" else {})
+        return fixed | (NORMAL if self.spec.noise == "normal" else {})
 
     def reads(self, state: State) -> bool:
         return state.version == VERSION
@@ -90,12 +89,13 @@ class MetaModel(Combiner):
 
         return with_draws(state, sample_briefly(model, self.spec.seed), record, list(self.priors))
 
-    def _mode(self, evidence: Evidence, record: Record, known: int) -> State:
-        mode = USUAL | self.fixed(evidence, record)
+    def _mode(self, evidence: Evidence, record: Record, known: int, start: Parameters = USUAL) -> State:
+        fixed = self.fixed(evidence, record)
+        mode = start | fixed
         if evidence.observations:
-            mode = noise_mode(evidence.observations, self.fixed(evidence, record), evidence.pilot, mode).parameters
+            mode = noise_mode(evidence.observations, fixed, evidence.pilot, mode).parameters
         arrays = {name: np.array([value]) for name, value in mode.items()}
-        settings = {"fitted_until": record.history.panel.start + known, "sigma_at_fit": mode["sigma"]}
+        settings = {"fitted_until": record.history.panel.start + known, "mode": mode}
         return State("meta-model", VERSION, settings, arrays)
 
     def posterior(self, state: State, record: Record, known: int) -> "xr.DataTree | None":
@@ -136,7 +136,7 @@ class MetaModel(Combiner):
 
     def problem(self, state: State, record: Record, known: int) -> Problem | None:
         evidence = Evidence.of(record, known, self.prior)
-        return _problem(_brought_up_to_date(state, evidence, record, known), evidence, record)
+        return _problem(self._brought_up_to_date(state, evidence, record, known), evidence, record)
 
     def from_draws(self, state: State, record: Record, known: int, posterior: "xr.Dataset") -> State:
         evidence = Evidence.of(record, known, self.prior)
@@ -146,7 +146,7 @@ class MetaModel(Combiner):
         place = origin - record.first
         seed = origin_seed(self.spec.seed, record, origin)
         evidence = Evidence.of(record, known, self.prior)
-        state = _brought_up_to_date(state, evidence, record, known)
+        state = self._brought_up_to_date(state, evidence, record, known)
         weights = self._weights(state, evidence, record, seed)
         forecast = blend(record, np.arange(len(record.change)), np.array([place]), evidence.pilot, evidence.since)
         members = forecast.members[:, 0]
@@ -173,6 +173,22 @@ class MetaModel(Combiner):
         notices = break_notices(evidence.breaks, record, weights.mean)
         return Prediction(issued, issued, weights.mean, weights.inclusion, notices=notices, weight_draws=weights.draws)
 
+    def _brought_up_to_date(self, state: State, evidence: Evidence, record: Record, known: int) -> State:
+        """Once the record has moved on, sampled weights are dropped, and the noise moves as its mode has.
+
+        A parameter that was sampled under a user's own prior stays.
+        """
+        if are_current(state, record, known):
+            return state
+        then = state.settings["mode"]
+        now = self._mode(evidence, record, known, start=then).settings["mode"]
+        arrays = {name: values for name, values in state.arrays.items() if name != "coef"}
+        for name, prior in PRIORS.items():
+            if now[name] != then[name] and name not in state.settings.get("own_priors", ()):
+                shift = prior.standard(now[name]) - prior.standard(then[name])
+                arrays[name] = np.array([prior.value(prior.standard(value) + shift) for value in arrays[name]])
+        return replace(state, arrays=arrays)
+
     def _prior_of(self, state: State) -> Prior:
         """The closed form cannot hold a user's prior on g, so it takes the median that NUTS found under it."""
         if "g" in state.settings.get("own_priors", ()):
@@ -195,15 +211,3 @@ def _problem(state: State, evidence: Evidence, record: Record) -> Problem | None
     if evidence.observations is None:
         return None
     return whitened(evidence.observations, medians(state), record.names, evidence.pilot[None])
-
-
-def _brought_up_to_date(state: State, evidence: Evidence, record: Record, known: int) -> State:
-    """Once the record has moved on, sampled weights are dropped, and σ moves as its mode has. The rest stays."""
-    if are_current(state, record, known):
-        return state
-    arrays: Mapping[str, ndarray] = {name: values for name, values in state.arrays.items() if name != "coef"}
-    if evidence.observations and "sigma" not in state.settings.get("own_priors", ()):
-        others = {name: value for name, value in medians(state).items() if name != "sigma"}
-        sigma = noise_mode(evidence.observations, others, evidence.pilot, USUAL).parameters["sigma"]
-        arrays = {**arrays, "sigma": state.arrays["sigma"] * sigma / state.settings["sigma_at_fit"]}
-    return replace(state, arrays=dict(arrays))

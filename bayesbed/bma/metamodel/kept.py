@@ -16,7 +16,7 @@ from bayesbed.core.state import State
 if TYPE_CHECKING:
     import xarray as xr
 
-VERSION = 2  # an earlier state describes other noise, and is fitted anew from the record
+VERSION = 3  # an earlier state describes other noise, and is fitted anew from the record
 KEPT_DRAWS = 200  # each is shared by several paths
 
 

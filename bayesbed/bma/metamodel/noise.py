@@ -3,12 +3,13 @@
     error[site, h] = scale[site, h] · skewed(e[site, h])
     log scale      = log width + log σ + slope · log(h / 4) + gains · volatility
     e[site]        = L[site] a[site] / norm[site]              L: `persistence.py`;  norm gives e a scale of one
-    a[site]        = u[site] − ū + A ū                         u[site] ~ multivariate t(ν, 0, I)
+    a[site]        = u[site] − ū + A ū                         u[site] ~ multivariate t(ν, 0, spread² I)
     A Aᵀ           = I + n · force · (shared · I + shared_drift · q qᵀ)
 
 ū is the mean over the n sites of an origin, so A makes the sites' shocks move together: period by period, and along
-the constant direction q, which is a trend that was missed everywhere. Each origin has its own `force`, with mean one
-and a heavy tail. It takes a few values, so it is summed out.
+the constant direction q, which is a trend that was missed everywhere. Each origin is of one of a few kinds, which are
+summed out. The kind gives its `force`, with mean one and a heavy tail, and its `spread`. That is one, or
+`crisis` in a crisis. So a crisis in the record is not taken for heavy tails at all other times.
 """
 
 from collections.abc import Callable
@@ -24,8 +25,10 @@ from scipy import special
 from bayesbed.bma.metamodel.parameters import Array, Parameters
 from bayesbed.bma.metamodel.volatility import REGRESSORS
 
-FORCES = np.array([0.4, 1.4, 7.9])  # a usual origin, a lively one, and a shock that hits every site
-FORCE_CHANCES = np.array([0.66, 0.30, 0.04])
+# The kinds of origin: a usual one, a lively one, a shock that hits every site alike, and a crisis that upsets each.
+KIND_CHANCES = np.array([0.66, 0.30, 0.035, 0.005])
+FORCES = np.array([0.4, 1.4, 7.9, 7.9])
+IS_CRISIS = np.array([0.0, 0.0, 0.0, 1.0])
 _MIDDLE_STEP = 4  # the horizon at which σ is the whole factor, near the middle of the default horizons in log terms
 
 
@@ -147,7 +150,7 @@ class Noise:
         return self.design.seen * self.scale * skewed(e, self.skew, self.operations.xp)
 
     def log_joint(self, errors: Array) -> Array:
-        """The log density of each origin's errors and of each value of its force, (force, origin)."""
+        """The log density of each origin's errors and of each kind that it may be of, (kind, origin)."""
         xp, gammaln, _ = self.operations
         seen, nu, scale, skew = self.design.seen, self.parameters["nu"], self.scale, self.skew
         e, slope = unskewed(errors / scale, skew, xp)
@@ -159,8 +162,10 @@ class Noise:
 
         values = seen.sum(-1)
         constant = gammaln((nu + values) / 2) - gammaln(nu / 2) - values / 2 * xp.log(np.pi * nu)
-        student = constant - (nu + values) / 2 * xp.log1p((self.shocks(e, force) ** 2).sum(-1) / nu)
-        return np.log(FORCE_CHANCES)[:, None] + student.sum(-1) - log_stretch + log_jacobian
+        spread = self.parameters["crisis"] ** IS_CRISIS[:, None, None]
+        squares = (self.shocks(e, force) ** 2).sum(-1) / spread**2
+        student = constant - values * xp.log(spread) - (nu + values) / 2 * xp.log1p(squares / nu)
+        return np.log(KIND_CHANCES)[:, None] + student.sum(-1) - log_stretch + log_jacobian
 
     def log_density(self, errors: Array) -> Array:
         """Of each origin's errors. Origins are independent."""

@@ -66,8 +66,9 @@ PRIORS: dict[str, NormalPrior | FractionPrior] = {
 }
 SHARED = ("shared", "shared_drift")  # they take several sites to learn
 
-# The share of a misjudged width that persists. One record can hardly tell these apart, so they have no prior unless
-# the user gives one.
-GAINS = {"gain_recent": 0.25, "gain_lasting": 0.15, "gain_site": 0.25}
+# One record can hardly tell these, so they have no prior unless the user gives one. A gain is the share of a misjudged
+# width that persists, and `crisis` is the factor on every error in one.
+STATED = {"gain_recent": 0.25, "gain_lasting": 0.15, "gain_site": 0.25, "crisis": 3.0}
+NORMAL = {"nu": NORMAL_NU, "crisis": 1.0}  # what makes a site's own noise normal
 
-USUAL: Parameters = {name: prior.median for name, prior in PRIORS.items()} | GAINS
+USUAL: Parameters = {name: prior.median for name, prior in PRIORS.items()} | STATED

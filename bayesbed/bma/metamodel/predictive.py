@@ -7,7 +7,7 @@ from jaxtyping import Float, Int
 from numpy import ndarray
 
 from bayesbed.bma.gprior.predictive import log_density
-from bayesbed.bma.metamodel.noise import FORCE_CHANCES, FORCES, Together, norm, scale, skewed, unskewed
+from bayesbed.bma.metamodel.noise import FORCES, IS_CRISIS, KIND_CHANCES, Together, norm, scale, skewed, unskewed
 from bayesbed.bma.metamodel.parameters import Parameters
 from bayesbed.bma.metamodel.persistence import moving_average
 from bayesbed.core.distribution import Errors
@@ -73,7 +73,8 @@ class PredictiveErrors(Errors):
         shocks = rng.standard_normal((sites, count, horizon), np.float32)
         nu = parameters["nu"]
         shocks *= np.sqrt(nu / rng.chisquare(nu, (sites, count, 1))).astype(np.float32)
-        force = rng.choice(FORCES, (count, 1), p=FORCE_CHANCES)
+        kind = rng.choice(len(FORCES), (count, 1), p=KIND_CHANCES)
+        shocks *= (parameters["crisis"] ** IS_CRISIS[kind]).astype(np.float32)
         mean = shocks.mean(0)
-        shocks += Together.of(parameters, np.full(horizon, sites), force, horizon).apply(mean) - mean
+        shocks += Together.of(parameters, np.full(horizon, sites), FORCES[kind], horizon).apply(mean) - mean
         return shocks

@@ -18,7 +18,7 @@ from bayesbed.bma.gprior.model import g_variable, refuse_unknown_priors
 from bayesbed.bma.gprior.priors import Prior
 from bayesbed.bma.gprior.problem import Problem
 from bayesbed.bma.gprior.shares import Shares
-from bayesbed.bma.metamodel.noise import FORCE_CHANCES, FORCES, Design, Noise, Operations
+from bayesbed.bma.metamodel.noise import FORCES, IS_CRISIS, KIND_CHANCES, Design, Noise, Operations
 from bayesbed.bma.metamodel.observations import Observations
 from bayesbed.bma.metamodel.parameters import PRIORS, USUAL, FractionPrior, NormalPrior, Parameters
 from bayesbed.bma.metamodel.volatility import REGRESSORS
@@ -110,8 +110,10 @@ def _observe(outcome: TensorVariable, mean: TensorVariable, noise: Noise, colour
         given = noise_of(parts_and_size[:-1])
         nu = given.parameters["nu"]
         precision = pm.Gamma.dist(nu / 2, nu / 2, shape=(mean.shape[0], mean.shape[1], 1))
-        force = pt.as_tensor(FORCES)[pm.Categorical.dist(FORCE_CHANCES, shape=(mean.shape[0], 1, 1))]
-        return mean + given.errors(pm.Normal.dist(shape=mean.shape) / pt.sqrt(precision), force, colourer)
+        kind = pm.Categorical.dist(KIND_CHANCES, shape=(mean.shape[0], 1, 1))
+        spread = given.parameters["crisis"] ** pt.as_tensor(IS_CRISIS)[kind]
+        shocks = spread * pm.Normal.dist(shape=mean.shape) / pt.sqrt(precision)
+        return mean + given.errors(shocks, pt.as_tensor(FORCES)[kind], colourer)
 
     parts = (*(pt.as_tensor(noise.parameters[name], dtype="float64") for name in USUAL), *noise.design)
     pm.CustomDist("y", mean, colourer, *parts, dist=draw, logp=log_density, observed=outcome, dims=VALUE)

@@ -5,7 +5,7 @@ import xarray as xr
 from jaxtyping import Float
 from numpy import ndarray
 
-from bayesbed.bma.metamodel.noise import FORCE_CHANCES, FORCES
+from bayesbed.bma.metamodel.noise import FORCES, IS_CRISIS, KIND_CHANCES
 from bayesbed.bma.metamodel.observations import Observations
 from bayesbed.bma.metamodel.parameters import USUAL, Parameters
 from bayesbed.bma.record import Record
@@ -20,8 +20,9 @@ def simulate(
     """One draw of y."""
     shape, nu = observations.y.shape, parameters["nu"]
     shocks = rng.standard_normal(shape) / np.sqrt(rng.chisquare(nu, (*shape[:2], 1)) / nu)
-    force = rng.choice(FORCES, (shape[0], 1, 1), p=FORCE_CHANCES)
-    errors = observations.noise(parameters).errors(shocks, force, observations.colourer)
+    kind = rng.choice(len(FORCES), (shape[0], 1, 1), p=KIND_CHANCES)
+    shocks *= parameters["crisis"] ** IS_CRISIS[kind]
+    errors = observations.noise(parameters).errors(shocks, FORCES[kind], observations.colourer)
     return np.tensordot(weights, observations.X, 1) + errors
 
 

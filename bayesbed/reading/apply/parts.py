@@ -116,7 +116,7 @@ def _expected(reported: pd.DataFrame, earlier: dict[str, Stretches], calendar: C
         reports = reported.index[reported[part]]
         begins = dates[0] if not earlier and reports[0] in dates[: _LATE_START + 1] else reports[0]
         stretches = _merged(earlier.get(part, ()), reports.insert(0, begins), patience)
-        too_soon_to_tell = part in earlier and len(dates) < frequency.lookback
+        too_soon_to_tell = part in earlier and len(dates) < calendar.frequency.lookback
         usual = len(reports) >= _USUAL_SHARE * within(stretches, dates).sum() and not too_soon_to_tell
         expected[part] = stretches if usual or earlier.get(part) else ()
     return expected

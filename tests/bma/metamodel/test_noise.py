@@ -5,9 +5,9 @@ import pytest
 from scipy import integrate, linalg, special, stats
 
 from bayesbed.bma.metamodel.mode import noise_mode
-from bayesbed.bma.metamodel.noise import FORCE_CHANCES, FORCES, Design
+from bayesbed.bma.metamodel.noise import FORCES, KIND_CHANCES, Design
 from bayesbed.bma.metamodel.observations import Cells, Observations
-from bayesbed.bma.metamodel.parameters import GAINS, NORMAL_NU, PRIORS, USUAL
+from bayesbed.bma.metamodel.parameters import NORMAL_NU, PRIORS, STATED, USUAL
 from bayesbed.bma.metamodel.persistence import moving_average
 from bayesbed.bma.metamodel.predictive import PredictiveErrors
 from bayesbed.bma.metamodel.replicas import simulate
@@ -40,10 +40,13 @@ def test_normal_noise_with_gaps_has_the_density_of_its_stated_covariance(rng):
     sd = np.sqrt(np.diag(colourer @ (np.eye(12) + common) @ colourer.T))
     to_errors = (noise.scale.ravel()[kept] / sd[kept])[:, None] * colourer[kept]
     errors = seen * rng.normal(0, 3, seen.shape)
-    covariances = [to_errors @ (np.eye(12) + force * common) @ to_errors.T for force in FORCES]
+    covariances = [
+        spread**2 * to_errors @ (np.eye(12) + force * common) @ to_errors.T
+        for force, spread in zip(FORCES, (1, 1, 1, 3), strict=True)
+    ]
     each = [stats.multivariate_normal(cov=covariance).logpdf(errors[seen]) for covariance in covariances]
-    assert noise.log_density(errors).item() == pytest.approx(special.logsumexp(each, b=FORCE_CHANCES), abs=1e-4)
-    assert pytest.approx(1) == FORCES @ FORCE_CHANCES
+    assert noise.log_density(errors).item() == pytest.approx(special.logsumexp(each, b=KIND_CHANCES), abs=1e-4)
+    assert pytest.approx(1) == FORCES @ KIND_CHANCES
 
 
 def test_the_skewed_density_with_heavy_tails_is_that_of_the_draws(rng):
@@ -83,10 +86,19 @@ def test_the_widths_of_an_autoregression_give_its_steps_back(memory):
     np.testing.assert_allclose(np.linalg.norm(steps, axis=1), np.linalg.norm(true_steps, axis=1), rtol=0.05)
 
 
+def test_one_crisis_is_not_taken_for_heavy_tails_at_other_times(rng):
+    observations = design(rng, np.ones((20, 30, 3), bool))
+    weights = np.zeros(2)
+    observations.y[:] = simulate(observations, TRUTH | {"nu": 30.0, "crisis": 1.0}, weights, rng)
+    observations.y[7] *= 4
+    found, blind = (noise_mode(observations, STATED | {"crisis": k}, weights, USUAL).parameters for k in (3.0, 1.0))
+    assert found["nu"] > 15 and blind["nu"] < 10 and found["sigma"] == pytest.approx(TRUTH["sigma"], rel=0.15)
+
+
 def test_the_mode_recovers_the_parameters_of_simulated_errors(rng):
     observations = design(rng, rng.random((600, 8, 3)) < 0.9)
     weights = np.array([0.8, 0])
     observations.y[:] = simulate(observations, TRUTH, weights, rng)
-    found = noise_mode(observations, GAINS, weights, USUAL).parameters
+    found = noise_mode(observations, STATED, weights, USUAL).parameters
     for name in PRIORS:
         assert found[name] == pytest.approx(TRUTH[name], rel=0.25), name
