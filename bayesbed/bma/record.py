@@ -143,6 +143,12 @@ class Record:
     def horizon(self) -> int:
         return self.change.shape[2]
 
+    @property
+    def near(self) -> int:
+        """How far the short forecasts reach: the calendar's usual horizon, or all the way if that is not twice as far."""
+        usual = self.history.panel.calendar.frequency.horizon
+        return usual if self.horizon > 2 * usual else self.horizon
+
     @cached_property
     def origins(self) -> Int[ndarray, " origin"]:
         """Positions in the history."""

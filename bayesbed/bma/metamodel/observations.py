@@ -2,7 +2,8 @@
 
 Forecasts do not overlap, so that each value counts once. Only three horizons are observed: the first, the last, and
 one a third of the way. With every horizon, the likelihood would judge members by their steps from one period to the
-next, and not by how close they come.
+next, and not by how close they come. Few long forecasts fit into a record, so beside them the usual short ones are
+observed too. They say how rough the site is, which a handful of values could not.
 """
 
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from bayesbed.bma.metamodel.noise import Design, Noise
 from bayesbed.bma.metamodel.parameters import Parameters
 from bayesbed.bma.metamodel.persistence import moving_average
 from bayesbed.bma.metamodel.volatility import REGRESSORS, faded
-from bayesbed.bma.record import Record
+from bayesbed.bma.record import Record, first_remembered
 
 _MOST_VALUES = 3000  # more would slow NUTS; they are met by observing fewer sites, and not fewer origins
 _FEWEST_SITES, _MOST_SITES = 8, 64
@@ -37,26 +38,35 @@ class Cells:
     @classmethod
     def of(cls, record: Record, known: int) -> Self | None:
         """After `known` periods. None if there are too few."""
-        remembered = record.remembered(known)
-        columns = np.unique([0, record.horizon // 3, record.horizon - 1])
-        reported = np.isfinite(record.history.observed[:, record.origins[remembered]]).any(0).sum()
-        affordable = _MOST_VALUES // (len(columns) * (reported // record.horizon + 1))
+        panel, remembered = record.history.panel, record.remembered(known)
+        origins = record.origins[remembered]
+        recent = origins >= first_remembered(panel, record.near, known)
+        reported = np.isfinite(record.history.observed[:, origins[recent]]).any(0).sum()
+        affordable = _MOST_VALUES // (len(_observed_steps(record.near)) * (reported // record.near + 1))
         sites = _sites(record, remembered, int(np.clip(affordable, _FEWEST_SITES, _MOST_SITES)))
         cells = np.ix_(sites, remembered)
-        fresh = record.history.age[np.ix_(sites, record.origins[remembered])] == 0
-        usable = record.served[cells] & fresh
+        usable = record.served[cells] & (record.history.age[np.ix_(sites, origins)] == 0)
         forecasts = (np.isfinite(record.change[:, :, 0][cells]).sum(-1) * usable).sum(0)
-        chosen = _one_in_each_block(forecasts, record.history.panel.start + record.origins[remembered], record.horizon)
-        places = remembered[chosen]
 
-        # An origin's forecasts are observed until the next origin takes over.
-        ends = np.append(record.origins[places[1:]] + 1, known)[: len(places), None]
-        seen = np.isfinite(record.y[np.ix_(sites, places)]) & usable[:, chosen, None] & (record.targets[places] < ends)
-        seen = seen[..., columns].swapaxes(0, 1)
+        steps = np.union1d(_observed_steps(record.near), _observed_steps(record.horizon))
+        wanted = np.zeros((len(origins), len(steps)), bool)
+        for length, counted in {record.horizon: forecasts, record.near: forecasts * recent}.items():
+            chosen = _one_in_each_block(counted, panel.start + origins, length)
+            # An origin's forecasts are observed until the next origin takes over.
+            ends = np.append(origins[chosen[1:]] + 1, known)[: len(chosen), None]
+            wanted[chosen] |= np.isin(steps, _observed_steps(length)) & (origins[chosen, None] + steps < ends)
+
+        chosen = np.flatnonzero(wanted.any(1))
+        has_outcome = np.isfinite(record.y[np.ix_(sites, remembered[chosen], steps - 1)])
+        seen = (has_outcome & usable[:, chosen, None] & wanted[chosen]).swapaxes(0, 1)
         if seen.sum() < _FEWEST_VALUES:
             return None
         kept = seen.any((1, 2))
-        return cls(places[kept], sites, columns + 1, seen[kept])
+        return cls(remembered[chosen[kept]], sites, steps, seen[kept])
+
+
+def _observed_steps(length: int) -> Int[ndarray, " horizon"]:
+    return np.unique([1, length // 3 + 1, length])
 
 
 def _sites(record: Record, places: Int[ndarray, " origin"], most: int) -> Int[ndarray, " site"]:
