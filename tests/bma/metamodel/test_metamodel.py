@@ -79,7 +79,13 @@ def test_paths_are_as_rough_as_the_ward_near_and_far(steady):
     for lag in (1, 7):
         real = ward["occupied"].diff(lag).abs().mean()
         steps = np.abs(paths.to_numpy()[:, lag:] - paths.to_numpy()[:, :-lag])
-        assert [steps[:, :14].mean(), steps[:, -50:].mean()] == pytest.approx([real, real], rel=0.3)
+        assert [steps[:, :14].mean(), steps[:, -50:].mean()] == pytest.approx([real, real], rel=0.2)
+
+
+def test_a_long_forecast_begins_as_a_short_one_does(steady, untrained):
+    ward = steady[steady["site"].str.startswith("Ash")]
+    short, long = (bayesbed.fit(ward, spec=untrained, horizon=horizon).forecast() for horizon in (14, 200))
+    np.testing.assert_allclose(np.diff(long.bands[80][:, :14]), np.diff(short.bands[80]), rtol=0.1)
 
 
 def test_a_member_of_pure_noise_gets_no_weight(steady, untrained):
