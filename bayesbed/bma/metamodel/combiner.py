@@ -168,6 +168,7 @@ class MetaModel(Combiner):
             volatility=faded(evidence.volatility, np.arange(1, record.horizon + 1), record),
             order=reporting[np.argsort(record.history.scale[reporting, origin], kind="stable")],
             seed=seed,
+            trend_lasts=record.near,
         )
         issued = record.distribution(origin, change, errors)
         notices = break_notices(evidence.breaks, record, weights.mean)

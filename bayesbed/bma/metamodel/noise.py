@@ -29,6 +29,7 @@ from bayesbed.bma.metamodel.volatility import REGRESSORS
 KIND_CHANCES = np.array([0.66, 0.30, 0.035, 0.005])
 FORCES = np.array([0.4, 1.4, 7.9, 7.9])
 IS_CRISIS = np.array([0.0, 0.0, 0.0, 1.0])
+OBSERVED_STEPS = 3  # of each forecast, at most
 _MIDDLE_STEP = 4  # the horizon at which σ is the whole factor, near the middle of the default horizons in log terms
 
 
@@ -133,7 +134,7 @@ class Noise:
 
     def _together(self, force: Array) -> Together:
         sites = self.design.seen.sum(-2, keepdims=True)
-        return Together.of(self.parameters, sites, force, len(self.steps), self.operations.xp)
+        return Together.of(self.parameters, sites, force, min(len(self.steps), OBSERVED_STEPS), self.operations.xp)
 
     def shocks(self, e: Array, force: Array) -> Array:
         """The independent u, from e shaped (..., origin, site, horizon)."""

@@ -14,7 +14,7 @@ from jaxtyping import Bool, Float, Int
 from numpy import ndarray
 
 from bayesbed.bma.metamodel.blend import blend
-from bayesbed.bma.metamodel.noise import Design, Noise
+from bayesbed.bma.metamodel.noise import OBSERVED_STEPS, Design, Noise
 from bayesbed.bma.metamodel.parameters import Parameters
 from bayesbed.bma.metamodel.persistence import moving_average
 from bayesbed.bma.metamodel.volatility import REGRESSORS, faded
@@ -134,7 +134,7 @@ class Observations:
             stated_skew=observed(forecast.skew),
             volatility=faded(regressors, cells.steps, record),
             whitener=np.linalg.inv(colourer) * both,
-            trend=(colourer * both).sum(-1) / np.sqrt(len(columns)),
+            trend=(colourer * both).sum(-1) / np.sqrt(min(len(columns), OBSERVED_STEPS)),
             log_determinant=np.log(np.linalg.diagonal(colourer)).sum((1, 2)),
         )
         y = observed(record.y[np.ix_(cells.sites, cells.places)])

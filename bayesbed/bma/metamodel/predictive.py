@@ -28,6 +28,7 @@ class PredictiveErrors(Errors):
     volatility: Float[ndarray, "site horizon regressor"]
     order: Int[ndarray, " reporting"]  # the sites that get paths, in an order that does not depend on their names
     seed: int
+    trend_lasts: int  # periods; a trend that all the sites miss lasts for so long, and then another begins
 
     def draw(self, count: int) -> Float[ndarray, "site horizon path"]:
         """The second half of the paths has the first half's shocks with their signs changed, so the median is exact."""
@@ -48,7 +49,8 @@ class PredictiveErrors(Errors):
             rows = self.order[block]
             typical = scale(medians, self.width[rows], self.volatility[rows], steps)
             colourer = moving_average(np.maximum(typical, _LEAST_WIDTH)).astype(np.float32)
-            trend = colourer.sum(-1)[:, None] / np.float32(np.sqrt(horizon))
+            by_trend = np.add.reduceat(colourer, np.arange(0, horizon, self.trend_lasts), axis=-1)
+            trend = np.linalg.norm(by_trend, axis=-1)[:, None] / np.float32(np.sqrt(self.trend_lasts))
             e = shocks[block] @ colourer.swapaxes(1, 2) / norm(parameters, trend)
             size = scale(parameters, self.width[rows, None], self.volatility[rows, None], steps).astype(np.float32)
             skew = (self.skew[rows, None] + parameters["skew"]).astype(np.float32)
@@ -75,6 +77,9 @@ class PredictiveErrors(Errors):
         shocks *= np.sqrt(nu / rng.chisquare(nu, (sites, count, 1))).astype(np.float32)
         kind = rng.choice(len(FORCES), (count, 1), p=KIND_CHANCES)
         shocks *= (parameters["crisis"] ** IS_CRISIS[kind]).astype(np.float32)
-        mean = shocks.mean(0)
-        shocks += Together.of(parameters, np.full(horizon, sites), FORCES[kind], horizon).apply(mean) - mean
+        for first in range(0, horizon, self.trend_lasts):
+            part = shocks[..., first : first + self.trend_lasts]
+            mean = part.mean(0)
+            together = Together.of(parameters, np.full(part.shape[-1], sites), FORCES[kind], self.trend_lasts)
+            part += together.apply(mean) - mean
         return shocks

@@ -64,7 +64,7 @@ def test_forecast_paths_are_draws_of_the_same_noise(rng):
     parameters = {name: np.array([value]) for name, value in truth.items()}
     parts = observations.design
     stated = (parts.width[0], parts.stated_skew[0], parts.volatility[0], np.arange(3))
-    paths = PredictiveErrors(parameters, np.zeros((1, 2)), np.zeros((3, 3, 2)), *stated, seed=0).draw(6000)[..., :3000]
+    paths = PredictiveErrors(parameters, np.zeros((1, 2)), np.zeros((3, 3, 2)), *stated, 0, 3).draw(6000)[..., :3000]
     drawn = np.stack([simulate(observations, truth, np.zeros(2), rng)[0] for _ in range(3000)], axis=-1)
     for summary in (lambda e: e[0, 0], lambda e: e[1, 2], lambda e: e[:, 2].sum(0), lambda e: e[2, 2] - e[2, 1]):
         assert stats.ks_2samp(summary(paths), summary(drawn)).pvalue > 0.005
@@ -73,8 +73,21 @@ def test_forecast_paths_are_draws_of_the_same_noise(rng):
 def test_a_total_of_many_sites_keeps_heavy_tails():
     parameters = {name: np.array([value]) for name, value in NORMAL.items()}
     stated = (np.ones((200, 1)), np.zeros((200, 1)), np.zeros((200, 1, 3)), np.arange(200))
-    total = PredictiveErrors(parameters, np.zeros((1, 1)), np.zeros((200, 1, 1)), *stated, seed=0).draw(8000).sum(0)
+    total = PredictiveErrors(parameters, np.zeros((1, 1)), np.zeros((200, 1, 1)), *stated, 0, 1).draw(8000).sum(0)
     assert stats.kurtosis(total.ravel()) > 3
+
+
+def test_sites_move_as_closely_together_at_the_start_of_a_long_forecast_as_in_a_short_one():
+    parameters = {name: np.array([value]) for name, value in (NORMAL | {"slope": 0.0, "crisis": 1.0}).items()}
+
+    def drawn(horizon):
+        width = np.sqrt(np.arange(1, horizon + 1)) * np.ones((6, 1))
+        stated = (width, 0 * width, np.zeros((6, horizon, 3)), np.arange(6))
+        return PredictiveErrors(parameters, np.zeros((1, 1)), 0 * width[..., None], *stated, 0, 10).draw(20_000)
+
+    short, long = drawn(10), drawn(95)
+    assert long[:, 9].sum(0).std() == pytest.approx(short[:, 9].sum(0).std(), rel=0.05)
+    assert long[:, -1].std() == pytest.approx(TRUTH["sigma"] * 95**0.5, rel=0.05)
 
 
 @pytest.mark.parametrize("memory", [0.0, 0.7, 1.0])

@@ -56,7 +56,7 @@ def test_the_saved_tree_is_small_labelled_and_fit_for_arviz(sampled):
         assert list(tree["posterior"]["member"]) == ["structural", "ridge"]
         assert 2 < az.loo(tree).p < 15
         with np.errstate(invalid="ignore"):  # a member that every draw includes has a constant
-            sensitivity = az.psense_summary(tree)
+            sensitivity = az.psense_summary(tree).drop("g")  # it has no variance, so `log_g` is judged
         assert (sensitivity["diagnosis"] == "✓").all() and sensitivity["likelihood"]["sigma"] > 0.02
 
 
