@@ -145,7 +145,7 @@ class Record:
 
     @property
     def near(self) -> int:
-        """How far the short forecasts reach: the calendar's usual horizon, or all the way if that is not twice as far."""
+        """How far a short forecast reaches: the usual horizon, or the whole one if that is at most twice as long."""
         usual = self.history.panel.calendar.frequency.horizon
         return usual if self.horizon > 2 * usual else self.horizon
 

@@ -126,6 +126,12 @@ class Panel:
         begun = np.isfinite(self.values[:, :length]).any(1)
         return self.head(length).select(list(compress(self.sites, begun)))
 
+    def equals(self, other: "Panel") -> bool:
+        """In every site, date and value."""
+        ours, theirs = ((one.sites, one.calendar, one.start, one.unit, one._grids.keys()) for one in (self, other))
+        grids = self._grids.items()
+        return ours == theirs and all(np.array_equal(grid, other._grids[name], equal_nan=True) for name, grid in grids)
+
     def rows(self, sites: Sequence[str]) -> Int[ndarray, " site"]:
         """The row of each site, or −1 for one that is not here."""
         return pd.Index(self.sites).get_indexer(sites)

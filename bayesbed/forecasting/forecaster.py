@@ -23,7 +23,8 @@ from bayesbed.core.notices import Notice
 from bayesbed.core.panel import Panel
 from bayesbed.core.spec import Spec
 from bayesbed.core.state import State
-from bayesbed.forecasting.recording import Seen, as_members_see, families, holiday_factor, outside_record, recorded
+from bayesbed.forecasting.recording import families, outside_record, recorded
+from bayesbed.forecasting.seen import Seen
 from bayesbed.members.neural.member import NetworkMember
 from bayesbed.members.neural.windows.examples import Spans
 from bayesbed.members.outside.forecasts import Forecasts
@@ -76,7 +77,7 @@ class Forecaster:
     hierarchy: Hierarchy = field(default_factory=Hierarchy)
     later_forecasts: Forecasts | None = None  # other people's, given since the fit
     latest_only: bool = False  # if it predicts from the latest origin alone, the record need not reach back to the fit
-    reaches_latest: bool = True  # to score the fit, the record can stop at the last origin that has an outcome
+    seen_before: Sequence[Seen] = ()  # by the fit of these states, which spares working it out again
 
     @cached_property
     def spans(self) -> Spans:
@@ -88,13 +89,8 @@ class Forecaster:
         return pool.only([name for name in pool.members if MEMBER + name in self.states])
 
     @cached_property
-    def holiday_factor(self) -> Float[ndarray, "site time"]:
-        """What public holidays multiply occupancy by, up to the end of the last horizon."""
-        return holiday_factor(self.states.get(HOLIDAYS), self.panel, self.spec)
-
-    @cached_property
     def seen(self) -> Seen:
-        return as_members_see(self.states.get(HOLIDAYS), self.panel, self.spec)
+        return Seen.of(self.states.get(HOLIDAYS), self.panel, self.spec, self.seen_before)
 
     @property
     def context(self) -> Context:
@@ -104,11 +100,11 @@ class Forecaster:
     def factor(self, origins: Int[ndarray, " origin"]) -> Float[ndarray, "site origin horizon"]:
         """From what the members forecast to occupancy: the holidays, and the site's size at the origin."""
         targets = origins[:, None] + np.arange(1, self.spec.steps_ahead + 1)
-        return self.holiday_factor[:, targets] * self.seen.size.patients[:, origins, None]
+        return self.seen.holiday_factor[:, targets] * self.seen.size.patients[:, origins, None]
 
     def record_at(self, names: Sequence[str], origins: Int[ndarray, " origin"]) -> Record:
         """What some members say now, from consecutive origins."""
-        return recorded(self.pool, self._member_states(names), self.context, origins)
+        return recorded(self.pool, self._member_states(names), self.seen, origins)
 
     def _member_states(self, names: Sequence[str]) -> dict[str, State]:
         return {name: self.states[MEMBER + name] for name in names}
@@ -119,8 +115,7 @@ class Forecaster:
         first = saved.first
         if self.latest_only and self.spec.combiner == "meta-model" and self.spec.average.update:
             first = max(first, first_remembered(self.panel, self.spec.steps_ahead, len(self.panel)))
-        end = len(self.panel) if self.reaches_latest else len(self.panel) - 1
-        later = np.arange(max(saved.first + len(saved), first), end)
+        later = np.arange(max(saved.first + len(saved), first), len(self.panel))
         if first >= saved.first + len(saved):
             return self.record_at(names, later)
         saved = saved.starting_at(first)

@@ -1,7 +1,7 @@
 """The steps of a fit: the members, their record, scores on the test span, and the combiner."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -26,14 +26,14 @@ from bayesbed.forecasting.forecaster import (
     fit_state,
 )
 from bayesbed.forecasting.importance import covariate_importance
-from bayesbed.forecasting.recording import as_members_see, recorded
+from bayesbed.forecasting.recording import recorded
 from bayesbed.forecasting.scorecard import score
+from bayesbed.forecasting.seen import Seen
 from bayesbed.forecasting.task import Task
 from bayesbed.members.lookahead import refuse_look_ahead
 from bayesbed.members.neural.windows.examples import Spans
 from bayesbed.members.pool import Pool
 from bayesbed.members.protocol import Fit, Resources
-from bayesbed.past.context import Context
 from bayesbed.past.history import MIN_HISTORY, History
 from bayesbed.past.holidays import learn_holidays
 from bayesbed.scoring.tables import Scorecard
@@ -64,17 +64,10 @@ def learn(task: Task, resources: Resources, scored: bool = True) -> Fitted:
     panel, spans, excluded = task.spans()
     pool = Pool.of(spec, task.members)
 
-    def forecaster(states: dict[str, State], reaches_latest: bool = True) -> Forecaster:
-        return Forecaster(spec, states, panel, task.members, task.priors, task.hierarchy, reaches_latest=reaches_latest)
-
-    def for_scores(states: dict[str, State]) -> Forecaster:
-        return forecaster(states, reaches_latest=bool(spec.study or spec.data.observed or spec.data.known))
-
     # The members, and their record. The `tested` states have not seen the test span.
     holidays = _holidays(panel, spec, spans.training)
-    context = as_members_see(holidays.get(HOLIDAYS), panel, spec).context
-    fits, record = _members_and_record(pool, context, spans, task, resources, scored)
-    del context  # its summaries are as large as the panel, many times over
+    seen = Seen.of(holidays.get(HOLIDAYS), panel, spec)
+    fits, record = _members_and_record(pool, seen, spans, task, resources, scored)
     common = {FIT: fit_state(panel, spans, excluded, task.members), RECORD: record}
     if task.forecasts:
         common[FORECASTS] = task.forecasts.state()
@@ -82,23 +75,28 @@ def learn(task: Task, resources: Resources, scored: bool = True) -> Fitted:
     final = common | _holidays(panel, spec, spans.test if spec.split.refit else spans.training)
     final |= {MEMBER + name: fit.final for name, fit in fits.items()}
 
+    def forecaster(states: dict[str, State]) -> Forecaster:
+        return Forecaster(spec, states, panel, task.members, task.priors, task.hierarchy, seen_before=[seen])
+
     # The combiner.
-    learnt = _combined(forecaster(final))
+    latest = forecaster(final)
+    learnt = _combined(latest)
+    latest = replace(latest, seen_before=[latest.seen])  # without its record, which is large
     final[COMBINER] = learnt.state
     tables = {name: table for fit in fits.values() for name, table in fit.tables.items()} | dict(learnt.tables)
 
     # Scores on the test span.
     if scored:
-        final[TESTED_COMBINER] = _combined_before_test_span(for_scores(tested)) if spec.split.refit else learnt.state
+        final[TESTED_COMBINER] = _combined_before_test_span(forecaster(tested)) if spec.split.refit else learnt.state
         tested[COMBINER] = tested[TESTED_COMBINER] = final[TESTED_COMBINER]
-        tables |= _test_tables(for_scores(tested).before_test_span(), tables)
+        tables |= _test_tables(forecaster(tested).before_test_span(), tables)
 
     notices = (
         *_left_out(task, excluded, pool, fits),
         *learnt.notices,
         *(task.forecasts.notices if task.forecasts else ()),
     )
-    return Fitted(forecaster(final), tables, learnt.draws, notices)
+    return Fitted(latest, tables, learnt.draws, notices)
 
 
 def _holidays(panel: Panel, spec: Spec, end: int) -> dict[str, State]:
@@ -109,9 +107,10 @@ def _holidays(panel: Panel, spec: Spec, end: int) -> dict[str, State]:
 
 
 def _members_and_record(
-    pool: Pool, context: Context, spans: Spans, task: Task, resources: Resources, scored: bool
+    pool: Pool, seen: Seen, spans: Spans, task: Task, resources: Resources, scored: bool
 ) -> tuple[dict[str, Fit], State]:
     """In the pool's order. The user's members are fitted first, so that a fault in one costs no training."""
+    context = seen.context
     users = [model.name for model in task.members]
     fits = {}
     for name in sorted(pool.members, key=lambda name: name not in users):
@@ -130,7 +129,7 @@ def _members_and_record(
     first = unseen_from = spans.training - 1
     if task.spec.combiner == "meta-model":
         first = _first_recorded(context.panel, task.spec, spans, scored)
-    return fits, recorded(pool, tested, context, np.arange(first, spans.test - 1), unseen_from).state()
+    return fits, recorded(pool, tested, seen, np.arange(first, spans.test - 1), unseen_from).state()
 
 
 def _first_recorded(panel: Panel, spec: Spec, spans: Spans, scored: bool) -> int:

@@ -1,9 +1,7 @@
-"""From the data to the record: what is modelled apart is taken out, and each member forecasts from each origin."""
+"""From the data to the record: each member forecasts from each origin."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from itertools import groupby
-from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -12,51 +10,15 @@ from numpy import ndarray
 from bayesbed.bma.gprior.shares import Family
 from bayesbed.bma.record import Record
 from bayesbed.core.distribution import StudentT
-from bayesbed.core.panel import Panel
-from bayesbed.core.spec import Spec
 from bayesbed.core.state import State
+from bayesbed.forecasting.seen import Seen
 from bayesbed.members.catalogue import UNTRAINED
 from bayesbed.members.outside.forecasts import Forecasts, skewed_t
 from bayesbed.members.pool import Pool
-from bayesbed.members.protocol import FAMILY, OUTSIDE, PRIOR_SHARE, SkewedT
-from bayesbed.past.context import Context
-from bayesbed.past.holidays import holiday_effect
-from bayesbed.past.resizing import Size
-from bayesbed.past.shut_days import ShutDays
+from bayesbed.members.protocol import FAMILY, OUTSIDE, PRIOR_SHARE, Member, SkewedT
 
 _PRETRAINED_ODDS = 3e6  # that its family is in the average; it has been tried on far more than any one record
 _OUTSIDE_SHARE = 2.0  # beside 4 for the pretrained member; forecasts that others made add most, as they differ most
-
-
-def holiday_factor(holidays: State | None, panel: Panel, spec: Spec) -> Float[ndarray, "site time"]:
-    """What public holidays multiply occupancy by, up to the end of the last horizon."""
-    length = len(panel) + spec.steps_ahead
-    if holidays is None:
-        return np.broadcast_to(1.0, (len(panel.sites), length))
-    return np.exp(holiday_effect(holidays, panel, length))
-
-
-class Seen(NamedTuple):
-    """What members and combiner see, and what was taken out of it besides the holidays."""
-
-    context: Context
-    when_open: Panel  # the data as it was reported, but for the days on which a site was shut
-    size: Size
-    shut_days: ShutDays | None
-
-
-def as_members_see(holidays: State | None, panel: Panel, spec: Spec) -> Seen:
-    """The data on the days that each site was open, at today's size, and without the holidays."""
-    shut_days = ShutDays.of(panel) if spec.data.screen else None
-    when_open = shut_days.taken_out_of(panel) if shut_days else panel
-    context = Context(when_open, spec.data.screen)
-    size = Size.of(context.history)
-    resized = size.taken_out_of(when_open)
-    if holidays is None and resized is when_open:
-        return Seen(context, when_open, size, shut_days)
-    values = resized.values / holiday_factor(holidays, panel, spec)[:, : len(panel)]
-    values = np.where(context.history.whole, values.round(), values)
-    return Seen(Context(replace(resized, values=values), context.screen), when_open, size, shut_days)
 
 
 def families(states: Mapping[str, State]) -> dict[str, Family]:
@@ -80,23 +42,36 @@ def _alone(name: str) -> Family:
 
 
 def recorded(
-    pool: Pool, states: Mapping[str, State], context: Context, origins: Int[ndarray, " origin"], unseen_from: int = 0
+    pool: Pool, states: Mapping[str, State], seen: Seen, origins: Int[ndarray, " origin"], unseen_from: int = 0
 ) -> Record:
     """What the members that `states` names say from consecutive origins.
 
     Those that were trained say nothing before the origin `unseen_from`, since they have learnt those outcomes.
     """
+    context = seen.context
     family_of = families(states)
     horizon = next(iter(pool.members.values())).spec.steps_ahead
 
     def forecasts() -> Iterator[StudentT | SkewedT]:
         for _, family in groupby(states, lambda name: states[name].kind):
             for name in family:
-                fair = origins if name in UNTRAINED else origins[origins >= unseen_from]
-                yield pool.members[name].predict(states[name], context, fair)
+                if name in UNTRAINED:
+                    yield _untrained_forecast(pool.members[name], states[name], seen, origins)
+                else:
+                    yield pool.members[name].predict(states[name], context, origins[origins >= unseen_from])
             context.forget()
 
     return Record.of(context.history, family_of, origins, horizon, forecasts())
+
+
+def _untrained_forecast(member: Member, state: State, seen: Seen, origins: Int[ndarray, " origin"]) -> StudentT:
+    """Reading the history is most of the work, so the latest origin is forecast with any others, and only once."""
+    latest = len(seen.panel) - 1
+    if origins.tolist() == [latest] and member.name in seen.latest:
+        return seen.latest[member.name]
+    location, scale, *_ = member.predict(state, seen.context, np.union1d(origins, [latest]))
+    seen.latest[member.name] = StudentT(location[:, -1:].copy(), scale[:, -1:].copy())
+    return StudentT(location[:, : len(origins)], scale[:, : len(origins)])
 
 
 def outside_record(forecasts: Forecasts, beside: Record, factor: Float[ndarray, "site origin horizon"]) -> Record:

@@ -65,7 +65,7 @@ def _parts(forecast: Forecast, forecaster: Forecaster) -> dict[str, Grid]:
     known_ahead = missed_effect(forecaster, origin)
     members = counted.transform.inverse(counted.location) - known_ahead
     last = history.last[:, -1:]
-    holiday_today = last * (forecaster.holiday_factor[:, origin, None] - 1)
+    holiday_today = last * (forecaster.seen.holiday_factor[:, origin, None] - 1)
     return {
         "believed": np.broadcast_to(last + holiday_today, members.shape),
         **_of_the_members(history, members),

@@ -123,7 +123,7 @@ def trained(prepared: Prepared, resources: Resources, scored: bool = True) -> Ru
     fitted = learn(task, resources, scored)
     forecaster = fitted.forecaster
     contents = Contents(forecaster.spec, dict(forecaster.states), fitted.tables, fitted.draws, prepared.ledger)
-    return Run(contents, task.members, task.priors, (*prepared.notices, *fitted.notices))
+    return Run(contents, task.members, task.priors, (*prepared.notices, *fitted.notices), forecaster.seen_before)
 
 
 def _simulated(name: str) -> tuple[Source, tuple[Notice, ...]]:

@@ -26,6 +26,7 @@ from bayesbed.forecasting.covariates import require_known_covariates
 from bayesbed.forecasting.finishing import Finishing
 from bayesbed.forecasting.forecaster import FIT, Forecaster, require_own_members
 from bayesbed.forecasting.late_reports import Revisions, corrected, with_doubt
+from bayesbed.forecasting.seen import Seen
 from bayesbed.members.neural.windows.examples import Spans
 from bayesbed.members.series import UserModel
 from bayesbed.past.history import History
@@ -63,6 +64,7 @@ class Run:
     members: Sequence[UserModel] = ()
     priors: Priors = field(default_factory=dict)
     notices: tuple[Notice, ...] = ()  # of the fit or update that made this run
+    seen_by_fit: Sequence[Seen] = ()  # the first forecast of a run that has just been fitted starts from it
 
     @classmethod
     def opened(cls, contents: Contents, members: Sequence[UserModel], priors: Priors | None = None) -> Self:
@@ -112,8 +114,8 @@ class Run:
     def forecaster(self) -> Forecaster:
         states = {name: state.renamed(self._names(state.sites)) for name, state in self.contents.states.items()}
         panel = corrected(self.panel, self.revisions) if self.revisions else self.panel
-        later = forecasts_of(self.ledger)
-        return Forecaster(self.spec, states, panel, self.members, self.priors, self.hierarchy, later, latest_only=True)
+        given = (self.members, self.priors, self.hierarchy, forecasts_of(self.ledger))
+        return Forecaster(self.spec, states, panel, *given, latest_only=True, seen_before=self.seen_by_fit)
 
     @property
     def spans(self) -> Spans:

@@ -27,6 +27,7 @@ WEIGHTS = Path(__file__).with_name("weights.npz")
 
 _MOST_PERIODS = 400_000  # site-periods in a block of sites; each takes about 300 bytes
 _MOST_TARGETS = 100_000  # site-origin-horizons in a block; each takes about 4 kB
+_KEPT_TARGETS = 1_000_000  # in all the blocks, if they are kept; each then takes about 300 bytes
 _FEWEST_ORIGINS = 256  # in a block, since every block prepares its whole series again
 _TARGETS_A_CALL = 2048  # every call of the network has one shape, so it compiles once
 
@@ -63,7 +64,7 @@ def pretrained_forecast(state: State, history: History, origins: Int[ndarray, " 
 def _blocks(
     history: History, origins: ndarray, horizons: ndarray, version: int
 ) -> Iterator[tuple[slice, SiteBlock, list[ndarray]]]:
-    """Each block of sites, with the sum of every other site's shares. Several blocks are read twice, not kept."""
+    """Each block of sites, with the sum of every other site's shares. Those of a large panel are read twice."""
     panel = history.panel
     size = max(min(_MOST_PERIODS // len(panel), _MOST_TARGETS // horizons.size), 1)
     blocks = [slice(first, first + size) for first in range(0, len(panel.sites), size)]
@@ -74,15 +75,18 @@ def _blocks(
         series = Series(history if len(blocks) == 1 else History(part, screen=False))
         return SiteBlock.of(View(series, origins, horizons), version)
 
+    is_small = len(panel.sites) * horizons.size <= _KEPT_TARGETS
+    kept = {}
     totals = [np.zeros(1)] * len(Predictors._fields)
     for rows in blocks:
         block = read(rows)
         totals = [
             total + share.sum(1, float, keepdims=True) for total, share in zip(totals, block.shares(), strict=True)
         ]
+        if is_small or rows is blocks[-1]:
+            kept[rows] = block
     for rows in reversed(blocks):
-        if rows is not blocks[-1]:
-            block = read(rows)
+        block = kept.pop(rows) if rows in kept else read(rows)
         yield rows, block, [total - share for total, share in zip(totals, block.shares(), strict=True)]
 
 
