@@ -71,7 +71,7 @@ def forecast(run: RunOrData = None, data: NewerData = None, keep: Keep = True, *
     outputs = Outputs.of(given(options))
     show.notices(issue.notices)
     if STANDARD_OUTPUT not in outputs.files.values():
-        show.forecast(issue.forecast, issue.thresholds, issue.run.ledger.reading.is_summed)
+        show.forecast(issue.forecast, issue.thresholds)
         if issue.plan:
             show.plan(issue.plan)
         show.track_record(issue)

@@ -105,7 +105,7 @@ def fitted(run: "Run", folder: Path) -> None:
         scores(f"Validation on {first} to {last}, which these fits had not seen{label}", run.tables["scores"])
     if "importance" in run.tables:
         table("Rise in mean absolute error when a covariate is shuffled", run.tables["importance"])
-    forecast(latest, THRESHOLDS, run.ledger.reading.is_summed)
+    forecast(latest, THRESHOLDS)
     line()
     line(f"Saved the run in {folder}.")
     if run.spec.study:
@@ -142,11 +142,11 @@ def alerts(issue: "Issue", probability: float | None) -> None:
         line("STALE: no site alerts, but a report is overdue, so this is no all-clear.")
 
 
-def forecast(issued: "Forecast", thresholds: Sequence[float], is_summed: bool) -> None:
+def forecast(issued: "Forecast", thresholds: Sequence[float]) -> None:
     """Sums over each period, such as a week's admissions, fill no beds and so have no risks."""
     label = simulated_label(issued.simulated)
-    _medians(issued, label, is_summed)
-    if is_summed and not issued.scenarios and not (issued.capacity >= 0).any():
+    _medians(issued, label)
+    if issued.is_summed and not issued.scenarios and not (issued.capacity >= 0).any():
         return
     _risks(issued, thresholds, label)
     if issued.hierarchy.groups and len(spare := issued.spare_beds()):
@@ -159,12 +159,12 @@ def forecast(issued: "Forecast", thresholds: Sequence[float], is_summed: bool) -
         line(sentence)
 
 
-def _medians(issued: "Forecast", label: str, is_summed: bool) -> None:
+def _medians(issued: "Forecast", label: str) -> None:
     rows = issued.summary()
     columns = list(rows.columns[rows.columns.get_loc("median") : -1])
     rows["latest"] = rows["site"].map(dict(zip(issued.sites, issued.latest, strict=True)))
     rows, unit = _in_percent(rows, ["latest", *columns], issued.unit)
-    if is_summed:
+    if issued.is_summed:
         unit = f"sums over each {issued.calendar.period}"
     title = f"Forecast from {issued.calendar.label(issued.origin)}"
     if len(issued.sites) == 1:

@@ -19,7 +19,7 @@ def chances(forecast: Forecast, thresholds: Sequence[float]) -> Columns:
 
 def beds(forecast: Forecast) -> Columns:
     """How many beds must be open, beside today's or the stated ones? Percentages have no answer."""
-    if forecast.unit != "beds":
+    if not forecast.counts_beds:
         return {}
     needed = np.ceil(np.quantile(forecast.demand.values, SAFE, axis=2, method="inverted_cdf")).astype(float)
     needed[~forecast.scheduled] = np.nan

@@ -109,7 +109,7 @@ def risk_json(forecast: Forecast, levels: Levels, alerts: Alerts) -> str:
     fields = {
         "origin": label(forecast.origin),
         "dates": [label(date) for date in forecast.dates],
-        "unit": forecast.unit,
+        "unit": "sums" if forecast.is_summed else forecast.unit,
         "simulated": forecast.simulated,
         "thresholds": list(thresholds),
         "when": forecast.when,

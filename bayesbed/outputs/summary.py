@@ -62,6 +62,9 @@ def _alerts(forecast: Forecast, levels: Levels, alerts: Alerts) -> Iterator[str]
 
 def _headline(forecast: Forecast, levels: Levels) -> Iterator[str]:
     chances = _of_sites(forecast, levels.chance(forecast))
+    if forecast.is_summed:
+        yield f"The figures are sums over each {forecast.calendar.period}, and not beds in use."
+        return
     if chances.isna().all():
         yield "No capacity was given, so there is no chance of being full to report."
         return
@@ -94,7 +97,7 @@ def _patients(forecast: Forecast, levels: Levels) -> Iterator[str]:
 
 
 def _beds(forecast: Forecast) -> Iterator[str]:
-    if forecast.unit != "beds":
+    if not forecast.counts_beds:
         return
     to_open = _of_sites(forecast, forecast.risk()["beds_to_open"].to_numpy())
     most = to_open[to_open > 0].sort_values(ascending=False, kind="stable")

@@ -10,6 +10,7 @@ import pandas as pd
 from jaxtyping import Float
 from numpy import ndarray
 
+from bayesbed.core.calendar import SATURDAY
 from bayesbed.core.errors import listing
 from bayesbed.core.notices import Notice
 from bayesbed.core.options import option
@@ -23,7 +24,6 @@ type Grid = Float[ndarray, "site horizon"]
 
 CANCELLED = 0.05  # the share of bookings that are not admitted, unless the user gives it
 _CYCLES = 8  # that say what is usual
-_SATURDAY = 5
 
 
 def with_bookings(
@@ -108,7 +108,7 @@ def _usual(
     usual = mean(past.reshape(len(past), _CYCLES, cycle), 1)[:, np.arange(booked.shape[1]) % cycle]
 
     shown = np.arange(booked.shape[1]) < max(int(covered.any(0).sum()), cycle)
-    kind = admitted_on.hour + 24 * (admitted_on.day_of_week >= _SATURDAY) if cycle > 1 else np.zeros(len(admitted_on))
+    kind = admitted_on.hour + 24 * (admitted_on.day_of_week >= SATURDAY) if cycle > 1 else np.zeros(len(admitted_on))
     middling = (
         pd.DataFrame(np.where(shown, booked, np.nan).T).groupby(np.asarray(kind)).transform("median").to_numpy().T
     )

@@ -141,8 +141,9 @@ class Plan:
     @cached_property
     def _ladder(self) -> Ladder:
         forecast = self.forecast
-        if forecast.unit != "beds":
-            raise InputError(f"A plan needs counts of beds, and the data is in {forecast.unit}.")
+        if not forecast.counts_beds:
+            unit = "sums" if forecast.is_summed else forecast.unit
+            raise InputError(f"A plan needs counts of beds, and the data is in {unit}.")
         if self.costs.notice and not self._has_capacity.all():
             raise InputError(f"Until the notice has passed today's beds hold, so give them with {option('capacity')}.")
         return Ladder.of(forecast.demand.values[self._rows], forecast.capacity[self._rows], self.costs.block)

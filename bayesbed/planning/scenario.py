@@ -4,8 +4,9 @@ A percentage, or another stay, multiplies demand by the flow's expected count wi
 An amount adds its patients for as long as they would be in.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,7 @@ from bayesbed.members.flow.model import Flow
 from bayesbed.past.history import History
 from bayesbed.planning.changes import Change, parsed
 from bayesbed.planning.patient_flow import latest_flow, still_in
-from bayesbed.results.forecast import UNNAMED, Forecast
+from bayesbed.results.forecast import Assumption, Forecast
 
 type Grid = Float[ndarray, "site horizon"]
 
@@ -38,16 +39,12 @@ def with_scenarios(
         name: _scenario(forecast, history, [change for change in changes if change.scenario == name], mean_stay)
         for name in dict.fromkeys(change.scenario for change in changes)
     }
-    named = (
-        sentence if name == UNNAMED else f"{name}: {sentence}"
-        for name, scenario in scenarios.items()
-        for sentence in scenario.assumptions
-    )
-    return replace(forecast, scenarios=scenarios, assumptions=tuple(named))
+    return replace(forecast, scenarios=scenarios)
 
 
 def _scenario(forecast: Forecast, history: History, changes: list[Change], mean_stay: float | None) -> Forecast:
-    assumptions = [change.words for change in changes]
+    sites = history.panel.sites
+    assumed = [Assumption(change.words, frozenset(compress(sites, change.cells.any(1)))) for change in changes]
     outlook = forecast.outlook
     beds = outlook.beds.planned
     if any(change.what == "capacity" and np.isnan(beds[change.cells]).all() for change in changes):
@@ -55,9 +52,7 @@ def _scenario(forecast: Forecast, history: History, changes: list[Change], mean_
     added = beds * (_factor(changes, "capacity") - 1) + _sum(changes, "capacity")
     too_few = (beds + added < 0).any(1)
     if too_few.any():
-        raise InputError(
-            f"This scenario closes more beds than there are at {listing(np.array(history.panel.sites)[too_few])}."
-        )
+        raise InputError(f"This scenario closes more beds than there are at {listing(np.array(sites)[too_few])}.")
     outlook = outlook.changed(beds=np.nan_to_num(added))
 
     if of_patients := [change for change in changes if change.what != "capacity"]:
@@ -68,10 +63,11 @@ def _scenario(forecast: Forecast, history: History, changes: list[Change], mean_
         share, extra = _demand(flow, changes, chosen, period)
         outlook = outlook.changed(np.where(chosen[:, None], share, 1), np.where(chosen[:, None], extra, 0))
         outlook = replace(outlook, mean_stay=np.where(chosen[:, None], flow.mean_stay(), outlook.mean_stay))
-        assumptions += _assumptions(history, flow.mean_stay()[chosen] * period, mean_stay)
+        stays = _about_stays(history, flow.mean_stay()[chosen] * period, mean_stay)
+        assumed.append(Assumption(stays, reveals=frozenset(() if mean_stay else compress(sites, chosen))))
         if any(change.what == "stay" for change in changes):
-            assumptions.append("A change of stay also applies to those who are already in.")
-    return replace(forecast, outlook=outlook, assumptions=tuple(assumptions))
+            assumed.append(Assumption("A change of stay also applies to those who are already in."))
+    return replace(forecast, outlook=outlook, assumed=tuple(assumed))
 
 
 def _demand(flow: Flow, changes: list[Change], chosen: ndarray, period: float) -> tuple[Grid, Grid]:
@@ -100,11 +96,10 @@ def _sum(changes: list[Change], what: str) -> Grid:
     return np.sum([change.amount * change.cells * (change.what == what) for change in changes], axis=0, dtype=float)
 
 
-def _assumptions(history: History, stays: Float[ndarray, "site 1"], given: float | None) -> Iterator[str]:
+def _about_stays(history: History, stays: Float[ndarray, "site 1"], given: float | None) -> str:
     low, high = f"{stays.min():.3g}", f"{stays.max():.3g}"
     length = f"{low} days" if low == high else f"{low} to {high} days, by site"
     if given is None and STAYS_SO_FAR[0] in history.panel.extras:
-        yield f"Patients leave as the stay list shows for their time so far. The mean stay is now {length}."
-    else:
-        source = "as the admissions and counts imply" if given is None else "as given"
-        yield f"Every patient has the same chance of leaving each day. The mean stay is now {length}, {source}."
+        return f"Patients leave as the stay list shows for their time so far. The mean stay is now {length}."
+    source = "as the admissions and counts imply" if given is None else "as given"
+    return f"Every patient has the same chance of leaving each day. The mean stay is now {length}, {source}."

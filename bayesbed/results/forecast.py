@@ -28,7 +28,7 @@ from bayesbed.results.risk_tables import risk_table, spare_beds
 if TYPE_CHECKING:
     import xarray as xr
 
-__all__ = ["AT_RISK", "LIKELY", "UNNAMED", "Forecast", "Sites"]
+__all__ = ["AT_RISK", "LIKELY", "UNNAMED", "Assumption", "Forecast", "Sites"]
 
 UNNAMED = "scenario"
 MOST_PATHS = 10_000
@@ -42,6 +42,14 @@ class Sites(NamedTuple):
     rows: Int[ndarray, " site"]  # their places in the distribution
     latest: Float[ndarray, " site"]
     scheduled: Bool[ndarray, "site horizon"]  # false for a weekday or hour on which a site never reports
+
+
+class Assumption(NamedTuple):
+    """One sentence of a scenario."""
+
+    words: str
+    changes: frozenset[str] = frozenset()  # the sites, if it states a change
+    reveals: frozenset[str] = frozenset()  # the sites whose figures it quotes
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +69,9 @@ class Forecast:
     tested: int  # the longest horizon at which a forecast of this data has met its outcome
     window: Bool[ndarray, " horizon"] | bool = True  # the periods that risks and peaks are about
     scenarios: dict[str, "Forecast"] = field(default_factory=dict)  # by name
-    assumptions: tuple[str, ...] = ()  # of the scenarios, in words
+    assumed: tuple[Assumption, ...] = ()  # if this is a scenario
+    is_summed: bool = False  # it is of sums over each period, such as a week's admissions
+    data_ends: pd.Timestamp | None = None  # after the origin, if the latest period is not yet whole
     drawn: dict[tuple[Distribution, int], Joint] = field(default_factory=dict, repr=False)  # shared by its views
 
     # What it is about
@@ -84,6 +94,21 @@ class Forecast:
     def scenario(self) -> "Forecast | None":
         """The first of the scenarios."""
         return next(iter(self.scenarios.values()), None)
+
+    @property
+    def assumptions(self) -> tuple[str, ...]:
+        """Those of the scenarios, in words."""
+        named = (
+            words if name == UNNAMED else f"{name}: {words}"
+            for name, scenario in self.scenarios.items()
+            for words in scenario.assumptions
+        )
+        return (*(assumption.words for assumption in self.assumed), *named)
+
+    @property
+    def counts_beds(self) -> bool:
+        """Shares of the beds do not, and nor do sums."""
+        return self.unit == "beds" and not self.is_summed
 
     @property
     def calendar(self) -> Calendar:
@@ -157,6 +182,12 @@ class Forecast:
         groups = {name: held for name, held in self.hierarchy.groups.items() if set(held) <= set(sites)}
         shown = {*sites, *groups}
         others = {*self.sites, *self.not_reporting} - shown
+        assumed = (one for one in self.assumed if one.reveals <= shown and (one.changes & shown or not one.changes))
+        scenarios: dict[str, Forecast] = {}
+        for name, whole in self.scenarios.items():
+            if any(assumption.changes & shown for assumption in whole.assumed):
+                names_another = any(site.casefold() in name.casefold() for site in others) and name != UNNAMED
+                scenarios[f"Scenario {len(scenarios) + 1}" if names_another else name] = whole.only(sites)
         return replace(
             self,
             known=Sites(past, *(values[chosen] for values in self.known[1:])),
@@ -167,7 +198,8 @@ class Forecast:
                 if notice.site in shown or not (notice.site or any(repr(site) in notice.text for site in others))
             ),
             not_reporting=tuple(site for site in self.not_reporting if site in shown),
-            scenarios={name: scenario.only(sites) for name, scenario in self.scenarios.items()},
+            scenarios=scenarios,
+            assumed=tuple(assumed),
         )
 
     def with_total(self) -> Self:

@@ -27,14 +27,7 @@ class HubFile(NamedTuple):
     notices: tuple[Notice, ...] = ()
 
 
-def hub_file(
-    forecast: Any,
-    target: str | None,
-    reference_date: Any,
-    samples: int,
-    tasks: Name | None,
-    data_ends: pd.Timestamp | None = None,
-) -> HubFile:
+def hub_file(forecast: Any, target: str | None, reference_date: Any, samples: int, tasks: Name | None) -> HubFile:
     """Quantiles, and `samples` joint paths. A horizon counts periods from the reference date.
 
     With a hub's `tasks`, the table is for its open round and has its columns, levels and horizons, or is refused.
@@ -45,7 +38,7 @@ def hub_file(
     try:
         dates = forecast.dates.insert(0, forecast.origin)
         return _for_round(
-            forecast, chosen_round(read_rounds(Path(tasks)), target, reference, dates, data_ends), samples
+            forecast, chosen_round(read_rounds(Path(tasks)), target, reference, dates, forecast.data_ends), samples
         )
     except InputError as error:
         raise InputError(f"The hub would reject this forecast, by {tasks}. {error}") from None

@@ -32,7 +32,7 @@ def risk_table(forecast: Any, thresholds: Sequence[float]) -> pd.DataFrame:
         "peak_high_80": high,
         "peak_date": dated(demand.busiest()),
     }
-    if forecast.unit == "beds":
+    if forecast.counts_beds:
         columns["beds_needed"] = needed = np.ceil(demand.peak(SAFE)[0])
     columns |= {name: forecast.joint.chance(threshold) for name, threshold in events(thresholds).items()}
     columns |= {
@@ -41,9 +41,9 @@ def risk_table(forecast: Any, thresholds: Sequence[float]) -> pd.DataFrame:
         "peak_date_low_80": dated((peaked_by >= 0.1).argmax(1)),
         "peak_date_high_80": dated((peaked_by >= 0.9).argmax(1)),
     }
-    if forecast.unit == "beds":
+    if forecast.counts_beds:
         columns["beds_to_open"] = np.ceil(demand.shortfall(SAFE)).astype(float)
-    if forecast.hierarchy.groups and forecast.unit == "beds":
+    if forecast.hierarchy.groups and forecast.counts_beds:
         columns["beds_saved"] = (
             forecast.hierarchy.summed(forecast.known.past.sites, needed[: len(forecast.known.rows)]) - needed
         )

@@ -82,16 +82,8 @@ def _private(whole: Forecast, sites: frozenset[str], others: set[str]) -> Foreca
             return notice.kind in _FOR_EVERYONE
         return not any(repr(name) in notice.text for name in strangers)
 
-    # A scenario's sentence names its place, as in "… at North, from …". Those without one are about all the sites.
-    places = {"every site", *shown, *(name for name, held in whole.hierarchy.groups.items() if sites & set(held))}
-    scenarios: dict[str, Forecast] = {}
-    for name, scenario in forecast.scenarios.items():
-        said = tuple(
-            sentence
-            for sentence in scenario.assumptions
-            if any(f" {word} {place}, from " in sentence for place in places for word in ("at", "of"))
-        )
-        if said:
-            names_another = any(stranger.casefold() in name.casefold() for stranger in strangers)
-            scenarios[f"Scenario {len(scenarios) + 1}" if names_another else name] = replace(scenario, assumptions=said)
-    return replace(forecast, notices=tuple(filter(is_ours, forecast.notices)), scenarios=scenarios, assumptions=())
+    scenarios = {
+        f"Scenario {number}" if any(label.casefold() in name.casefold() for label in others) else name: scenario
+        for number, (name, scenario) in enumerate(forecast.scenarios.items(), 1)
+    }
+    return replace(forecast, notices=tuple(filter(is_ours, forecast.notices)), scenarios=scenarios)

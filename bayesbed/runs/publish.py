@@ -135,9 +135,7 @@ def write_outputs(issue: Issue, outputs: Outputs) -> Issue:
     if outputs.by:
         hospitals(issue, outputs.by)
     if "hubverse" in files:
-        hub = hub_file(
-            issue.forecast, outputs.target, outputs.reference_date, outputs.samples, outputs.tasks, issue.run.ledger.end
-        )
+        hub = hub_file(issue.forecast, outputs.target, outputs.reference_date, outputs.samples, outputs.tasks)
         issue = replace(issue, forecast=issue.forecast.with_notices(*hub.notices))
         write_table(files["hubverse"], hub.table)
     forecast = issue.forecast

@@ -254,6 +254,7 @@ class Run:
         """From the last observed date, with the bookings, and with this run's notices before its own."""
         require_known_covariates(self.panel, self.spec)
         forecast = Finishing(self.forecaster).forecast(len(self.panel) - 1)
+        forecast = replace(forecast, is_summed=self.reading.is_summed, data_ends=self.ledger.end)
         if self.revisions:
             forecast = with_doubt(forecast, self.revisions, self.panel)
         forecast = with_open_periods(forecast, self.ledger, self.panel.sites)

@@ -148,6 +148,24 @@ def test_a_hospitals_page_holds_nothing_of_the_others(cli, folder, region):
     assert code == 2 and "'hospital'" in errors and not Path("early.csv").exists()
 
 
+def test_chosen_sites_get_no_scenario_about_the_others(folder):
+    scenarios = ["Close Ward 006: capacity=-10 at Ward 006", "Help Ward 006: capacity=+5"]
+    forecast = bayesbed.load(folder).forecast(scenario=scenarios, where="hospital=Infirmary 00")
+    assert list(forecast.scenarios) == ["Scenario 1"]
+    assert len(forecast.assumptions) == 1 and "Ward 006" not in forecast.assumptions[0]
+
+
+def test_weekly_sums_are_not_called_beds(cli):
+    days = pd.date_range(end="2025-02-23", periods=350)
+    pd.DataFrame({"date": days, "new": np.random.default_rng(0).poisson(9, 350)}).to_csv("new.csv", index=False)
+    outputs = ["--report", "page.html", "--json", "risk.json", "--summary", "summary.txt", "--tables", "tables"]
+    assert cli("forecast", "new.csv", "--weekly", "sum", *outputs)[0] == 0
+    risk, page = json.loads(Path("risk.json").read_text()), Path("page.html").read_text()
+    assert risk["unit"] == "sums" and "beds_needed" not in risk["sites"][0]
+    assert "How many beds must be open?" not in page and "sums over each week" in page
+    assert "sums over each week" in Path("summary.txt").read_text()
+
+
 @given(
     st.sets(st.text("aA./\\: é\0", max_size=3) | st.sampled_from(["CON", "com1", "界" * 300, "界" * 301]), max_size=12)
 )

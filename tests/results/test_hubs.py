@@ -82,6 +82,8 @@ def test_daily_admissions_make_the_open_rounds_weekly_sums(quick, tasks, cli):
     hub = pd.read_csv("hub.csv")
     assert code == 0 and set(hub["reference_date"]) == {"2025-03-01"} and "closed on 2025-02-26" in said
     assert hub.query("output_type_id == 0.5")["value"].to_numpy() == pytest.approx(350, rel=0.08)
+    with pytest.warns(bayesbed.BayesbedWarning):
+        assert (bayesbed.load("run").forecast().hubverse(tasks=tasks)["reference_date"] == "2025-03-01").all()
     with pytest.raises(bayesbed.InputError, match="horizons are weeks"):
         quick(table).forecast().hubverse(tasks=tasks)
 

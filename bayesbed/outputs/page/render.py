@@ -188,7 +188,7 @@ def _numbers(forecast: Forecast, ordered: list[Row], hindsight: Hindsight) -> Ma
     sites = []
     for row in ordered:
         site = row.figures
-        beds = curves.bed_curves(forecast.demand, row.number) if forecast.unit == "beds" else None
+        beds = curves.bed_curves(forecast.demand, row.number) if forecast.counts_beds else None
         sites.append(
             {
                 "number": row.number,
