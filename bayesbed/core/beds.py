@@ -155,7 +155,10 @@ class Beds:
         for site in np.flatnonzero(self.habits.ceiling_chance):
             has_ceiling = rank < count * self.habits.ceiling_chance[site]
             np.fmin(patients[site], np.where(has_ceiling & (beds[site] > 0), beds[site], np.nan), out=patients[site])
-        patients[self.start.is_empty[:, None] & (self.planned == 0)] = 0  # a closed ward's patients show if it has any
+        # An empty ward without beds has closed. One whose patients are still in goes on showing them.
+        for site in np.flatnonzero(self.start.is_empty):
+            in_doubt = np.isfinite(self.start.doubted_beds[site])
+            patients[site] *= (beds[site] if in_doubt else self.planned[site, :, None]) != 0
 
     def _draws(self, count: int) -> Float[ndarray, "2 horizon shift path"]:
         """Uniform and Student-t numbers. Each site reads them from a place of its own, which keeps it independent."""

@@ -6,11 +6,12 @@ from functools import lru_cache
 from typing import NamedTuple, Self
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Float
 from numpy import ndarray
 from scipy import special
 
 from bayesbed.core.beds import Beds, in_share
+from bayesbed.core.shut import Shut
 from bayesbed.core.transforms import Power
 from bayesbed.core.turned_away import Queue, refill
 
@@ -98,22 +99,6 @@ class Jump(NamedTuple):
     share: Float[ndarray, " site"]
 
 
-class Shut(NamedTuple):
-    """The periods in which some sites may be shut."""
-
-    rows: Int[ndarray, " site"]
-    chance: Float[ndarray, "site horizon"]
-    patients_left: Float[ndarray, "site horizon"]  # as a share of those that it would have had
-    beds_left: Float[ndarray, "site horizon"]
-
-    def shrink(self, paths: Float[ndarray, "_ horizon path"], left: ndarray, whole: Bool[ndarray, " _"]) -> None:
-        """In place. A path in which a site is shut on one day has it shut on every likelier one."""
-        for row, chance, share in zip(self.rows.tolist(), self.chance, left, strict=True):
-            fewer = paths[row] * share[:, None]
-            is_shut = in_share(row, chance[:, None], paths.shape[2])
-            paths[row] = np.where(is_shut, fewer.round() if whole[row] else fewer, paths[row])
-
-
 class Joint(NamedTuple):
     """One path is one possible future for all sites. Beds that are the same in every path are held once."""
 
@@ -172,11 +157,9 @@ class Distribution:
         if self.beds and self.queue:
             refill(patients, self.beds.planned, self.queue)
         beds = self.beds.open_for(patients) if self.beds else np.full((*self.location.shape, 1), np.nan)
-        if shut := self.shut:
-            shut.shrink(patients, shut.patients_left, self.whole)
-            if self.beds and (shut.beds_left != 1).any():
-                beds = np.broadcast_to(beds, patients.shape).copy()
-                shut.shrink(beds, np.where(np.isnan(self.beds.stated[shut.rows]), shut.beds_left, 1), self.beds.whole)
+        if self.shut:
+            self.shut.send_home(patients, self.whole)
+            beds = self.shut.fewer_beds(beds, self.beds, count) if self.beds else beds
         if self.beds:
             self.beds.cut(patients, beds)
         return Joint(patients, beds)

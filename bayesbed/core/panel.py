@@ -7,10 +7,10 @@ from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Float, Int
 from numpy import ndarray
 
-from bayesbed.core.calendar import SATURDAY, Calendar
+from bayesbed.core.calendar import Calendar
 from bayesbed.core.errors import InputError, listing
 from bayesbed.core.options import option
 
@@ -85,11 +85,6 @@ class Panel:
     def dates(self, positions: Int[ndarray, " date"] | None = None) -> pd.DatetimeIndex:
         """The dates at some positions, which may lie in the future; by default, all observed ones."""
         return self.calendar.dates(self.start + (np.arange(len(self)) if positions is None else positions))
-
-    @property
-    def weekends(self) -> Bool[ndarray, " time"]:
-        """The observed periods that lie within a Saturday or a Sunday."""
-        return (self.dates().day_of_week >= SATURDAY) & (self.calendar.period_days <= 1)
 
     def extra(self, name: str, length: int) -> Float[ndarray, "site time"]:
         """A column over the first `length` periods."""

@@ -19,6 +19,7 @@ from bayesbed.forecasting.forecaster import FIT, Forecaster
 from bayesbed.forecasting.known_ahead import missed_effect
 from bayesbed.forecasting.notes import (
     capacity_notices,
+    closure_notices,
     group_notices,
     site_notices,
     succession_notices,
@@ -82,6 +83,7 @@ class Finishing:
         notices = (
             *site_notices(panel, record, origin, forecaster.spans.test, fitted_sites, used, left_out, reports),
             *capacity_notices(panel.sites, outlook.beds.start),
+            *closure_notices(panel.sites, forecaster.seen.shut_days, origin),
             *group_notices(hierarchy, known.past),
             *succession_notices(successors),
             *untested_notices(tested, horizon, panel.calendar.period),

@@ -103,7 +103,8 @@ def _holidays(panel: Panel, spec: Spec, end: int) -> dict[str, State]:
     """Their effects, as the periods before `end` show them."""
     if not spec.data.holidays:
         return {}
-    return {HOLIDAYS: learn_holidays(History(panel.head(end), spec.data.screen), spec.data.holidays)}
+    when_open = Seen.of(None, panel.head(end), spec).when_open
+    return {HOLIDAYS: learn_holidays(History(when_open, spec.data.screen), spec.data.holidays)}
 
 
 def _members_and_record(

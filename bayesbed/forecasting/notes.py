@@ -14,6 +14,7 @@ from bayesbed.core.hierarchy import Hierarchy
 from bayesbed.core.notices import Notice
 from bayesbed.core.panel import Panel
 from bayesbed.past.history import MIN_HISTORY, History
+from bayesbed.past.shut_days import ShutDays
 from bayesbed.scoring.tables import mean
 
 _RECENT = 8  # one-step errors that are examined for drift
@@ -72,6 +73,12 @@ def capacity_notices(sites: Sequence[str], start: Start) -> list[Notice]:
         Notice("doubted capacity", text.format(start.doubted_beds[row], start.beds[row, -1]), site=sites[row])
         for row in np.flatnonzero(np.isfinite(start.doubted_beds)).tolist()
     ]
+
+
+def closure_notices(sites: Sequence[str], shut_days: ShutDays | None, origin: int) -> list[Notice]:
+    text = "it is all but empty on a day when it usually is not: it may be shut, or that may be an entry error"
+    rows = shut_days.rows[shut_days.unusually_shut(origin) > 0].tolist() if shut_days else []
+    return [Notice("doubted value", text, site=sites[row]) for row in rows]
 
 
 def group_notices(hierarchy: Hierarchy, forecast: Panel) -> list[Notice]:

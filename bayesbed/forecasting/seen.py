@@ -33,6 +33,7 @@ class Seen:
     panel: Panel
     holiday_factor: Float[ndarray, "site time"]
     screen: bool
+    holidays: str | None  # the code of their calendar
     # What the members that need no training say from the latest origin. It comes almost free with earlier origins.
     latest: dict[str, StudentT] = field(default_factory=dict, init=False, repr=False)
 
@@ -41,11 +42,11 @@ class Seen:
         """One of the `earlier` ones if it is of the same data, as its summaries are costly."""
         factor = _holiday_factor(holidays, panel, spec)
         same = (seen for seen in earlier if seen.panel.equals(panel) and np.array_equal(seen.holiday_factor, factor))
-        return next(same, None) or cls(panel, factor, spec.data.screen)
+        return next(same, None) or cls(panel, factor, spec.data.screen, spec.data.holidays)
 
     @cached_property
     def shut_days(self) -> ShutDays | None:
-        return ShutDays.of(self.panel) if self.screen else None
+        return ShutDays.of(self.panel, self.holiday_factor.shape[1], self.holidays) if self.screen else None
 
     @cached_property
     def when_open(self) -> Panel:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 from numpy import ndarray
 
 from bayesbed.core.calendar import HOURS_A_DAY, Calendar
@@ -49,6 +49,10 @@ def public_holidays(code: str, years: range = range(0)) -> "HolidayBase":
     return holidays.country_holidays(country, subdiv=parts.get(part), years=years, categories=categories)
 
 
+def are_holidays(code: str, days: pd.DatetimeIndex) -> Bool[ndarray, " day"]:
+    return days.isin(pd.to_datetime(list(public_holidays(code, range(days[0].year, days[-1].year + 1)))))
+
+
 def terms(code: str, calendar: Calendar, numbers: Int[ndarray, " time"], covers: range) -> Float[ndarray, "time term"]:
     """Each term's share of the numbered periods. A period `covers` these days, counted from the date that labels it."""
     dates = calendar.dates(numbers)
@@ -65,8 +69,8 @@ def terms(code: str, calendar: Calendar, numbers: Int[ndarray, " time"], covers:
 
 
 def _daily_terms(code: str, days: pd.DatetimeIndex) -> Float[ndarray, "day term"]:
-    place = public_holidays(code, range(days[0].year, days[-1].year + 1))
-    holiday = days.isin(pd.to_datetime(list(place)))
+    place = public_holidays(code)
+    holiday = are_holidays(code, days)
     weekend = np.array([place.is_weekend(day) for day in days.date])
     off = holiday | weekend
     bridge = ~off & np.roll(off, 1) & np.roll(off, -1)

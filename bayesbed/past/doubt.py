@@ -5,6 +5,8 @@ import pandas as pd
 from jaxtyping import Bool, Float
 from numpy import ndarray
 
+from bayesbed.past.gaps import lagged
+
 _LEVEL_SPAN = 5  # periods whose median is the recent level
 _STEP_SPAN = 30  # periods whose steps say what is usual
 _FEWEST_STEPS = 6  # with fewer, only a fourfold change startles
@@ -56,10 +58,10 @@ def partial_returns(
 
 
 def zeros_for_no_report(
-    values: Float[ndarray, "site time"], may_be_open: Bool[ndarray, "site time"], doubted: Bool[ndarray, "site time"]
+    values: Float[ndarray, "site time"], beds: Float[ndarray, "site time"], doubted: Bool[ndarray, "site time"]
 ) -> Bool[ndarray, "site time"]:
-    """A doubted fall to zero stays in doubt while the zeros go on, if the site keeps its beds or it is the weekend."""
-    zero = (values == 0) & may_be_open
+    """A doubted fall to zero stays in doubt while the zeros go on and the site still has all its beds."""
+    zero = (values == 0) & (beds > 0) & (beds == lagged(beds, 1))
     found = latest = zero & doubted
     for _ in range(_LONGEST_SLIP - 1 if found.any() else 0):
         latest = zero & np.pad(latest, ((0, 0), (1, 0)))[:, :-1]

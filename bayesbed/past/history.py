@@ -18,7 +18,7 @@ from bayesbed.past.doubt import (
     startling,
     zeros_for_no_report,
 )
-from bayesbed.past.gaps import carry, lagged, smooth
+from bayesbed.past.gaps import carry, smooth
 from bayesbed.past.spared import chance_spared
 
 MIN_HISTORY = 4  # values; with fewer, a model has nothing to go on
@@ -62,12 +62,11 @@ class History:
             return np.zeros(panel.values.shape, bool)
         rooted = self.root.forward(panel.values) - ROOT_AT_ZERO
         doubted = startling(rooted, panel.calendar.season, panel.unit == "beds")
-        beds = panel.capacity(len(panel))
-        keeps_its_beds = (beds > 0) & (beds == lagged(beds, 1))
-        explained = zeros_for_no_report(panel.values, keeps_its_beds | (np.isnan(beds) & panel.weekends), doubted)
-        explained |= partial_returns(panel.values, beds, self.doubted_beds)
-        if not explained.any():
+        if "capacity" not in panel.extras:
             return doubted
+        beds = panel.capacity(len(panel))
+        explained = zeros_for_no_report(panel.values, beds, doubted)
+        explained |= partial_returns(panel.values, beds, self.doubted_beds)
         rows = explained.any(1)
         rest = np.where(explained[rows], np.nan, rooted[rows])
         doubted[rows] = explained[rows] | startling(rest, panel.calendar.season, panel.unit == "beds")
@@ -75,14 +74,13 @@ class History:
 
     @cached_property
     def doubted_beds(self) -> Bool[ndarray, "site time"]:
-        """Startling capacities. No beds are believed at once, if there are no patients either."""
+        """Startling capacities."""
         panel = self.panel
         doubted = np.zeros(panel.values.shape, bool)
         if self.screen and "capacity" in panel.extras:
             rooted = 2 * np.sqrt(panel.capacity(len(panel)))
             rows = may_startle(rooted)
-            in_use = (rooted[rows] > 0) | (panel.values[rows] > 0)
-            doubted[rows] = startling(rooted[rows], panel.calendar.season, counts=True) & in_use
+            doubted[rows] = startling(rooted[rows], panel.calendar.season, counts=True)
         return doubted
 
     def chance_of_real(self, origin: int) -> Float[ndarray, " site"]:

@@ -143,7 +143,7 @@ class Forecast:
     @cached_property
     def capacity(self) -> Float[ndarray, "site horizon"]:
         """Today's beds, or those stated for each date. NaN where unknown."""
-        return self._summed(self.outlook.beds.planned[self.known.rows])
+        return self._summed(self.outlook.planned_beds[self.known.rows])
 
     @cached_property
     def scheduled(self) -> Bool[ndarray, "site horizon"]:
@@ -348,7 +348,7 @@ class Forecast:
             raise InputError(f"{option('alert', probability)} is no probability above 0 and up to 1, such as 0.2.")
         event = headline(percentages([threshold]))
         futures = [self.joint]
-        if self.outlook.counted.jumps:
+        if self.outlook.counted.jumps or self.outlook.counted.shut:
             futures.append(self._drawn(self.outlook.at_the_higher_reading().occupancy, PATHS))
         chance = np.max([np.fmax(paths.chance(event), paths.chance(None) * self.capped) for paths in futures], axis=0)
         if np.isnan(chance).all():

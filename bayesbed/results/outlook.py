@@ -52,10 +52,24 @@ class Outlook:
         """As if no site turned patients away."""
         return self._within(None)
 
+    @property
+    def planned_beds(self) -> Float[ndarray, "site horizon"]:
+        """Today's beds, or those stated for each date. A day on which a site is shut has that day's usual ones."""
+        return self.counted.shut.planned(self.beds) if self.counted.shut else self.beds.planned
+
     def at_the_higher_reading(self) -> Self:
-        """As if every doubted rise of a count were real, and every doubted fall a slip."""
+        """As if every doubted rise of a count were real, and every doubted fall or closure a slip.
+
+        A capacity that is doubted with a count goes with it.
+        """
         jumps = tuple(jump._replace(share=(jump.size > 0).any(1).astype(float)) for jump in self.counted.jumps)
-        return replace(self, counted=replace(self.counted, jumps=jumps))
+        start = self.beds.start
+        is_real = start.doubt_is_real
+        for jump in jumps:
+            is_real = np.where(jump.size.any(1), jump.share, is_real)
+        beds = replace(self.beds, start=start._replace(doubt_is_real=is_real))
+        shut = self.counted.shut.only_if_sure() if self.counted.shut else None
+        return replace(self, counted=replace(self.counted, jumps=jumps, shut=shut), beds=beds)
 
     def changed(self, share: Grid = 1.0, extra: Grid = 0.0, beds: Grid = 0.0) -> Self:
         """With demand multiplied and then added to, and with beds added."""

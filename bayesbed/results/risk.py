@@ -17,6 +17,7 @@ LIKELY = 0.5  # and the chance from which something is called likely
 SAFE = 0.95  # the probability with which the beds needed cover the peak
 _LOWEST_THRESHOLD = 2  # a smaller one was meant as a fraction
 _MOST_CASES = 1000  # of a site being full, in which the others' beds are counted
+_IDLE = 0.25  # of the patients in its busiest period; with fewer, a site has few free beds only because it is shut
 _ROUNDING = 1e-6  # a value within this share of a limit is at the limit, in single precision
 
 
@@ -96,7 +97,9 @@ class Paths:
 
     def tightest(self) -> Int[ndarray, " site"]:
         """The period in which being full is likeliest; among equals, that with the fewest free beds expected."""
-        free = np.nan_to_num(self.capacity.mean(2) - self.values.mean(2), nan=np.inf)
+        expected = self.values.mean(2)
+        is_shut = expected < _IDLE * expected.max(1, keepdims=True)
+        free = np.nan_to_num(np.where(is_shut, np.nan, self.capacity.mean(2) - expected), nan=np.inf)
         return np.lexsort((free, -np.nan_to_num(self.chance_by_period(None)).round(2), ~self.counted))[:, 0]
 
     def free_while_full(self, site: int, others: Int[ndarray, " other"]) -> Float[ndarray, "other case"]:

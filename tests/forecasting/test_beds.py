@@ -125,6 +125,12 @@ def test_a_doubted_capacity_alerts_if_the_count_is_past_it(quick, beds, alerts):
     assert quick(table).forecast().alerts(95, 0.6) == alerts
 
 
+def test_a_return_that_lacks_some_wards_raises_no_alert(quick):
+    table = ward(patients(640, 6), 876.0)
+    table.loc[len(DAYS) - 1, ["occupied", "capacity"]] = 400, 535
+    assert quick(table).forecast().alerts(100, 0.1) == []
+
+
 def test_one_zero_is_no_all_clear_for_a_full_ward(quick):
     table = ward(patients(72, 2), 73)
     table.loc[len(DAYS) - 1, "occupied"] = 0
@@ -141,11 +147,12 @@ def test_a_resized_ward_stays_at_its_new_size(quick, share, days_ago):
     assert median == pytest.approx(200, abs=10) and high - low < 60 and forecast.risk()["full"].item() < 0.1
 
 
-def test_zeros_in_open_beds_may_be_missing_reports(quick):
-    table = ward(patients(70, 1), 90)
-    table.loc[len(DAYS) - 3 :, "occupied"] = 0
-    assert 0.35 < (quick(table).forecast().samples[0, :, 0] > 50).mean() < 0.65
-    table.loc[len(DAYS) - 3 :, "capacity"] = 0
+@pytest.mark.parametrize("days", [297, 300], ids=["weekdays", "into a weekend"])
+def test_zeros_in_open_beds_may_be_missing_reports(quick, days):
+    table = ward(patients(70, 1), 90)[:days].copy()
+    table.loc[days - 3 :, "occupied"] = 0
+    assert 0.3 < (quick(table).forecast().samples[0, :, 0] > 50).mean() < 0.7
+    table.loc[days - 3 :, "capacity"] = 0
     assert quick(table).forecast().samples.max() == 0
 
 

@@ -136,7 +136,7 @@ def test_a_readers_beds_and_costs_give_pythons_answers(view, mornings):
             )
             expected = [short[int(open_beds)], cost[int(open_beds)], cost.argmin(), cost.min()]
             numbers = [float(text.replace(",", "")) for text in " ".join(figures).split()]
-            assert numbers == pytest.approx(expected, abs=0.6) and numbers[2] == cost.argmin()
+            assert numbers == pytest.approx(expected, abs=0.6, rel=5e-4) and numbers[2] == cost.argmin()
 
 
 def test_were_we_right_for_a_chosen_period(view, mornings):

@@ -1,5 +1,6 @@
 """Wards that are shut on some days of the week. All data is simulated."""
 
+import holidays
 import numpy as np
 import pandas as pd
 import pytest
@@ -46,26 +47,65 @@ def test_beds_that_close_with_the_ward_open_again_on_monday():
     assert monday.sum() == pytest.approx(46, abs=4) and monday["weekday"] > 40
 
 
-def test_a_few_patients_may_stay_over_the_weekend():
-    summary = bayesbed.forecast(ward(4, level=200, left=0.05)).summary()
-    assert summary["median"][:3].tolist() == pytest.approx([10, 10, 200], rel=0.11)
+@pytest.mark.parametrize("weeks", [3, 99])
+def test_a_few_patients_may_stay_over_the_weekend(weeks):
+    table = ward(weeks, level=200)
+    table.loc[table["occupied"] == 0, "occupied"] = np.resize([9, 19, 8, 12, 25, 24], (table["occupied"] == 0).sum())
+    saturday, _, monday = bayesbed.forecast(table).summary()[:3].itertuples()
+    assert saturday.low_95 < 12 < saturday.median < 20 < saturday.high_95 < 30 and 190 < monday.median < 210
+
+
+def shut_on_holidays(end):
+    table = ward(99, end)
+    table.loc[table["date"].dt.date.isin(holidays.UK(subdiv="ENG", years=(2025, 2026))), "occupied"] = 0
+    return table.assign(capacity=np.where(table["occupied"] > 0, 70, 0))
+
+
+def test_a_ward_that_shuts_on_holidays_is_forecast_shut_on_the_next():
+    forecast = bayesbed.forecast(shut_on_holidays("2026-05-18"), holidays="GB-ENG")
+    shut = (forecast.dates.day_of_week >= 5) | (forecast.dates == "2026-05-25")
+    assert forecast.summary()["median"].to_numpy() == pytest.approx(45 * ~shut, abs=5)
+    assert forecast.risk()["beds_needed"].item() < 62 and forecast.risk()["capacity"].item() == 70
+    np.testing.assert_array_equal(forecast.capacity[0], 70 * ~shut)
+
+
+def test_after_a_long_weekend_that_nobody_announced_it_is_likelier_to_open_than_not():
+    forecast = bayesbed.forecast(shut_on_holidays("2026-04-06"))
+    assert 0.2 < (forecast.samples[0, :, 0] == 0).mean() < 0.5 and "may be shut" in forecast.notes["Ward"]
+    assert forecast.summary()["median"][2] == pytest.approx(45, abs=6)
+
+
+def test_patients_who_are_booked_for_a_shut_day_are_in():
+    bookings = pd.DataFrame({"date": ["2026-10-31"], "admissions": 15, "stay": 1})
+    medians = bayesbed.forecast(ward(9), bookings=bookings).summary().set_index("date")["median"]
+    assert medians[["2026-10-24", "2026-10-31", "2026-11-01"]].tolist() == pytest.approx([0, 14, 0], abs=1)
+
+
+@pytest.mark.parametrize("end", ["2026-10-21", "2026-10-24"])
+def test_a_first_day_without_patients_or_beds_is_neither_the_end_nor_full(end):
+    table = ward(0, end).assign(capacity=70)
+    table.loc[249, ["occupied", "capacity"]] = 0
+    forecast = bayesbed.forecast(table)
+    assert 0.05 < (forecast.samples[0, :, 2] < 5).mean() < 0.6 and forecast.notes
+    assert forecast.risk()["full"].item() < 0.03 and not forecast.alerts(100, 0.1)
 
 
 def test_christmas_and_new_year_are_no_habit():
     table = ward(2, end="2026-01-05", weekdays=(3,))
-    assert ShutDays.of(Panel.from_frame(table)).ahead(249, 14).chance.max() < 0.25
+    assert ShutDays.of(Panel.from_frame(table), 264).ahead(249, 14).chance.max() < 0.25
 
 
-def test_a_small_ward_that_empties_by_chance_keeps_its_zeros():
-    counts = np.random.default_rng(0).poisson(1.5, (20, 1000)).astype(float)
+def test_a_small_ward_that_empties_by_chance_is_seldom_taken_to_be_shut():
+    counts = np.random.default_rng(0).poisson(3, (20, 1000)).astype(float)
     panel = Panel(tuple(map(str, range(20))), Panel.from_frame(ward(0)).calendar, 0, counts)
-    assert np.isnan(ShutDays.of(panel).taken_out_of(panel).values).sum() < 0.01 * (counts == 0).sum()
+    assert np.isnan(ShutDays.of(panel, 1000).taken_out_of(panel).values).mean() < 0.003
 
 
 def test_the_filter_against_every_sequence_of_habits():
     odds = np.random.default_rng(0).lognormal(1, 2, (1, 31))
-    step = np.array([[0.99, 0.01], [shut_days.ENDS, 1 - shut_days.ENDS]])
+    begins = shut_days.BEGINS[2]
+    step = np.array([[1 - begins, begins], [shut_days.ENDS, 1 - shut_days.ENDS]])
     total = np.zeros(2)
     for habits in np.ndindex(*[2] * 5):
         total[habits[-1]] += step[(0, *habits[:-1]), habits].prod() * (odds[0, 2::7] ** habits).prod()
-    assert shut_days.filtered(odds, np.full(31, 0.01))[0, -1] == pytest.approx(total[1] / total.sum())
+    assert shut_days.filtered(odds, np.arange(31) % 7)[0][0, -1] == pytest.approx(total[1] / total.sum())

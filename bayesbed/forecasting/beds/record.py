@@ -78,7 +78,7 @@ class BedRecord:
             room=np.nan_to_num(carry(room)[:, -1]),
             usual_beds=usual_beds[:, -1],
             usual_room=np.nan_to_num(usual_room[:, -1]),
-            is_empty=carry(patients)[:, -1] == 0,
+            is_empty=carry(past.values[:, columns])[:, -1] == 0,
             doubted_beds=np.where(doubted[:, -1], stated[:, -1], np.nan),
             doubt_is_real=real,
         )
