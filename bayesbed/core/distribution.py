@@ -92,6 +92,23 @@ class NormalErrors(Errors):
         return self.sd[..., None] * special.ndtri(levels)
 
 
+@dataclass(frozen=True, eq=False)
+class EvenedErrors(Errors):
+    """With a share of their skew taken out. Each keeps its rank among the paths."""
+
+    errors: Errors
+    share: Float[ndarray, "site horizon"]
+
+    def draw(self, count: int) -> Float[ndarray, "site horizon path"]:
+        paths = _drawn(self.errors, count, self.share.size * count)
+        for site in np.flatnonzero(self.share.any(1)):
+            order = paths[site].argsort(kind="stable")
+            ordered = np.take_along_axis(paths[site], order, -1)
+            lean = (ordered + ordered[:, ::-1]) / 2 - np.median(ordered, -1, keepdims=True)
+            np.put_along_axis(paths[site], order, ordered - self.share[site, :, None] * lean, -1)
+        return paths
+
+
 class Jump(NamedTuple):
     """A move of the location, on its own scale, in a share of the paths."""
 

@@ -50,7 +50,9 @@ class Finishing:
             expected = root.inverse(counted.location) + self._missed_effect(origin)
             counted = replace(counted, location=root.forward(expected))
         mean_stay = _USUAL_STAY / self.forecaster.panel.calendar.period_days
-        return Outlook(counted, *self._beds_at[origin], mean_stay)
+        beds, turned_away = self._beds_at[origin]
+        expected = (factor * counted.transform.inverse(counted.location)).mean(1)
+        return Outlook(counted, beds, turned_away.given(expected), mean_stay)
 
     def finished(self, distribution: Distribution, origin: int, held: bool = False) -> Distribution:
         """The occupancy of the outlook. With the beds `held` as they are, its quantiles take no simulation."""

@@ -17,7 +17,7 @@ from jaxtyping import Bool, Float
 from numpy import ndarray
 
 from bayesbed.core.beds import Beds
-from bayesbed.core.distribution import Distribution, Jump
+from bayesbed.core.distribution import Distribution, EvenedErrors, Jump
 from bayesbed.core.turned_away import Queue, count_of, full_share
 
 type Grid = Float[ndarray, "#site #horizon"] | float
@@ -32,6 +32,13 @@ class TurnedAway(NamedTuple):
     patients: Float[ndarray, " site"]
     beds: Float[ndarray, " site"]
     refuses: Float[ndarray, " site"]  # the chance that it turns a patient away when full, and does not open a bed
+    count: Float[ndarray, " site"]  # the mean
+    just_opened: Float[ndarray, " site"]  # beds, beyond those
+
+    def given(self, expected: Float[ndarray, " site"]) -> Self:
+        """As far as the members expect the beds that have just opened to fill, their patients are no longer hidden."""
+        filled = np.nan_to_num(np.clip(expected - self.count, 0, self.just_opened))
+        return self._replace(patients=np.maximum(self.patients - filled, 0), beds=self.beds + filled)
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +96,11 @@ class Outlook:
             Jump(self._moved(counted.location + jump.size, hidden, beds)[0] - location, jump.share)
             for jump in counted.jumps
         )
-        return replace(counted, location=location, stretch=counted.stretch * widening * self._thinning(), jumps=jumps)
+        # The counts lean downward because of the ceiling. As far as that is lifted, so is their skew.
+        lifted = np.maximum(1 - widening**-2, 0)
+        errors = EvenedErrors(counted.errors, lifted) if lifted.any() else counted.errors
+        stretch = counted.stretch * widening * self._thinning()
+        return replace(counted, location=location, errors=errors, stretch=stretch, jumps=jumps)
 
     def _changes(self, beds: Float[ndarray, "site horizon"]) -> Bool[ndarray, " site"]:
         """Where these beds, or the demand, are not as they have lately been."""

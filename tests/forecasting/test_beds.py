@@ -90,6 +90,21 @@ def test_a_full_wards_count_is_censored_demand(beds, admissions):
     assert forecast.samples[0, :, -1].mean() == pytest.approx(truth.mean(), rel=0.25 if beds == 90 else 0.03)
 
 
+@pytest.mark.parametrize("days_ago", [3, 10])
+def test_a_full_ward_that_has_just_got_more_beds_is_still_full(days_ago):
+    counts = np.append(loss_ward(32, 20, len(DAYS) - days_ago), loss_ward(32, 24, days_ago, seed=1))
+    beds = np.repeat([20, 24], [len(DAYS) - days_ago, days_ago])
+    assert bayesbed.forecast(ward(counts, beds)).risk()["full"].item() > 0.8
+
+
+def test_a_full_ward_needs_the_beds_that_its_demand_would_fill():
+    needed = [
+        bayesbed.forecast(ward(loss_ward(45, 30, len(DAYS), seed), 30)).risk()["beds_needed"] for seed in range(4)
+    ]
+    peaks = loss_ward(45, 99, 1400).reshape(-1, 7).max(1)  # the second week is at the full demand
+    assert np.mean(needed) == pytest.approx(np.quantile(peaks, 0.95), rel=0.1)
+
+
 def test_those_who_were_turned_away_are_not_in_the_ward():
     table = ward(loss_ward(40, 20, len(DAYS)), 20)
     none = bayesbed.forecast(table, scenario="admissions=-100%", mean_stay=5).scenario

@@ -72,10 +72,12 @@ class BedsAhead:
 
     def _turned_away(self, record: BedRecord, habits: Habits) -> TurnedAway:
         """As far as the site has a ceiling, and does not open beds when it is pressed."""
-        beds = record.start.beds[:, -1]
+        # Beds that have only just opened hardly show in the counts, from which the members forecast.
+        today = record.start.beds[:, -1]
+        beds = np.fmin(today, record.start.usual_beds.round())
         refuses = habits.ceiling_chance * (1 - habits.move_chance[:, -1])
         asked = (refuses > 0) & (beds > record.free_lately) & (self.forecaster.panel.unit == "beds")
-        mean = beds[asked] - record.free_lately[asked]
+        count = beds - record.free_lately
         patients = np.zeros(len(beds))
-        patients[asked] = refuses[asked] * (load_behind(mean, beds[asked]) - mean)
-        return TurnedAway(patients, beds, refuses)
+        patients[asked] = refuses[asked] * (load_behind(count[asked], beds[asked]) - count[asked])
+        return TurnedAway(patients, beds, refuses, count, today - beds)
