@@ -17,6 +17,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from jaxtyping import Bool, Int
 from numpy import ndarray
 from scipy import special
@@ -56,12 +57,12 @@ class ShutDays:
         """For forecasts within `length` periods. None unless the data is daily, and a site has been all but empty."""
         if panel.calendar.name != "daily":
             return None
-        last_week = _mean_of_last_week(panel.values)
-        empty = (panel.values < _ALL_BUT_EMPTY * last_week) & (last_week >= _IN_USE)
-        rows = np.flatnonzero(empty.any(1))
+        rows = np.flatnonzero(_all_but_empty(panel.values, _mean_of_last_week(panel.values)).any(1))
         if not len(rows):
             return None
-        values, last_week, empty = panel.values[rows], last_week[rows], empty[rows]
+        values = panel.values[rows]
+        last_week = np.fmin(_mean_of_last_week(values), _second_highest_of_last_week(values))  # one slip cannot lift it
+        empty = _all_but_empty(values, last_week)
         is_open = (values >= _OPEN * last_week) & (values > 0)
 
         most_if_empty = np.maximum(np.ceil(_ALL_BUT_EMPTY * last_week) - 1, 0)
@@ -129,6 +130,15 @@ def _kinds(panel: Panel, length: int, holidays: str | None) -> Int[ndarray, " ah
     dates = panel.dates(np.arange(length))
     weekdays = dates.day_of_week.to_numpy()
     return np.where(are_holidays(holidays, dates) & (weekdays < SATURDAY), _HOLIDAY, weekdays) if holidays else weekdays
+
+
+def _all_but_empty(values: BySite, last_week: BySite) -> Bool[ndarray, "site time"]:
+    return (values < _ALL_BUT_EMPTY * last_week) & (last_week >= _IN_USE)
+
+
+def _second_highest_of_last_week(values: BySite) -> BySite:
+    week = pd.DataFrame(values.T).shift().rolling(DAYS_A_WEEK, min_periods=1)
+    return week.quantile(0.99, interpolation="lower").to_numpy().T
 
 
 def _mean_of_last_week(values: BySite) -> BySite:

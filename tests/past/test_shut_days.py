@@ -90,6 +90,12 @@ def test_a_first_day_without_patients_or_beds_is_neither_the_end_nor_full(end):
     assert forecast.risk()["full"].item() < 0.03 and not forecast.alerts(100, 0.1)
 
 
+def test_the_weekend_after_a_mistyped_count_is_not_taken_to_be_shut():
+    table = ward(0, SUNDAY)
+    table.loc[247, "occupied"] = 4500
+    assert not ShutDays.of(Panel.from_frame(table), 264).shut.any()
+
+
 def test_christmas_and_new_year_are_no_habit():
     table = ward(2, end="2026-01-05", weekdays=(3,))
     assert ShutDays.of(Panel.from_frame(table), 264).ahead(249, 14).chance.max() < 0.25
