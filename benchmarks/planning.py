@@ -1,6 +1,6 @@
-"""The planner's questions on real data: totals, the flow member, and the winter.
+"""The planner's questions on real data: totals, the flow member, the winter, and its paths.
 
-    python -m benchmarks.planning [totals] [flow] [winter] [--spec instant] [--development]
+    python -m benchmarks.planning [totals] [flow] [winter] [paths] [--spec instant] [--development]
 
 The flow member reads data/castile-stays.csv, beside the tasks' folder.
 """
@@ -63,9 +63,29 @@ def winter(task: tasks.Task, spec: str) -> dict[str, float]:
     return found | {"coverage_80": scores.loc["forecast"].query("horizon >= 26")["coverage_80"].mean()}
 
 
+def winter_paths(task: tasks.Task, spec: str) -> dict[str, float]:
+    """From one winter's last report to the next winter, which holds the cut-off: its paths beside what happened."""
+    table = task.table(informed=True)
+    earlier = table[table["date"] < f"{task.train_end.year}-07"].dropna(subset="occupied")
+    forecast = bayesbed.fit(earlier, spec=spec, horizon=366).forecast()
+    in_winter = forecast.dates.month.isin([12, 1, 2])
+    paths = forecast.samples[..., in_winter]
+    real = table.pivot(index="date", columns="site", values="occupied")
+    real = real.reindex(index=forecast.dates[in_winter], columns=forecast.sites).to_numpy().T[:, None]
+
+    def movement(values: np.ndarray, days: int) -> np.ndarray:
+        return np.nanmean(np.abs(values[..., days:] - values[..., :-days]), axis=(1, 2))
+
+    found = {f"moves in {days}": np.median(movement(paths, days) / movement(real, days)) for days in (1, 7, 28)}
+    for name, figure in {"peak": np.nanmax, "mean": np.nanmean}.items():
+        ranks = (figure(paths, axis=2) < figure(real, axis=2)).mean(1)
+        found |= {f"{name}s above the median": (ranks > 0.5).sum(), f"highest rank of a {name}": ranks.max()}
+    return found
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("parts", nargs="*", default=["totals", "flow", "winter"])
+    parser.add_argument("parts", nargs="*", default=["totals", "flow", "winter", "paths"])
     parser.add_argument("--tasks", type=Path, default=tasks.FOLDER)
     parser.add_argument("--spec", default="default")
     parser.add_argument("--development", action="store_true")
@@ -75,6 +95,7 @@ def main() -> None:
         "totals": (SUMMED, lambda task: totals(task, arguments.spec)),
         "flow": (["castile-stroke"], flow),
         "winter": (WEEKLY, lambda task: winter(task, arguments.spec)),
+        "paths": (["england-winter-beds"], lambda task: winter_paths(task, arguments.spec)),
     }
     for names, measure in (parts[name] for name in arguments.parts):
         table = pd.DataFrame({task.name: measure(task) for task in load(arguments.tasks, names)})

@@ -176,6 +176,7 @@ class Distribution:
         beds = self.beds.open_for(patients) if self.beds else np.full((*self.location.shape, 1), np.nan)
         if self.shut:
             self.shut.send_home(patients, self.whole)
+            np.maximum(patients, np.asarray(self.floor, patients.dtype)[..., None], out=patients)
             beds = self.shut.fewer_beds(beds, self.beds, count) if self.beds else beds
         if self.beds:
             self.beds.cut(patients, beds)

@@ -21,12 +21,12 @@ class Shut(NamedTuple):
     chance: Float[ndarray, "site horizon"]
     patients_left: Float[ndarray, " site"]  # on average
     beds_left: Float[ndarray, " site"]  # as a share
-    booked: Float[ndarray, "site horizon"]  # patients who are known to be in all the same
+    added: Float[ndarray, "site horizon"]  # patients who are in all the same, such as booked ones
 
     def send_home(self, patients: Drawn, whole: Bool[ndarray, " _"]) -> None:
         """In place. The number who stay is Poisson, and no more than there would have been."""
         for place, row, is_shut in self._by_site(patients.shape[2]):
-            expected = np.broadcast_to(self.patients_left[place] + self.booked[place, :, None], is_shut.shape)
+            expected = np.broadcast_to(self.patients_left[place] + self.added[place, :, None], is_shut.shape)
             staying = np.random.default_rng(row).poisson(expected) if whole[row] else expected
             np.minimum(patients[row], staying, out=patients[row], where=is_shut, casting="unsafe")
 
@@ -50,8 +50,8 @@ class Shut(NamedTuple):
         return self._replace(chance=np.where(self.chance > _SURE, self.chance, 0))
 
     def _beds_left(self, beds: Beds) -> Float[ndarray, "site horizon"]:
-        """Beds that the user states are kept, as are those of a day with bookings."""
-        return np.where(np.isnan(beds.stated[self.rows]) & (self.booked == 0), self.beds_left[:, None], 1)
+        """Beds that the user states are kept, as are those of a day with added patients."""
+        return np.where(np.isnan(beds.stated[self.rows]) & (self.added < 0.5), self.beds_left[:, None], 1)
 
     def _by_site(self, count: int) -> Iterator[tuple[int, int, Bool[ndarray, "horizon path"]]]:
         for place, row in enumerate(self.rows.tolist()):

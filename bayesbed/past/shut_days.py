@@ -26,10 +26,10 @@ from bayesbed.core.calendar import DAYS_A_WEEK, SATURDAY
 from bayesbed.core.panel import Panel
 from bayesbed.core.shut import Shut
 from bayesbed.past.days_off import are_holidays
-from bayesbed.past.gaps import BySite, Running, carry, ratio, smooth
+from bayesbed.past.gaps import BySite, Running, carry, lagged, ratio, smooth
 
-# From Monday, and then for holidays. It takes two weekends, or three weekdays: Christmas and New Year are only two.
-BEGINS = np.array([1e-4] * 5 + [2e-3] * 2 + [0.05])
+# From Monday, and then for holidays. It takes two weekends or holidays, or three weekdays.
+BEGINS = np.array([1e-4] * 5 + [2e-3] * 3)
 ENDS = 0.005
 OPEN_ALL_THE_SAME = 0.005
 SLIP = 0.02
@@ -49,13 +49,14 @@ class ShutDays:
     kinds: Int[ndarray, " ahead"]  # of each day, to the end of the last horizon
     habit: BySite  # the chance of it, for the day's kind
     shut: Bool[ndarray, "site time"]
+    beds_shut: Bool[ndarray, "site time"]  # too; any other change of the beds on a shut day is there to stay
     patients_left: BySite  # on shut days lately
     beds_left: BySite  # on the latest shut day, as a share of those on the open day before
 
     @classmethod
     def of(cls, panel: Panel, length: int, holidays: str | None = None) -> Self | None:
-        """For forecasts within `length` periods. None unless the data is daily, and a site has been all but empty."""
-        if panel.calendar.name != "daily":
+        """For forecasts within `length` periods. None unless these are daily counts, and one has been all but zero."""
+        if panel.calendar.name != "daily" or panel.unit != "beds":
             return None
         rows = np.flatnonzero(_all_but_empty(panel.values, _mean_of_last_week(panel.values)).any(1))
         if not len(rows):
@@ -75,24 +76,27 @@ class ShutDays:
 
         patients_left = smooth(np.where(shut, values, np.nan), _LEFT_HALF_LIFE)
         beds = panel.capacity(len(panel))[rows]
-        beds_left = carry(np.where(shut, ratio(beds, carry(np.where(shut, np.nan, beds))), np.nan))
-        return cls(rows, kinds, habit, shut, patients_left, beds_left)
+        when_open = carry(np.where(shut, np.nan, beds))
+        beds_shut = shut & (beds < when_open) & ((beds < _OPEN * when_open) | (beds == lagged(beds, DAYS_A_WEEK)))
+        beds_left = carry(np.where(shut, np.where(beds_shut, ratio(beds, when_open), 1), np.nan))
+        return cls(rows, kinds, habit, shut, beds_shut, patients_left, beds_left)
 
     def taken_out_of(self, panel: Panel) -> Panel:
-        """With a gap in the patients and the beds on each shut day."""
-        site, time = np.nonzero(self.shut)
-        if not len(site):
+        """With a gap on each shut day: in the patients, and in the beds that were shut with the site."""
+        if not self.shut.any():
             return panel
 
-        def with_gaps(grid: ndarray) -> ndarray:
+        def with_gaps(grid: ndarray, gaps: ndarray) -> ndarray:
+            site, time = np.nonzero(gaps)
             grid = grid.copy()
             grid[self.rows[site], time] = np.nan
             return grid
 
         extras = dict(panel.extras)
-        if "capacity" in extras:
-            extras["capacity"] = with_gaps(panel.extra("capacity", max(extras["capacity"].shape[1], len(panel))))
-        return replace(panel, values=with_gaps(panel.values), extras=extras)
+        if self.beds_shut.any():
+            beds = panel.extra("capacity", max(extras["capacity"].shape[1], len(panel)))
+            extras["capacity"] = with_gaps(carry(beds), self.beds_shut)
+        return replace(panel, values=with_gaps(panel.values, self.shut), extras=extras)
 
     def unusually_shut(self, origin: int) -> Int[ndarray, " site"]:
         """How many days of a closure that goes on at the origin were no habit."""

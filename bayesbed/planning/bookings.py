@@ -57,7 +57,7 @@ def with_bookings(
         usual[:, 0] = np.minimum(usual[:, 0], booked[:, 0])
     timed = ahead.dropna(subset="stay")
     periods = timed["stay"].to_numpy()[:, None] / panel.calendar.period_days
-    extra = _still_in(timed, history, horizon, mean_stay)
+    extra = _staying(timed, np.clip(periods - np.arange(horizon), 0, 1), covered.shape)
 
     # Those who usually come stay as the booked do: for the stated times, or as the ward's own patients.
     stays = np.zeros(covered.shape)
@@ -78,26 +78,7 @@ def with_bookings(
             f"from that moves the forecast. Add the list's past dates, or give {option('planned')}."
         )
         notices.append(Notice("usual bookings", text))
-    outlook = forecast.outlook.changed(extra=extra)
-    if shut := outlook.counted.shut:
-        # Patients who are booked for a day on which the site is usually shut do not go home with the rest.
-        is_shut = np.zeros(covered.shape, bool)
-        is_shut[shut.rows] = shut.chance > 0.5
-        unusual = ahead[is_shut[ahead["row"], ahead["step"]]]
-        staying = _still_in(unusual, history, horizon, mean_stay)[shut.rows]
-        outlook = replace(outlook, counted=replace(outlook.counted, shut=shut._replace(booked=staying)))
-    return replace(forecast, outlook=outlook).with_notices(*notices)
-
-
-def _still_in(rows: pd.DataFrame, history: History, horizon: int, mean_stay: float | None) -> Grid:
-    """The patients of some bookings at each count. They stay for the stated times, or as the ward's own patients."""
-    shape = (len(history.panel.sites), horizon)
-    timed = rows.dropna(subset="stay")
-    periods = timed["stay"].to_numpy()[:, None] / history.panel.calendar.period_days
-    patients = _staying(timed, np.clip(periods - np.arange(horizon), 0, 1), shape)
-    if (untimed := _grid(rows[rows["stay"].isna()], shape)).any():
-        patients += still_in(latest_flow(history, horizon, mean_stay, untimed.any(1)), untimed)
-    return patients
+    return replace(forecast, outlook=forecast.outlook.changed(extra=extra)).with_notices(*notices)
 
 
 def _grid(rows: pd.DataFrame, shape: tuple[int, ...]) -> Grid:

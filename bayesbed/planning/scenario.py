@@ -65,8 +65,9 @@ def _scenario(forecast: Forecast, history: History, changes: list[Change], mean_
         outlook = replace(outlook, mean_stay=np.where(chosen[:, None], flow.mean_stay(), outlook.mean_stay))
         stays = _about_stays(history, flow.mean_stay()[chosen] * period, mean_stay)
         assumed.append(Assumption(stays, reveals=frozenset(() if mean_stay else compress(sites, chosen))))
-        if any(change.what == "stay" for change in changes):
-            assumed.append(Assumption("A change of stay also applies to those who are already in."))
+        if of_stay := [one.changes for one, change in zip(assumed, changes, strict=False) if change.what == "stay"]:
+            words = "A change of stay also applies to those who are already in."
+            assumed.append(Assumption(words, frozenset().union(*of_stay)))
     return replace(forecast, outlook=outlook, assumed=tuple(assumed))
 
 

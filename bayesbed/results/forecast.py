@@ -19,10 +19,11 @@ from bayesbed.core.keywords import Name
 from bayesbed.core.notices import Notice, warn_of
 from bayesbed.core.options import option
 from bayesbed.core.panel import Panel
+from bayesbed.results.alerting import alerting_sites
 from bayesbed.results.fan_plot import fan_plot
 from bayesbed.results.hubs import hub_file
 from bayesbed.results.outlook import Outlook
-from bayesbed.results.risk import AT_RISK, FULL, LIKELY, THRESHOLDS, Paths, headline, percentages
+from bayesbed.results.risk import AT_RISK, FULL, LIKELY, THRESHOLDS, Paths, percentages
 from bayesbed.results.risk_tables import risk_table, spare_beds
 
 if TYPE_CHECKING:
@@ -183,11 +184,6 @@ class Forecast:
         shown = {*sites, *groups}
         others = {*self.sites, *self.not_reporting} - shown
         assumed = (one for one in self.assumed if one.reveals <= shown and (one.changes & shown or not one.changes))
-        scenarios: dict[str, Forecast] = {}
-        for name, whole in self.scenarios.items():
-            if any(assumption.changes & shown for assumption in whole.assumed):
-                names_another = any(site.casefold() in name.casefold() for site in others) and name != UNNAMED
-                scenarios[f"Scenario {len(scenarios) + 1}" if names_another else name] = whole.only(sites)
         return replace(
             self,
             known=Sites(past, *(values[chosen] for values in self.known[1:])),
@@ -198,9 +194,20 @@ class Forecast:
                 if notice.site in shown or not (notice.site or any(repr(site) in notice.text for site in others))
             ),
             not_reporting=tuple(site for site in self.not_reporting if site in shown),
-            scenarios=scenarios,
+            scenarios={name: whole.only(sites) for name, whole in self._scenarios_about(shown, others).items()},
             assumed=tuple(assumed),
         )
+
+    def _scenarios_about(self, shown: set[str], others: set[str]) -> dict[str, "Forecast"]:
+        """Those that change a site that is shown. One that is named after another site gets a number instead."""
+        numbered = (f"Scenario {number}" for number in range(1, 2 * len(self.scenarios) + 1))
+        spare_names = (name for name in numbered if name not in self.scenarios)
+        kept = {}
+        for name, scenario in self.scenarios.items():
+            if any(assumption.changes & shown for assumption in scenario.assumed):
+                names_another = name != UNNAMED and any(site.casefold() in name.casefold() for site in others)
+                kept[next(spare_names) if names_another else name] = scenario
+        return kept
 
     def with_total(self) -> Self:
         """With the sum of all the sites."""
@@ -232,7 +239,7 @@ class Forecast:
     def demand(self) -> Paths:
         """The patients who want a bed, as if no site turned any away, beside today's beds or the stated ones."""
         if self.outlook.beds.habits.ceiling_chance.any():
-            return self._drawn(self.outlook.demand, self.distribution.path_count)
+            return self.paths_of(self.outlook.demand, self.distribution.path_count)
         return replace(self.joint, capacity=self.capacity[..., None].astype(self.joint.values.dtype))
 
     def at(self, levels: Float[ndarray, " level"]) -> Float[ndarray, "site horizon level"]:
@@ -254,7 +261,7 @@ class Forecast:
     @cached_property
     def joint(self) -> Paths:
         """The joint sample paths that quantiles, risks and totals are read from."""
-        return self._drawn(self.distribution, self.distribution.path_count)
+        return self.paths_of(self.distribution, self.distribution.path_count)
 
     @property
     def samples(self) -> Float[ndarray, "site path horizon"]:
@@ -266,7 +273,8 @@ class Forecast:
         vars(self).pop("joint", None)
         self.drawn.clear()
 
-    def _drawn(self, distribution: Distribution, count: int) -> Paths:
+    def paths_of(self, distribution: Distribution, count: int) -> Paths:
+        """One of the outlook's distributions, drawn for these sites and groups."""
         rows = self.known.rows
         if (distribution, count) not in self.drawn:
             self.drawn[distribution, count] = distribution.joint(count)
@@ -299,7 +307,7 @@ class Forecast:
         if not 0 < count <= most:
             raise InputError(f"A forecast of this size gives from 1 to {most:,} paths; {count:,} were asked for.")
         enough = count <= self.distribution.path_count
-        joint = self.joint if enough else self._drawn(self.distribution, count)
+        joint = self.joint if enough else self.paths_of(self.distribution, count)
         patients = joint.values[..., :count].astype(float)
         table = self.table(patients, "path", np.arange(1, count + 1))
         if np.isfinite(self.capacity).any():
@@ -344,18 +352,7 @@ class Forecast:
         At 100, and at a site that cannot pass its capacity, being full is enough. Doubt about a latest count never
         silences an alert that either reading of it would raise, nor doubt about a capacity that the count is past.
         """
-        if not 0 < probability <= 1:
-            raise InputError(f"{option('alert', probability)} is no probability above 0 and up to 1, such as 0.2.")
-        event = headline(percentages([threshold]))
-        futures = [self.joint]
-        if self.outlook.counted.jumps or self.outlook.counted.shut:
-            futures.append(self._drawn(self.outlook.at_the_higher_reading().occupancy, PATHS))
-        chance = np.max([np.fmax(paths.chance(event), paths.chance(None) * self.capped) for paths in futures], axis=0)
-        if np.isnan(chance).all():
-            raise InputError(f"An alert needs a capacity. Give {option('capacity')} a column or a number of beds.")
-        doubted_beds = self.outlook.beds.start.doubted_beds[self.known.rows]
-        chance[np.flatnonzero(100 * self.known.latest > threshold * doubted_beds)] = 1
-        return list(compress(self.sites, chance >= probability))
+        return alerting_sites(self, threshold, probability)
 
     def hubverse(
         self,

@@ -18,6 +18,7 @@ from numpy import ndarray
 
 from bayesbed.core.beds import Beds
 from bayesbed.core.distribution import Distribution, EvenedErrors, Jump
+from bayesbed.core.shut import Shut
 from bayesbed.core.turned_away import Queue, count_of, full_share
 
 type Grid = Float[ndarray, "#site #horizon"] | float
@@ -32,12 +33,12 @@ class TurnedAway(NamedTuple):
     patients: Float[ndarray, " site"]
     beds: Float[ndarray, " site"]
     refuses: Float[ndarray, " site"]  # the chance that it turns a patient away when full, and does not open a bed
-    count: Float[ndarray, " site"]  # the mean
+    mean_count: Float[ndarray, " site"]
     just_opened: Float[ndarray, " site"]  # beds, beyond those
 
     def given(self, expected: Float[ndarray, " site"]) -> Self:
         """As far as the members expect the beds that have just opened to fill, their patients are no longer hidden."""
-        filled = np.nan_to_num(np.clip(expected - self.count, 0, self.just_opened))
+        filled = np.nan_to_num(np.clip(expected - self.mean_count, 0, self.just_opened))
         return self._replace(patients=np.maximum(self.patients - filled, 0), beds=self.beds + filled)
 
 
@@ -62,7 +63,14 @@ class Outlook:
     @property
     def planned_beds(self) -> Float[ndarray, "site horizon"]:
         """Today's beds, or those stated for each date. A day on which a site is shut has that day's usual ones."""
-        return self.counted.shut.planned(self.beds) if self.counted.shut else self.beds.planned
+        return self._shut.planned(self.beds) if self._shut else self.beds.planned
+
+    @cached_property
+    def _shut(self) -> Shut | None:
+        """The patients whom bookings or a scenario add do not go home with the rest."""
+        if not (shut := self.counted.shut):
+            return None
+        return shut._replace(added=np.broadcast_to(self.extra, self.counted.location.shape)[shut.rows].clip(0))
 
     def at_the_higher_reading(self) -> Self:
         """As if every doubted rise of a count were real, and every doubted fall or closure a slip.
@@ -100,7 +108,7 @@ class Outlook:
         lifted = np.maximum(1 - widening**-2, 0)
         errors = EvenedErrors(counted.errors, lifted) if lifted.any() else counted.errors
         stretch = counted.stretch * widening * self._thinning()
-        return replace(counted, location=location, errors=errors, stretch=stretch, jumps=jumps)
+        return replace(counted, location=location, errors=errors, stretch=stretch, jumps=jumps, shut=self._shut)
 
     def _changes(self, beds: Float[ndarray, "site horizon"]) -> Bool[ndarray, " site"]:
         """Where these beds, or the demand, are not as they have lately been."""

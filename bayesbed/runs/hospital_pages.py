@@ -83,7 +83,7 @@ def _private(whole: Forecast, sites: frozenset[str], others: set[str]) -> Foreca
         return not any(repr(name) in notice.text for name in strangers)
 
     scenarios = {
-        f"Scenario {number}" if any(label.casefold() in name.casefold() for label in others) else name: scenario
+        f"Scenario ({number})" if any(label.casefold() in name.casefold() for label in others) else name: scenario
         for number, (name, scenario) in enumerate(forecast.scenarios.items(), 1)
     }
     return replace(forecast, notices=tuple(filter(is_ours, forecast.notices)), scenarios=scenarios)

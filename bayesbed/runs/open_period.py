@@ -13,6 +13,7 @@ from bayesbed.reading.days import STATISTIC
 from bayesbed.results.forecast import Forecast
 from bayesbed.runs.ledger.ledger import Ledger
 
+_OPEN = 0.5  # of its usual patients; a site that has had more today is not shut
 _LASTS = 0.5  # the chance that a rise lasts, where the readings so far put a period above its forecast
 
 
@@ -61,4 +62,8 @@ def _raised(forecast: Forecast, periods: pd.DataFrame) -> Forecast:
     np.maximum.at(rise, row, above_forecast(periods["so_far"]) * (above_forecast(periods["least"]) > 0))
 
     jumps = (*usual.jumps, Jump(rise[:, None], np.full(len(rise), _LASTS))) if rise.any() else usual.jumps
-    return replace(forecast, outlook=replace(forecast.outlook, counted=replace(usual, floor=floor, jumps=jumps)))
+    if shut := usual.shut:
+        seen_open = floor > _OPEN * usual.transform.inverse(usual.location)
+        shut = shut._replace(chance=np.where(seen_open[shut.rows], 0, shut.chance))
+    raised = replace(usual, floor=floor, jumps=jumps, shut=shut)
+    return replace(forecast, outlook=replace(forecast.outlook, counted=raised))

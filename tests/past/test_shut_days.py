@@ -96,6 +96,34 @@ def test_the_weekend_after_a_mistyped_count_is_not_taken_to_be_shut():
     assert not ShutDays.of(Panel.from_frame(table), 264).shut.any()
 
 
+def test_one_slip_on_a_holiday_does_not_shut_a_hospital_on_the_next():
+    table = ward(0, "2026-12-21", level=400)
+    table.loc[table["date"] == "2026-08-31", "occupied"] = 0
+    assert bayesbed.forecast(table, holidays="GB-ENG").summary()["median"].min() > 350
+
+
+def test_beds_that_were_cut_on_a_shut_day_stay_cut():
+    for end in (SUNDAY, "2026-10-28"):
+        table = ward(9, end)
+        table["capacity"] = table["date"].map({table["date"][0]: 70, pd.Timestamp("2026-10-24"): 48})
+        assert (bayesbed.forecast(table).capacity == 48).all()
+
+
+def test_a_scenarios_patients_are_in_on_a_shut_day():
+    scenario = bayesbed.forecast(ward(9), scenario="admissions=+10 on Sat", mean_stay=2).scenario
+    assert scenario.summary()["median"][:2].tolist() == pytest.approx([8, 5], abs=1.5)
+
+
+def test_a_day_that_has_been_seen_open_is_not_shut():
+    days = ward(9).set_index("date")["occupied"]
+    hours = days.reindex(pd.date_range(days.index[0], "2026-10-24 14:00", freq="h"), method="ffill")
+    assert bayesbed.forecast(hours, daily="peak").summary()["low_95"][0] >= days.iloc[-1] > 0
+
+
+def test_percentages_are_not_read_as_patients():
+    assert ShutDays.of(Panel.from_frame(ward(9), unit="percent"), 264) is None
+
+
 def test_christmas_and_new_year_are_no_habit():
     table = ward(2, end="2026-01-05", weekdays=(3,))
     assert ShutDays.of(Panel.from_frame(table), 264).ahead(249, 14).chance.max() < 0.25
