@@ -21,8 +21,9 @@ demo: install
 	$(BIN)/bayesbed forecast demo/run --out demo/forecast.csv
 	$(BIN)/bayesbed report demo/run --out demo/report.html
 
+# The two workers have a core each, so further BLAS threads would only wait on one another.
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .
