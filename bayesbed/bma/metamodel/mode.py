@@ -1,11 +1,13 @@
 """The analytic engine: the noise parameters at their mode, and given them the weights in closed form."""
 
 from collections.abc import Collection
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 from numpy import ndarray
+from threadpoolctl import ThreadpoolController
 
 from bayesbed.bma.gprior.problem import Problem
 from bayesbed.bma.metamodel.observations import Observations
@@ -85,8 +87,15 @@ def noise_mode(
         return -log_prior - observations.noise(parameters(standard)).log_density(errors).sum()
 
     first = [prior.standard(start[name]) for name, prior in free.items()]
-    found = minimize(surprise, first, method="L-BFGS-B", bounds=[(-_REACH, _REACH)] * len(free), tol=_TOLERANCE)
+    with _thread_pools().limit(limits=1):  # the problem is tiny, and idle BLAS threads would spin
+        found = minimize(surprise, first, method="L-BFGS-B", bounds=[(-_REACH, _REACH)] * len(free), tol=_TOLERANCE)
     return Mode(parameters(found.x), -found.fun)
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    """Finding them takes as long as a step of the search, so it is done once."""
+    return ThreadpoolController()
 
 
 def gains_when_free(
