@@ -77,7 +77,7 @@ class Forecaster:
     hierarchy: Hierarchy = field(default_factory=Hierarchy)
     later_forecasts: Forecasts | None = None  # other people's, given since the fit
     latest_only: bool = False  # if it predicts from the latest origin alone, the record need not reach back to the fit
-    seen_before: Sequence[Seen] = ()  # by the fit of these states, which spares working it out again
+    seen_before: Seen | None = None  # by the fit of these states, which spares working it out again
 
     @cached_property
     def spans(self) -> Spans:

@@ -1,7 +1,7 @@
 """The steps of a fit: the members, their record, scores on the test span, and the combiner."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -75,28 +75,29 @@ def learn(task: Task, resources: Resources, scored: bool = True) -> Fitted:
     final = common | _holidays(panel, spec, spans.test if spec.split.refit else spans.training)
     final |= {MEMBER + name: fit.final for name, fit in fits.items()}
 
-    def forecaster(states: dict[str, State]) -> Forecaster:
-        return Forecaster(spec, states, panel, task.members, task.priors, task.hierarchy, seen_before=[seen])
+    def forecaster(states: dict[str, State], seen: Seen) -> Forecaster:
+        return Forecaster(spec, states, panel, task.members, task.priors, task.hierarchy, seen_before=seen)
 
     # The combiner.
-    latest = forecaster(final)
-    learnt = _combined(latest)
-    latest = replace(latest, seen_before=[latest.seen])  # without its record, which is large
+    finally_seen = Seen.of(final.get(HOLIDAYS), panel, spec, seen)
+    learnt = _combined(forecaster(final, finally_seen))
     final[COMBINER] = learnt.state
     tables = {name: table for fit in fits.values() for name, table in fit.tables.items()} | dict(learnt.tables)
 
     # Scores on the test span.
     if scored:
-        final[TESTED_COMBINER] = _combined_before_test_span(forecaster(tested)) if spec.split.refit else learnt.state
+        final[TESTED_COMBINER] = (
+            _combined_before_test_span(forecaster(tested, seen)) if spec.split.refit else learnt.state
+        )
         tested[COMBINER] = tested[TESTED_COMBINER] = final[TESTED_COMBINER]
-        tables |= _test_tables(forecaster(tested).before_test_span(), tables)
+        tables |= _test_tables(forecaster(tested, seen).before_test_span(), tables)
 
     notices = (
         *_left_out(task, excluded, pool, fits),
         *learnt.notices,
         *(task.forecasts.notices if task.forecasts else ()),
     )
-    return Fitted(latest, tables, learnt.draws, notices)
+    return Fitted(forecaster(final, finally_seen), tables, learnt.draws, notices)
 
 
 def _holidays(panel: Panel, spec: Spec, end: int) -> dict[str, State]:

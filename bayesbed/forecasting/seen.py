@@ -1,6 +1,5 @@
 """The data as the members see it. What is modelled apart is taken out here, and put back into the forecast."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -38,11 +37,12 @@ class Seen:
     latest: dict[str, StudentT] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
-    def of(cls, holidays: State | None, panel: Panel, spec: Spec, earlier: Sequence["Seen"] = ()) -> "Seen":
-        """One of the `earlier` ones if it is of the same data, as its summaries are costly."""
+    def of(cls, holidays: State | None, panel: Panel, spec: Spec, earlier: "Seen | None" = None) -> "Seen":
+        """The `earlier` one if it is of the same data, as its summaries are costly."""
         factor = _holiday_factor(holidays, panel, spec)
-        same = (seen for seen in earlier if seen.panel.equals(panel) and np.array_equal(seen.holiday_factor, factor))
-        return next(same, None) or cls(panel, factor, spec.data.screen, spec.data.holidays)
+        if earlier and earlier.panel.equals(panel) and np.array_equal(earlier.holiday_factor, factor):
+            return earlier
+        return cls(panel, factor, spec.data.screen, spec.data.holidays)
 
     @cached_property
     def shut_days(self) -> ShutDays | None:

@@ -11,7 +11,8 @@ from bayesbed.outputs.page import meeting, words
 from bayesbed.outputs.page.cells import Cells
 from bayesbed.outputs.page.render import ABOUT_AGE, with_total
 from bayesbed.outputs.tree import kind_of
-from bayesbed.results.forecast import AT_RISK, LIKELY, Forecast
+from bayesbed.results.forecast import Forecast
+from bayesbed.results.risk import AT_RISK, LIKELY
 
 _NAMED = 8  # sites in a list
 

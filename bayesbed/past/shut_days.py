@@ -58,11 +58,12 @@ class ShutDays:
         """For forecasts within `length` periods. None unless these are daily counts, and one has been all but zero."""
         if panel.calendar.name != "daily" or panel.unit != "beds":
             return None
-        rows = np.flatnonzero(_all_but_empty(panel.values, _mean_of_last_week(panel.values)).any(1))
+        mean = _mean_of_last_week(panel.values)
+        rows = np.flatnonzero(_all_but_empty(panel.values, mean).any(1))
         if not len(rows):
             return None
         values = panel.values[rows]
-        last_week = np.fmin(_mean_of_last_week(values), _second_highest_of_last_week(values))  # one slip cannot lift it
+        last_week = np.fmin(mean[rows], _second_highest_of_last_week(values))  # one slip cannot lift it
         empty = _all_but_empty(values, last_week)
         is_open = (values >= _OPEN * last_week) & (values > 0)
 
@@ -94,8 +95,8 @@ class ShutDays:
 
         extras = dict(panel.extras)
         if self.beds_shut.any():
-            beds = panel.extra("capacity", max(extras["capacity"].shape[1], len(panel)))
-            extras["capacity"] = with_gaps(carry(beds), self.beds_shut)
+            beds = panel.capacity(max(extras["capacity"].shape[1], len(panel)))
+            extras["capacity"] = with_gaps(beds, self.beds_shut)
         return replace(panel, values=with_gaps(panel.values, self.shut), extras=extras)
 
     def unusually_shut(self, origin: int) -> Int[ndarray, " site"]:

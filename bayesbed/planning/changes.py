@@ -13,7 +13,8 @@ from bayesbed.core.calendar import DAYS_A_WEEK, HOURS_A_DAY
 from bayesbed.core.errors import InputError, listing
 from bayesbed.core.options import option
 from bayesbed.planning.periods import stretch
-from bayesbed.results.forecast import UNNAMED, Forecast
+from bayesbed.results.assumptions import UNNAMED
+from bayesbed.results.forecast import Forecast
 
 _WHEN = r"\d.*?|(?:mon|tue|wed|thu|fri|sat|sun|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*(?: \d{4})?"
 _CHANGE = re.compile(

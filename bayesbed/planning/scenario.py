@@ -20,7 +20,8 @@ from bayesbed.members.flow.model import Flow
 from bayesbed.past.history import History
 from bayesbed.planning.changes import Change, parsed
 from bayesbed.planning.patient_flow import latest_flow, still_in
-from bayesbed.results.forecast import Assumption, Forecast
+from bayesbed.results.assumptions import Assumption
+from bayesbed.results.forecast import Forecast
 
 type Grid = Float[ndarray, "site horizon"]
 

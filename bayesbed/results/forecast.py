@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import compress
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -20,18 +19,17 @@ from bayesbed.core.notices import Notice, warn_of
 from bayesbed.core.options import option
 from bayesbed.core.panel import Panel
 from bayesbed.results.alerting import alerting_sites
+from bayesbed.results.assumptions import UNNAMED, Assumption
 from bayesbed.results.fan_plot import fan_plot
 from bayesbed.results.hubs import hub_file
 from bayesbed.results.outlook import Outlook
-from bayesbed.results.risk import AT_RISK, FULL, LIKELY, THRESHOLDS, Paths, percentages
+from bayesbed.results.risk import FULL, LIKELY, THRESHOLDS, Paths, percentages
 from bayesbed.results.risk_tables import risk_table, spare_beds
+from bayesbed.results.selection import selected
 
 if TYPE_CHECKING:
     import xarray as xr
 
-__all__ = ["AT_RISK", "LIKELY", "UNNAMED", "Assumption", "Forecast", "Sites"]
-
-UNNAMED = "scenario"
 MOST_PATHS = 10_000
 _MOST_PATH_VALUES = 200_000_000
 
@@ -43,14 +41,6 @@ class Sites(NamedTuple):
     rows: Int[ndarray, " site"]  # their places in the distribution
     latest: Float[ndarray, " site"]
     scheduled: Bool[ndarray, "site horizon"]  # false for a weekday or hour on which a site never reports
-
-
-class Assumption(NamedTuple):
-    """One sentence of a scenario."""
-
-    words: str
-    changes: frozenset[str] = frozenset()  # the sites, if it states a change
-    reveals: frozenset[str] = frozenset()  # the sites whose figures it quotes
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,39 +165,7 @@ class Forecast:
 
     def only(self, sites: Collection[str]) -> Self:
         """Of some sites, and of the groups that hold no others. It says nothing about the rest."""
-        past = self.known.past
-        chosen = np.isin(past.sites, list(sites))
-        if not chosen.any():
-            raise InputError(f"None of the sites that {option('where')} chooses has a forecast.")
-        past = past.select(list(compress(past.sites, chosen)))
-        groups = {name: held for name, held in self.hierarchy.groups.items() if set(held) <= set(sites)}
-        shown = {*sites, *groups}
-        others = {*self.sites, *self.not_reporting} - shown
-        assumed = (one for one in self.assumed if one.reveals <= shown and (one.changes & shown or not one.changes))
-        return replace(
-            self,
-            known=Sites(past, *(values[chosen] for values in self.known[1:])),
-            hierarchy=replace(self.hierarchy, groups=groups).among(past.sites),
-            notices=tuple(
-                notice
-                for notice in self.notices
-                if notice.site in shown or not (notice.site or any(repr(site) in notice.text for site in others))
-            ),
-            not_reporting=tuple(site for site in self.not_reporting if site in shown),
-            scenarios={name: whole.only(sites) for name, whole in self._scenarios_about(shown, others).items()},
-            assumed=tuple(assumed),
-        )
-
-    def _scenarios_about(self, shown: set[str], others: set[str]) -> dict[str, "Forecast"]:
-        """Those that change a site that is shown. One that is named after another site gets a number instead."""
-        numbered = (f"Scenario {number}" for number in range(1, 2 * len(self.scenarios) + 1))
-        spare_names = (name for name in numbered if name not in self.scenarios)
-        kept = {}
-        for name, scenario in self.scenarios.items():
-            if any(assumption.changes & shown for assumption in scenario.assumed):
-                names_another = name != UNNAMED and any(site.casefold() in name.casefold() for site in others)
-                kept[next(spare_names) if names_another else name] = scenario
-        return kept
+        return selected(self, sites)
 
     def with_total(self) -> Self:
         """With the sum of all the sites."""

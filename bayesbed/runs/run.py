@@ -64,7 +64,7 @@ class Run:
     members: Sequence[UserModel] = ()
     priors: Priors = field(default_factory=dict)
     notices: tuple[Notice, ...] = ()  # of the fit or update that made this run
-    seen_by_fit: Sequence[Seen] = ()  # the first forecast of a run that has just been fitted starts from it
+    seen_by_fit: Seen | None = None  # the first forecast of a run that has just been fitted starts from it
 
     @classmethod
     def opened(cls, contents: Contents, members: Sequence[UserModel], priors: Priors | None = None) -> Self:

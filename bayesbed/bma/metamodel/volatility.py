@@ -35,13 +35,13 @@ def volatility(
     at_site = total / np.maximum(count, 1)
     spared = record.history.spared[:, record.origins[places]]
 
-    def of_all_sites(half_lives: float) -> Float[ndarray, "site origin"]:
-        shared, own = (_log_factor(scores, half_lives * half_life) for scores in (everywhere, at_site))
-        return shared + spared * (own - shared)
+    def log_factors(scores: Float[ndarray, "site origin"]) -> Float[ndarray, "2 site origin"]:
+        return np.stack([_log_factor(scores, half_lives * half_life) for half_lives in (_RECENT, _LASTING)])
 
-    recent, lasting = of_all_sites(_RECENT), of_all_sites(_LASTING)
-    site = _log_factor(at_site, _LASTING * half_life) - lasting
-    return np.stack([recent, lasting, site], axis=-1)
+    shared, own = log_factors(everywhere), log_factors(at_site)
+    recent, lasting = shared + spared * (own - shared)
+    _, own_lasting = own
+    return np.stack([recent, lasting, own_lasting - lasting], axis=-1)
 
 
 def faded(

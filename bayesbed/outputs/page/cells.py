@@ -9,7 +9,8 @@ from bayesbed.outputs.levels import Levels
 from bayesbed.outputs.page import words
 from bayesbed.outputs.page.grid import Grid
 from bayesbed.outputs.page.meeting import Expected, beds_now, percent_in_use
-from bayesbed.results.forecast import AT_RISK, Forecast
+from bayesbed.results.forecast import Forecast
+from bayesbed.results.risk import AT_RISK
 
 
 class Level(NamedTuple):

@@ -9,7 +9,7 @@ import pandas as pd
 from jaxtyping import Bool, Float, Int
 from numpy import ndarray
 
-from bayesbed.core.calendar import DAYS_A_WEEK
+from bayesbed.core.calendar import DAYS_A_WEEK, SATURDAY
 from bayesbed.core.distribution import level
 from bayesbed.outputs.levels import Levels
 from bayesbed.outputs.page.meeting import percent_in_use
@@ -17,7 +17,6 @@ from bayesbed.outputs.page.words import long_date
 from bayesbed.results.forecast import Forecast
 
 _MOST_COLUMNS = 14  # fit a phone and a printed page
-_SATURDAY = 5
 _HOURS = (1, 2, 3, 4, 6, 12, 24)  # to a column
 
 
@@ -84,6 +83,6 @@ def _columns(
         dates = " to ".join(dict.fromkeys(long_date(forecast.calendar, day) for day in (first, last)))
         within_a_day = step in ("hour", "day")
         holiday = holidays.get(first.date()) if within_a_day else None
-        day_off = bool(holiday) or (within_a_day and first.day_of_week >= _SATURDAY)
+        day_off = bool(holiday) or (within_a_day and first.day_of_week >= SATURDAY)
         periods = np.isin(np.arange(len(forecast.dates)), steps)
         yield Column(top, bottom, f"{dates}, {holiday}" if holiday else dates, day_off, periods)

@@ -7,13 +7,13 @@ import pandas as pd
 from jaxtyping import Bool, Float
 from numpy import ndarray
 
+from bayesbed.core.calendar import SATURDAY
 from bayesbed.core.distribution import order_statistics
 from bayesbed.outputs.levels import Levels
 from bayesbed.outputs.page.words import short_date
 from bayesbed.results.forecast import Forecast
 
 RANGE = np.array([0.1, 0.5, 0.9])
-_SATURDAY = 5
 _NEXT_HOURS = 4
 _LATER = {"weekly": 4, "monthly": 3, "quarterly": 2}  # periods ahead, for the table's second time
 
@@ -66,11 +66,11 @@ def _days(forecast: Forecast, today: pd.Timestamp) -> dict[str, Bool[ndarray, " 
     first = tomorrow if tomorrow in days else days[0]
     name = {tomorrow: "Tomorrow", today: "Today"}.get(first, "The first day ahead")
     sunday = first + pd.offsets.Week(weekday=6)  # from a Sunday, the next one
-    weekend = (days.day_of_week >= _SATURDAY) & (days <= sunday) & (days > sunday - pd.Timedelta(days=2))
+    weekend = (days.day_of_week >= SATURDAY) & (days <= sunday) & (days > sunday - pd.Timedelta(days=2))
     soon = {"Today": days == today, name: days == first}
     if not weekend.any():
         return soon | {"The last day ahead": days == days[-1]}
-    return soon | {"Next weekend" if first.day_of_week > _SATURDAY else "The weekend": weekend}
+    return soon | {"Next weekend" if first.day_of_week > SATURDAY else "The weekend": weekend}
 
 
 def _hours(forecast: Forecast, today: pd.Timestamp) -> dict[str, Bool[ndarray, " horizon"]]:

@@ -28,8 +28,9 @@ from bayesbed.outputs.page.hindsight import Earlier, Hindsight
 from bayesbed.outputs.page.plan import Planned, plan_shown
 from bayesbed.outputs.page.rows import Row, rows
 from bayesbed.outputs.page.why import why
-from bayesbed.results.forecast import AT_RISK, LIKELY, UNNAMED, Forecast
-from bayesbed.results.risk import FULL, events
+from bayesbed.results.assumptions import UNNAMED
+from bayesbed.results.forecast import Forecast
+from bayesbed.results.risk import AT_RISK, FULL, LIKELY, events
 
 ABOUT_AGE = ("overdue", "old data")  # kinds of notice
 _ABOUT_THE_MODEL = ("stand-in", "drift", "new site", "broken member", "member left out", "outdated draws")

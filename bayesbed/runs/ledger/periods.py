@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from bayesbed.core.calendar import SATURDAY
 from bayesbed.core.panel import Panel
 from bayesbed.reading.cells.clocks import has_times
 from bayesbed.reading.coarsen import coarsen
@@ -18,7 +19,6 @@ from bayesbed.runs.ledger.rows import merged
 
 _OPEN_WEEKS = 4  # before the end of the fit: where late reports and revisions mostly fall
 _CONTEXT = pd.Timedelta(weeks=4)  # before those: enough to show how a site reports
-_SATURDAY = 5
 
 
 def from_all(batches: Sequence[pd.DataFrame], base: Panel, options: Description) -> Panel:
@@ -48,4 +48,4 @@ def from_latest(batches: Sequence[pd.DataFrame], base: Panel, options: Descripti
 
 def _has_weekends(rows: pd.DataFrame) -> bool:
     days = pd.DatetimeIndex(rows["date"][rows["occupied"].notna()].unique())
-    return bool((days.day_of_week >= _SATURDAY).any())
+    return bool((days.day_of_week >= SATURDAY).any())
